@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <math.h>
+
+#include "common/escape.h"
+#include "common/json-writer.h"
+
+static void put_quoted(struct buffer *b, const char *s)
+{
+	const char *plain = s;
+
+	buffer_putc(b, '"');
+	while (*s) {
+		unsigned char c = (unsigned char)*s;
+		size_t n = c < 0x80 ? 1 : utf8_sequence_length(s);
+
+		if (n > 0 && c >= 0x20 && c != 0x7f && c != '"' && c != '\\') {
+			s += n;
+			continue;
+		}
+
+		buffer_append(b, plain, (size_t)(s - plain));
+		if (c == '"' || c == '\\')
+			buffer_append(b, (char[]){ '\\', *s }, 2);
+		else
+			buffer_printf(b, "\\u%04x", n > 0 ? c : 0xfffdU);
+		plain = ++s;
+	}
+	buffer_append(b, plain, (size_t)(s - plain));
+	buffer_putc(b, '"');
+}
+
+static void begin_value(struct buffer *b, const char *key)
+{
+	/* strchr() also finds the NUL that ends a Varlink message. */
+	if (b->size > 0 && !strchr("{[\n", b->data[b->size - 1]))
+		buffer_putc(b, ',');
+	if (key) {
+		put_quoted(b, key);
+		buffer_putc(b, ':');
+	}
+}
+
+void json_begin_object(struct buffer *b, const char *key)
+{
+	begin_value(b, key);
+	buffer_putc(b, '{');
+}
+
+void json_end_object(struct buffer *b)
+{
+	buffer_putc(b, '}');
+}
+
+void json_begin_array(struct buffer *b, const char *key)
+{
+	begin_value(b, key);
+	buffer_putc(b, '[');
+}
+
+void json_end_array(struct buffer *b)
+{
+	buffer_putc(b, ']');
+}
+
+void json_put_string(struct buffer *b, const char *key, const char *value)
+{
+	begin_value(b, key);
+	put_quoted(b, value);
+}
+
+void json_put_optional_string(struct buffer *b, const char *key, const char *value)
+{
+	if (value)
+		json_put_string(b, key, value);
+}
+
+void json_put_u64(struct buffer *b, const char *key, uint64_t value)
+{
+	begin_value(b, key);
+	buffer_put_u64(b, value);
+}
+
+void json_put_double(struct buffer *b, const char *key, double value)
+{
+	size_t start;
+
+	if (!isfinite(value)) {
+		json_put_null(b, key);
+		return;
+	}
+
+	begin_value(b, key);
+	start = b->size;
+	buffer_printf(b, "%.15g", value);
+
+	/* The caller's locale may have a decimal comma. */
+	for (size_t i = start; i < b->size; i++)
+		if (b->data[i] == ',')
+			b->data[i] = '.';
+}
+
+void json_put_bool(struct buffer *b, const char *key, bool value)
+{
+	begin_value(b, key);
+	buffer_puts(b, value ? "true" : "false");
+}
+
+void json_put_null(struct buffer *b, const char *key)
+{
+	begin_value(b, key);
+	buffer_puts(b, "null");
+}

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+
+common = declare_dependency(
+  link_with: static_library(
+    'common',
+    files('buffer.c', 'escape.c', 'json-writer.c', 'log.c'),
+    include_directories: includes,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  include_directories: includes,
+)

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
+
+#define NSEC_PER_USEC UINT64_C(1000)
+#define NSEC_PER_MSEC UINT64_C(1000000)
+#define NSEC_PER_SEC UINT64_C(1000000000)
+
+#define EXIT_USAGE 2
+
+#define _printf_(format_index, first_index) \
+	__attribute__((format(printf, format_index, first_index)))
+
+#define _cleanup_(function) __attribute__((cleanup(function)))
+#define _cleanup_free_ _cleanup_(freep)
+#define _cleanup_close_ _cleanup_(closep)
+#define _cleanup_fclose_ _cleanup_(fclosep)
+
+/* Defines functionp(), which makes function() usable with _cleanup_(). */
+#define DEFINE_CLEANUP(type, function)          \
+	static inline void function##p(type *p) \
+	{                                       \
+		if (*p)                         \
+			function(*p);           \
+	}
+
+/* Move a resource out of a variable that would otherwise release it. */
+#define TAKE_PTR(p)                        \
+	({                                 \
+		__typeof__(p) taken = (p); \
+		(p) = NULL;                \
+		taken;                     \
+	})
+#define TAKE_FD(fd)               \
+	({                        \
+		int taken = (fd); \
+		(fd) = -1;        \
+		taken;            \
+	})
+
+DEFINE_CLEANUP(FILE *, fclose)
+
+static inline void freep(void *p)
+{
+	free(*(void **)p);
+}
+
+static inline void closep(int *fd)
+{
+	if (*fd >= 0)
+		close(TAKE_FD(*fd));
+}
+
+static inline bool streq(const char *a, const char *b)
+{
+	return strcmp(a, b) == 0;
+}
+
+/* Returns what follows the prefix, or NULL. */
+static inline const char *startswith(const char *s, const char *prefix)
+{
+	size_t n = strlen(prefix);
+
+	return strncmp(s, prefix, n) == 0 ? s + n : NULL;
+}
+
+/* Returns where the suffix begins, or NULL. */
+static inline const char *endswith(const char *s, const char *suffix)
+{
+	size_t length = strlen(s), n = strlen(suffix);
+
+	return length >= n && streq(s + length - n, suffix) ? s + length - n : NULL;
+}
+
+static inline uint64_t now_ns(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_MONOTONIC, &ts);
+	return (uint64_t)ts.tv_sec * NSEC_PER_SEC + (uint64_t)ts.tv_nsec;
+}

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: MIT
+
+project(
+  'cgperf',
+  'c',
+  version: '0.1.0',
+  license: ['MIT', 'GPL-2.0-only'],
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCGPERF_VERSION="@0@"'.format(meson.project_version()),
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wno-missing-field-initializers',
+    '-Wno-unused-parameter',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+  ),
+  language: 'c',
+)
+
+# Headers are included by their path from the top: "common/text.h", "daemon/event/parse.h".
+includes = include_directories('.', 'include')
+
+json_c = dependency('json-c', version: '>= 0.15')
+libbpf = dependency('libbpf', version: '>= 1.1')
+libm = cc.find_library('m')
+libsystemd = dependency('libsystemd')
+threads = dependency('threads')
+
+subdir('common')
