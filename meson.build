@@ -37,3 +37,4 @@ libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 
 subdir('common')
+subdir('tests')

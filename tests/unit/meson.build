@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+
+# NAME builds test-NAME.c with the dependencies listed. For a source file that is in no library,
+# list declare_dependency(sources: files('../../daemon/thing.c')).
+unit_tests = {
+  'buffer': [],
+}
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if not cmocka.found()
+  subdir_done()
+endif
+
+foreach name, dependencies : unit_tests
+  test(
+    name,
+    executable('test-' + name, 'test-@0@.c'.format(name), dependencies: [cmocka, common, dependencies]),
+    env: { 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
+    protocol: 'tap',
+    timeout: 300,
+  )
+endforeach
