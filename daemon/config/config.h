@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/container/roots.h"
+#include "daemon/event/spec.h"
+
+/* The settings in force. */
+struct config {
+	/* [Counters] */
+	struct event_list events;
+	bool default_events; /* Nobody named them, so those that the machine lacks are left out. */
+	struct cpuset excluded_cpus; /* ExcludeCPUs=, with "isolated" resolved. */
+
+	/* [Cgroups] */
+	char *cgroup_root;     /* Root=. NULL: find the mount. */
+	uint64_t retention_ns; /* KeepRemovedSec= */
+
+	/* [Containers] */
+	struct container_roots containers;
+};
+
+/* What the command line said. */
+struct config_source {
+	const char *path; /* --config, which must exist. NULL: the default file, if there is one. */
+	const char *const *events; /* Each -e, ending in NULL. NULL: there was none. */
+	const char *sysfs;
+};
+
+/* On failure *ret_message is one line that names the file, the line and the fault. */
+int config_load(const struct config_source *source, struct pmu_registry *pmus, struct config **ret,
+		char **ret_message);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)
+
+/* Prints the settings as a file that would load to the same. */
+void config_dump(const struct config *config, FILE *file);

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/event/spec.h"
+
+struct event_error {
+	size_t offset; /* The byte of the text where the fault begins. */
+	char *message; /* One line that stands alone. The caller frees it. */
+};
+
+/*
+ * Appends the events in `text`, which has perf's syntax. One name may not stand for two different
+ * events in a list. On failure the list is as it was, and *ret_error is set unless memory ran out:
+ * -EINVAL for bad text, -E2BIG past MAX_EVENTS.
+ */
+int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const char *text,
+		     struct event_error *ret_error);

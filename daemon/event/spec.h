@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "daemon/event/pmu.h"
+
+/* Distinct events that can be counted at once, and so the most that one list may name. */
+#define MAX_EVENTS 128U
+
+enum event_kind {
+	EVENT_SOFTWARE, /* Takes no counter, so it is never multiplexed. Tracepoints too. */
+	EVENT_HARDWARE,
+	EVENT_UNCORE,
+};
+
+/* How to open an event on one PMU. Only the fields of attr that choose what is counted are set. */
+struct event_binding {
+	struct perf_event_attr attr;
+	const struct pmu *pmu; /* NULL: it opens on any CPU. Never NULL for uncore events. */
+};
+
+/*
+ * One event as a user asked for it. It has several bindings on a hybrid machine, one per core type,
+ * and where an uncore name stands for several boxes. It has none if the name is known and this
+ * machine has no PMU for it.
+ */
+struct event_spec {
+	char *name;    /* As spelled, or its name= term. Valid UTF-8. */
+	size_t offset; /* Where it began in the text. */
+	enum event_kind kind;
+	unsigned group;  /* Neighbours with the same number were in one {group}. 0: in none. */
+	bool weak_group; /* :W, so count the members singly if they do not fit together. */
+	double scale;    /* 1 unless sysfs gives one. */
+	char *unit;      /* Of count * scale, or NULL. "ns" for the clocks. */
+	size_t n_bindings;
+	struct event_binding *bindings;
+};
+
+/* A zeroed struct is an empty list. */
+struct event_list {
+	size_t n_specs;
+	struct event_spec *specs;
+};
+
+int event_spec_copy(const struct event_spec *spec, struct event_spec *ret);
+void event_spec_clear(struct event_spec *spec);
+
+/* Whether both count the same thing, however they are spelled and grouped. */
+bool event_spec_same_event(const struct event_spec *a, const struct event_spec *b);
+
+/* The binding that a CPU opens, or NULL if the event does not apply to it. Not for uncore events.
+ */
+const struct event_binding *event_spec_binding_on(const struct event_spec *spec, unsigned cpu);
+
+void event_list_clear(struct event_list *list);

@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef CGPERF_H
+#define CGPERF_H
+
+/*
+ * libcgperf: a client of cgperfd.
+ *
+ * Functions that return int return 0 or a negative errno, and write ret_ arguments only on success.
+ * A connection belongs to one thread at a time; results are independent of it.
+ *
+ * Results are read-only structs that the library allocates. Later releases may append members to
+ * any of them but struct cgperf_counter, so never copy or allocate one. Strings are UTF-8.
+ */
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define CGPERF_API __attribute__((visibility("default")))
+
+#define CGPERF_DEFAULT_SOCKET "/run/cgperf/io.cgperf.Counters"
+
+/* Connections */
+
+struct cgperf;
+
+/* A NULL socket_path means $CGPERF_SOCKET, or else CGPERF_DEFAULT_SOCKET. Does not connect. */
+CGPERF_API int cgperf_new(const char *socket_path, struct cgperf **ret);
+CGPERF_API void cgperf_free(struct cgperf *c);
+
+/*
+ * Connects, unless already connected. A broken or timed-out call closes the connection, which
+ * drops the events that it added; later calls fail with -ENOTCONN until this is called again.
+ */
+CGPERF_API int cgperf_connect(struct cgperf *c);
+
+/* How long to wait for the daemon to send anything. The default is 30 s; 0 waits for ever. */
+CGPERF_API void cgperf_set_timeout(struct cgperf *c, unsigned int milliseconds);
+
+/* One line on why the last call failed, with the remedy. Valid until the next call. */
+CGPERF_API const char *cgperf_error_message(const struct cgperf *c);
+
+/* Readings */
+
+enum cgperf_state {
+	CGPERF_COUNTED,
+	CGPERF_NOT_COUNTED, /* The cgroup ran, the event never did. */
+	CGPERF_NOT_SUPPORTED,
+};
+
+struct cgperf_counter {
+	enum cgperf_state state;
+	uint64_t value; /* Scaled for multiplexing. Meaningful only when counted. */
+	uint64_t raw;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
+
+/* All but runtime and id are NULL where unknown. */
+struct cgperf_container {
+	const char *runtime;
+	const char *id;
+	const char *name;
+	const char *image;
+	const char *pod;
+	const char *pod_namespace;
+};
+
+/* All but uid are NULL where unknown. */
+struct cgperf_pod {
+	const char *uid;
+	const char *name;
+	const char *pod_namespace;
+};
+
+struct cgperf_cpu {
+	unsigned int cpu;
+	const struct cgperf_counter *counters;
+};
+
+/* A cgroup with its whole subtree. Every `counters` array runs parallel to the reading's events. */
+struct cgperf_cgroup {
+	uint64_t id;
+	const char *path;
+	bool removed;
+	const char *kind; /* "root", "container", "pod", "unit" or "cgroup" */
+	const struct cgperf_container *container; /* Only for that kind, as are the next two. */
+	const struct cgperf_pod *pod;
+	const char *unit;
+	const struct cgperf_counter *counters;
+	size_t n_cpus; /* 0 without CGPERF_READ_PER_CPU */
+	const struct cgperf_cpu *const *cpus;
+};
+
+/* An event that belongs to a socket, and so to no cgroup. */
+struct cgperf_uncore {
+	const char *event;
+	const char *pmu;
+	unsigned int socket;
+	struct cgperf_counter counter;
+	double scale;
+	const char *unit; /* Of value * scale, or NULL. */
+};
+
+struct cgperf_reading {
+	uint64_t time_ns; /* CLOCK_MONOTONIC */
+	size_t n_events;
+	const char *const *events;
+	size_t n_cgroups;
+	const struct cgperf_cgroup *const *cgroups;
+	const struct cgperf_counter *idle; /* NULL unless "/" was read, as is lost. */
+	const struct cgperf_counter *lost;
+	size_t n_uncore;
+	const struct cgperf_uncore *const *uncore;
+};
+
+enum cgperf_read_flags {
+	CGPERF_READ_RECURSIVE = 1 << 0, /* Follow each target with its descendants. */
+	CGPERF_READ_PER_CPU = 1 << 1,
+	CGPERF_READ_BY_PATH = 1 << 2,       /* Add up the cgroups that have had the same path. */
+	CGPERF_READ_ALLOW_MISSING = 1 << 3, /* Leave out targets that do not exist. */
+	CGPERF_READ_NO_IDLE = 1 << 4,       /* Leave out idle, and let sleeping CPUs sleep. */
+};
+
+struct cgperf_read_options {
+	size_t size; /* sizeof(struct cgperf_read_options), so that it can grow. */
+	unsigned int flags;
+	const char *const *targets; /* Ends in NULL. NULL: every cgroup. */
+	const char *const *events;  /* Ends in NULL. NULL: the configured and the added events. */
+};
+
+#define CGPERF_READ_OPTIONS(...) \
+	((struct cgperf_read_options){ .size = sizeof(struct cgperf_read_options), __VA_ARGS__ })
+
+/* options may be NULL. -ENOENT: no such target or event. -ENOTUNIQ: an ambiguous target. */
+CGPERF_API int cgperf_read(struct cgperf *c, const struct cgperf_read_options *options,
+			   struct cgperf_reading **ret);
+CGPERF_API void cgperf_reading_free(struct cgperf_reading *reading);
+
+/*
+ * What happened between two readings that were taken with the same options. A cgroup that only
+ * `after` has appears whole.
+ */
+CGPERF_API int cgperf_reading_diff(const struct cgperf_reading *before,
+				   const struct cgperf_reading *after, struct cgperf_reading **ret);
+
+/* One line, in the shape that the socket uses. */
+CGPERF_API int cgperf_reading_write_json(const struct cgperf_reading *reading, FILE *file);
+
+/* Events */
+
+struct cgperf_event {
+	const char *name;
+	const char *kind; /* "software", "hardware" or "uncore" */
+	bool supported;
+	const char *reason; /* Why it is not supported, or NULL. */
+	bool configured;
+	unsigned int users;
+	unsigned int group; /* Events with the same number go on the PMU together. 0: none. */
+	double scale;
+	const char *unit; /* Of value * scale, or NULL. */
+};
+
+struct cgperf_events {
+	size_t n_events;
+	const struct cgperf_event *const *events;
+};
+
+/*
+ * Counts events, given in perf's syntax, for the life of the connection. ret may be NULL.
+ * -EINVAL: bad syntax or an unknown name. -E2BIG: the daemon has no room for them.
+ */
+CGPERF_API int cgperf_add_events(struct cgperf *c, const char *events, struct cgperf_events **ret);
+CGPERF_API void cgperf_events_free(struct cgperf_events *events);
+
+/* names ends in NULL. NULL: all that this connection added. */
+CGPERF_API int cgperf_remove_events(struct cgperf *c, const char *const *names);
+
+struct cgperf_available_event {
+	const char *name;
+	const char *const *aliases; /* Ends in NULL. */
+	const char *category;       /* "hardware", "cache", "software", "pmu" or "pfm" */
+	const char *pmu;            /* May be NULL, as may description. */
+	const char *description;
+	int supported; /* 1, 0, or -1 if it was not tried. */
+	bool counting;
+};
+
+struct cgperf_event_list {
+	const char *json; /* The daemon's whole answer. */
+	size_t n_events;
+	const struct cgperf_available_event *const *events;
+};
+
+/* What this machine can count. pattern is a glob, a substring or NULL. */
+CGPERF_API int cgperf_list_events(struct cgperf *c, const char *pattern,
+				  struct cgperf_event_list **ret);
+CGPERF_API void cgperf_event_list_free(struct cgperf_event_list *list);
+
+/* Status. The socket's Status method describes each member. */
+
+struct cgperf_status {
+	const char *json; /* The daemon's whole answer. */
+	const char *version;
+	uint64_t pid;
+	const char *kernel;
+	uint64_t uptime_ns;
+	bool pmu;
+	const char *time_source;
+	const char *cgroup_root;
+	const char *cpus;
+	const char *excluded_cpus;
+	uint64_t cgroups;
+	uint64_t removed_cgroups;
+	uint64_t clients;
+	size_t n_events;
+	const struct cgperf_event *const *events;
+	uint64_t max_events;
+	uint64_t read_errors;
+	uint64_t overflows;
+	uint64_t lost_notifications;
+	uint64_t rescans;
+};
+
+CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);
+CGPERF_API void cgperf_status_free(struct cgperf_status *status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
