@@ -37,4 +37,5 @@ libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 
 subdir('common')
+subdir('tools/agent')
 subdir('tests')

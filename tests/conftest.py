@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: MIT
+"""Options, markers and fixtures for all tests. See docs/testing.md."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.harness import TestGuest, choice
+from tools import apt, build
+from tools.arch import ARCHES, NATIVE
+from tools.qemu import Machine
+
+GUESTS = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run the slow tests too")
+    parser.addoption("--kernel", action="append", help="only guest tests, on this kernel")
+    parser.addoption("--arch", action="append", choices=ARCHES, help="likewise")
+
+
+def pytest_generate_tests(metafunc):
+    if "guest" in metafunc.fixturenames:
+        metafunc.parametrize("guest", choice.parameters(metafunc.definition), indirect=True)
+
+
+def is_selected(item, config):
+    if item.get_closest_marker("slow") and not config.getoption("all"):
+        return False
+    chosen = choice.of(item)
+    return all(
+        not (wanted := config.getoption(key)) or (chosen and getattr(chosen.machine, key) in wanted)
+        for key in ("kernel", "arch")
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_selected(item, config)])
+    items[:] = sorted(
+        (item for item in items if is_selected(item, config)),
+        key=lambda item: repr(choice.of(item)),
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item):
+    """Runs after a test that has passed so far."""
+    for guest in item.stash.get(GUESTS, []):
+        if not guest.channel.closed:
+            guest.run(":")  # whatever the guest had yet to report arrives before this returns
+        guest.check_kernel()
+        guest.check_daemons()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    for guest in item.stash.get(GUESTS, []) if report.failed else []:
+        report.sections += [("cgperfd's log", daemon.log[-8000:]) for daemon in guest.daemons]
+        if guest.qemu.log.exists():
+            report.sections.append(("console", guest.qemu.log.read_text(errors="replace")[-6000:]))
+
+
+@pytest.fixture(scope="session")
+def idle_guests():
+    """The guest that the last test left. Tests are sorted by guest, so one is enough."""
+    guests = []
+    yield guests
+    for guest in guests:
+        guest.close()
+
+
+@pytest.fixture
+def guest(request, idle_guests):
+    """A guest as the test's `guest` markers ask for."""
+    chosen = request.param
+    if idle_guests and (chosen.fresh or idle_guests[0].machine != chosen.machine):
+        idle_guests.pop().close()
+    guest = idle_guests.pop() if idle_guests else TestGuest(chosen.machine)
+    request.node.stash.setdefault(GUESTS, []).append(guest)
+    yield guest
+
+    reusable = False
+    try:
+        reusable = not chosen.fresh and guest.reset()
+        guest.check_kernel()
+    finally:
+        if reusable and not guest.failed:
+            idle_guests.append(guest)
+        else:
+            guest.close()
+
+
+@pytest.fixture
+def start_guest(request):
+    """Starts further guests, which end with the test: start_guest(kernel="6.12", ...)."""
+
+    def start(**settings):
+        guest = TestGuest(Machine(**settings))
+        request.addfinalizer(guest.close)
+        request.node.stash.setdefault(GUESTS, []).append(guest)
+        return guest
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    """The build with ASan and UBSan, up to date: build_dir / "cli/cgperf"."""
+    return build.sanitized()
+
+
+@pytest.fixture(scope="session")
+def debian_program():
+    """Finds a program on the PATH, or else unpacks its package, which starts no service."""
+
+    def find(name, package=None):
+        return shutil.which(name) or os.fspath(
+            next(apt.unpacked(package or name, NATIVE).glob(f"package/**/*bin/{name}"))
+        )
+
+    return find
+
+
+@pytest.fixture
+def figure(request):
+    """Notes a measurement, which is shown at the end of the run: figure("error", "0.01%")."""
+    return lambda name, value: request.node.user_properties.append((name, value))
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    if reports := sorted((r for r in reports if r.user_properties), key=lambda r: r.nodeid):
+        terminalreporter.section("figures")
+    for report in reports:
+        figures = ", ".join(f"{name} {value}" for name, value in report.user_properties)
+        terminalreporter.line(f"{report.nodeid.rpartition('::')[2]}: {figures}")

@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: MIT
+"""One QEMU process: its command line, its monitor and its console."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tools import kernels
+from tools.arch import ARCHES, ARM64
+from tools.host import BUILD, ToolError
+
+COMMAND_LINE = (
+    # Warnings reach the console, and a panic ends QEMU.
+    "loglevel=5 printk.time=1 panic=-1",
+    # Emulation is slow enough without these.
+    "cryptomgr.notests mitigations=off nokaslr init_on_alloc=0 audit=0",
+    # A busy host stalls a guest at any moment, which is not the guest's fault.
+    "nowatchdog rcupdate.rcu_cpu_stall_suppress=1",
+)
+X86_COMMAND_LINE = "console=ttyS0 no_timer_check tsc=reliable"
+
+KERNEL_TROUBLE = re.compile(
+    r"^(?:\[[^]]*\])* ?((?:WARNING:|BUG:|Oops|kernel BUG|Kernel panic|Internal error:|UBSAN:"
+    r"|Unable to handle|general protection fault).*)",
+    re.MULTILINE,
+)
+
+# QEMU is killed when the thread that started it ends, so one that lasts starts them all.
+LAUNCHER = ThreadPoolExecutor(1)
+
+
+class GuestError(ToolError):
+    status = 125
+
+
+class GuestTimeoutError(GuestError):
+    status = 124
+
+
+@dataclass(frozen=True)
+class Machine:
+    """All that is fixed when a guest boots."""
+
+    kernel: str = kernels.DEFAULT
+    arch: str = "x86_64"
+    cpus: int = 2
+    exact: bool = False
+    append: str = ""
+    memory: int = 1024  # MiB
+    max_cpus: int = 0  # possible CPUs, where they are more than those present
+    modules: tuple[str, ...] = ()  # to load at boot
+    devices: tuple[str, ...] = ()  # further arguments for QEMU
+
+    def __post_init__(self) -> None:
+        if self.exact:
+            object.__setattr__(self, "cpus", 1)
+
+    def __str__(self) -> str:
+        size = "exact" if self.exact else f"{self.cpus}cpu"
+        return "-".join([self.kernel, self.arch, size, *self.append.split()])
+
+
+def arguments(machine: Machine) -> list[str]:
+    arch = ARCHES[machine.arch]
+    possible = max(machine.cpus, machine.max_cpus)
+    argv = [f"qemu-system-{arch.gnu}", "-nodefaults", "-no-user-config", "-no-reboot"]
+    argv += ["-display", "none", "-accel", "tcg", "-m", str(machine.memory)]
+    if arch is ARM64:
+        # This board cannot add CPUs, so all are there and only some are started.
+        argv += ["-machine", f"virt,gic-version={2 if possible <= 8 else 3}", "-cpu", "cortex-a57"]
+        argv += ["-smp", str(possible)]
+        specific = "console=ttyAMA0" + f" maxcpus={machine.cpus}" * (possible > machine.cpus)
+    else:
+        argv += ["-machine", "pc", "-smp", f"{machine.cpus},maxcpus={possible}"]
+        specific = X86_COMMAND_LINE
+    if machine.exact:
+        argv += ["-icount", "shift=0,sleep=off", "-rtc", "clock=vm"]
+    argv += ["-append", " ".join([*COMMAND_LINE, specific, machine.append]).strip()]
+    argv += ["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=agent"]
+    return [*argv, *machine.devices]
+
+
+class Qemu:
+    def __init__(self, machine: Machine, *extra: str | Path) -> None:
+        (BUILD / "logs").mkdir(parents=True, exist_ok=True)
+        console, name = tempfile.mkstemp(
+            ".log", f"{machine.kernel}-{machine.arch}-", BUILD / "logs"
+        )
+        os.close(console)
+        self.log = Path(name)
+        self._log_checked = 0
+
+        self.port, their_port = socket.socketpair()
+        self._monitor, their_monitor = socket.socketpair()
+        self._monitor.settimeout(120)
+        self._replies = self._monitor.makefile("rb")
+        with their_port, their_monitor, self.log.open("ab") as log:
+            argv = [
+                *("setpriv", "--pdeathsig", "KILL", *arguments(machine), *map(str, extra)),
+                *("-chardev", f"socket,id=agent,fd={their_port.fileno()}"),
+                *("-chardev", f"socket,id=monitor,fd={their_monitor.fileno()}"),
+                *("-mon", "monitor,mode=control", "-serial", "chardev:console"),
+                *("-chardev", f"file,id=console,append=on,path={name.replace(',', ',,')}"),
+            ]
+            passed = (their_port.fileno(), their_monitor.fileno())
+            self._process = LAUNCHER.submit(
+                lambda: subprocess.Popen(
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=passed,
+                    start_new_session=True,
+                )
+            ).result()
+        try:
+            self.command("qmp_capabilities")
+        except BaseException:
+            self.stop(keep_log=True)
+            raise
+
+    def command(self, name: str, **parameters: object) -> Any:
+        try:
+            self._monitor.sendall(json.dumps({"execute": name, "arguments": parameters}).encode())
+            for reply in map(json.loads, self._replies):
+                if "error" in reply:
+                    raise self.failure(f"QEMU refused {name}: {reply['error']['desc']}")
+                if "return" in reply:
+                    return reply["return"]
+        except OSError:
+            pass
+        raise self.ended()
+
+    def kernel_trouble(self) -> str | None:
+        """The first warning or oops on the console since the last call."""
+        text = self.log.read_bytes()[self._log_checked :]
+        text = text[: text.rfind(b"\n") + 1]
+        self._log_checked += len(text)
+        match = KERNEL_TROUBLE.search(text.decode(errors="replace"))
+        return match[1].strip() if match else None
+
+    def failure(self, what: str, kind: type[GuestError] = GuestError) -> GuestError:
+        return kind(f"{what} (console log: {self.log})")
+
+    def ended(self) -> GuestError:
+        last_words = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return self.failure(f"the guest ended early: {self.kernel_trouble() or last_words}")
+
+    def stop(self, *, keep_log: bool) -> None:
+        self._process.kill()
+        self._process.wait()
+        for end in (self._replies, self._monitor, self.port):
+            end.close()
+        if not keep_log:
+            self.log.unlink(missing_ok=True)
