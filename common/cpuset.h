@@ -27,7 +27,10 @@ unsigned cpuset_next(const struct cpuset *set, unsigned cpu);
 #define CPUSET_FOREACH(cpu, set) \
 	for (unsigned cpu = cpuset_next(set, 0); cpu < MAX_CPUS; cpu = cpuset_next(set, cpu + 1))
 
-/* These take lists like "0-3,8", and add to what the set holds already. */
+/*
+ * These take lists like "0-3,8", and add to what the set holds already. A bad list leaves it alone:
+ * -EINVAL, or -ERANGE from MAX_CPUS on.
+ */
 int cpuset_parse(struct cpuset *set, const char *list);
 int cpuset_read(struct cpuset *set, const char *path);
 

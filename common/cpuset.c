@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <ctype.h>
+
+#include "common/cpuset.h"
+
+unsigned cpuset_next(const struct cpuset *set, unsigned cpu)
+{
+	while (cpu < MAX_CPUS) {
+		uint64_t rest = set->bits[cpu / 64] >> (cpu % 64);
+
+		if (rest)
+			return cpu + (unsigned)__builtin_ctzll(rest);
+		cpu += 64 - cpu % 64;
+	}
+	return MAX_CPUS;
+}
+
+static const char *skip_spaces(const char *s)
+{
+	while (isspace((unsigned char)*s))
+		s++;
+	return s;
+}
+
+/* Moves *s past a number and the spaces around it. */
+static int take_cpu(const char **s, unsigned *ret)
+{
+	const char *start = skip_spaces(*s);
+	unsigned long cpu;
+	char *end;
+
+	if (!isdigit((unsigned char)*start))
+		return -EINVAL;
+	cpu = strtoul(start, &end, 10);
+	if (cpu >= MAX_CPUS)
+		return -ERANGE;
+
+	*s = skip_spaces(end);
+	*ret = (unsigned)cpu;
+	return 0;
+}
+
+int cpuset_parse(struct cpuset *set, const char *list)
+{
+	struct cpuset result = *set;
+
+	for (const char *s = skip_spaces(list); *s; s = skip_spaces(s + (*s == ','))) {
+		unsigned first, last;
+		int r;
+
+		r = take_cpu(&s, &first);
+		if (r < 0)
+			return r;
+
+		last = first;
+		if (*s == '-') {
+			s++;
+			r = take_cpu(&s, &last);
+			if (r < 0)
+				return r;
+			if (last < first)
+				return -EINVAL;
+		}
+
+		for (unsigned cpu = first; cpu <= last; cpu++)
+			cpuset_add(&result, cpu);
+	}
+
+	*set = result;
+	return 0;
+}
+
+int cpuset_read(struct cpuset *set, const char *path)
+{
+	_cleanup_fclose_ FILE *file = fopen(path, "re");
+	_cleanup_free_ char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return -errno;
+	if (getline(&line, &size, file) < 0)
+		return feof(file) ? 0 : -errno;
+
+	/* This is how the kernel prints a mask that it never allocated, such as nohz_full. */
+	if (strstr(line, "(null)"))
+		return 0;
+	return cpuset_parse(set, line);
+}
+
+void cpuset_format(const struct cpuset *set, struct buffer *out)
+{
+	const char *separator = "";
+
+	buffer_puts(out, "");
+	CPUSET_FOREACH(cpu, set) {
+		unsigned first = cpu;
+
+		while (cpuset_has(set, cpu + 1))
+			cpu++;
+
+		buffer_printf(out, "%s%u", separator, first);
+		if (cpu > first)
+			buffer_printf(out, "-%u", cpu);
+		separator = ",";
+	}
+}
