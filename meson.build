@@ -37,5 +37,6 @@ libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 
 subdir('common')
+subdir('daemon')
 subdir('tools/agent')
 subdir('tests')

@@ -16,7 +16,6 @@ from tools.host import CACHE, ToolError, call, debian_suite, locked, say
 LIBRARIES = {
     "libbpf-dev": "libbpf.pc",
     "libc6-dev": "stdio.h",
-    "libinih-dev": "inih.pc",
     "libjson-c-dev": "json-c.pc",
     "libmicrohttpd-dev": "libmicrohttpd.pc",
     "libncurses-dev": "ncursesw.pc",

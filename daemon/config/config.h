@@ -4,10 +4,14 @@
 #include "daemon/container/roots.h"
 #include "daemon/event/spec.h"
 
+#define DEFAULT_CONFIG_PATH "/etc/cgperf/cgperfd.conf"
+#define DEFAULT_EVENTS "{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults"
+
 /* The settings in force. */
 struct config {
 	/* [Counters] */
-	struct event_list events;
+	struct event_list events; /* Empty after a bare Events=: only clients ask for any. */
+	char *events_text;        /* What they were parsed from, one list on each line. */
 	bool default_events; /* Nobody named them, so those that the machine lacks are left out. */
 	struct cpuset excluded_cpus; /* ExcludeCPUs=, with "isolated" resolved. */
 

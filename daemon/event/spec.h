@@ -18,6 +18,15 @@ enum event_kind {
 struct event_binding {
 	struct perf_event_attr attr;
 	const struct pmu *pmu; /* NULL: it opens on any CPU. Never NULL for uncore events. */
+
+	/*
+	 * What stands for attr's type and config when events are compared: the PMU's own code for a
+	 * generic or raw event. All zero where those of attr will do.
+	 */
+	struct event_code {
+		uint32_t type;
+		uint64_t config;
+	} canonical;
 };
 
 /*
@@ -46,7 +55,10 @@ struct event_list {
 int event_spec_copy(const struct event_spec *spec, struct event_spec *ret);
 void event_spec_clear(struct event_spec *spec);
 
-/* Whether both count the same thing, however they are spelled and grouped. */
+/*
+ * Whether both count the same thing, however they are spelled and grouped. A pinned or exclusive
+ * event is not the same as a plain one, which could not keep its promise.
+ */
 bool event_spec_same_event(const struct event_spec *a, const struct event_spec *b);
 
 /* The binding that a CPU opens, or NULL if the event does not apply to it. Not for uncore events.

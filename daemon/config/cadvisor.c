@@ -1,0 +1,304 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <inttypes.h>
+#include <json.h>
+
+#include "daemon/config/cadvisor.h"
+#include "daemon/event/generic.h"
+#include "daemon/event/number.h"
+#include "daemon/event/pmu-private.h"
+#include "daemon/event/suggest.h"
+
+DEFINE_CLEANUP(json_object *, json_object_put)
+DEFINE_CLEANUP(json_tokener *, json_tokener_free)
+
+struct translator {
+	const char *path;
+	const struct pmu_registry *pmus;
+	cadvisor_visitor visit;
+	void *userdata;
+	char **message;
+
+	bool uncore;
+	json_object *custom_events;
+	char place[64];
+};
+
+#define fail(t, format, ...) \
+	fail_with((t)->message, EINVAL, "%s: %s: " format, (t)->path, (t)->place, ##__VA_ARGS__)
+
+bool cadvisor_detect(const char *text)
+{
+	return text[strspn(text, " \t\n")] == '{';
+}
+
+/* Go matches keys in any letter case, so files in use may rely on that. */
+static json_object *member(json_object *object, const char *name)
+{
+	json_object_object_foreach(object, key, value)
+		if (strcasecmp(key, name) == 0)
+			return value;
+	return NULL;
+}
+
+static size_t length(json_object *array)
+{
+	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+/* NULL for anything but a string that is neither empty nor cut short by a NUL. */
+static const char *string(json_object *value)
+{
+	size_t n = (size_t)json_object_get_string_len(value);
+
+	return n > 0 && strlen(json_object_get_string(value)) == n ? json_object_get_string(value)
+								   : NULL;
+}
+
+static int check_object(struct translator *t, json_object *object, const char *const *keys)
+{
+	if (!json_object_is_type(object, json_type_object))
+		return fail(t, "expected an object");
+
+	json_object_object_foreach(object, key, value) {
+		struct suggestion suggestion = { .wanted = key };
+
+		for (const char *const *known = keys; *known; known++)
+			suggestion_consider(&suggestion, *known);
+		if (!suggestion.text[0])
+			return fail(t, "unknown key \"%.64s\"; expected \"%s\" or \"%s\"", key,
+				    keys[0], keys[1]);
+		if (suggestion.distance > 0)
+			return fail(t, "unknown key \"%.64s\"%s", key, suggestion.text);
+		if (member(object, key) != value)
+			return fail(t, "\"%s\" is given twice", key);
+	}
+	return 0;
+}
+
+struct custom_event {
+	const char *name;
+	uint64_t type;
+	size_t n_configs;
+	uint64_t configs[3];
+};
+
+static int read_number(json_object *value, uint64_t *ret)
+{
+	const char *text = json_object_is_type(value, json_type_int) ? json_object_get_string(value)
+								     : string(value);
+
+	/* Go would read this as octal, which hardly anyone means. */
+	if (!text || (text[0] == '0' && text[1] >= '0' && text[1] <= '9'))
+		return -EINVAL;
+	return number_parse(text, ret);
+}
+
+static int read_custom_event(struct translator *t, json_object *object, struct custom_event *ret)
+{
+	struct custom_event event = { 0 };
+	json_object *type, *configs;
+	int r;
+
+	r = check_object(t, object, (const char *const[]){ "name", "config", "type", NULL });
+	if (r < 0)
+		return r;
+
+	event.name = string(member(object, "name"));
+	if (!event.name)
+		return fail(t, "a custom event needs a \"name\"");
+
+	type = member(object, "type");
+	if (type && (read_number(type, &event.type) < 0 || event.type > UINT32_MAX))
+		return fail(t, "\"type\" must be the number of a PMU, such as 4");
+
+	configs = member(object, "config");
+	event.n_configs = length(configs);
+	if (event.n_configs < 1 || event.n_configs > ARRAY_SIZE(event.configs))
+		return fail(t, "\"config\" must hold one to three numbers, like [\"0x5300c0\"]");
+	for (size_t i = 0; i < event.n_configs; i++)
+		if (read_number(json_object_array_get_idx(configs, i), &event.configs[i]) < 0)
+			return fail(t, "config[%zu] must be a 64-bit number, like \"0x5300c0\"", i);
+
+	*ret = event;
+	return 0;
+}
+
+static int put_name(struct translator *t, const char *name, struct buffer *out)
+{
+	char quote = strchr(name, '\'') ? '"' : '\'';
+
+	if (strchr(name, quote))
+		return fail(t, "a name cannot have both kinds of quote in it");
+	buffer_printf(out, "name=%c%s%c/", quote, name, quote);
+	return 0;
+}
+
+/* In PMU/EVENT, cAdvisor means every PMU whose name starts that way. */
+static bool put_pmu_prefix(struct translator *t, const char *name, struct buffer *out)
+{
+	int n = (int)strcspn(name, "/");
+	const char *wildcard = "*";
+
+	if (!name[n] || strcspn(name, ",{} ") < (size_t)n)
+		return false;
+
+	/* Not where that would add uncore_imc_10 to uncore_imc_1, or free-running boxes to others.
+	 */
+	PMU_FOREACH(pmu, t->pmus)
+		if ((strncmp(pmu->name, name, (size_t)n) == 0 && !pmu->name[n]) ||
+		    (strncmp(pmu->family, name, (size_t)n) == 0 && !pmu->family[n]))
+			wildcard = "";
+
+	buffer_printf(out, "%.*s%s/", n, name, wildcard);
+	return true;
+}
+
+static int put_custom_event(struct translator *t, const struct custom_event *event,
+			    struct buffer *out)
+{
+	struct event_code code = { (uint32_t)event->type, event->configs[0] };
+	const struct pmu *pmu = pmu_registry_find_type(t->pmus, code.type);
+
+	if (t->uncore && code.type == 0) {
+		if (!put_pmu_prefix(t, event->name, out))
+			return fail(t,
+				    "\"%s\" needs a \"type\", or its PMU in front: uncore_imc/%s",
+				    event->name, event->name);
+		buffer_printf(out, "config=%#" PRIx64 ",", code.config);
+	} else if (code.type == PERF_TYPE_RAW) {
+		buffer_printf(out, "r%" PRIx64 "/", code.config);
+	} else if (generic_format(code, out)) {
+		buffer_putc(out, '/');
+	} else if (pmu) {
+		buffer_printf(out, "%s/config=%#" PRIx64 ",", pmu->name, code.config);
+	} else {
+		return fail(t,
+			    "\"%s\" has type %" PRIu32 " and config %#" PRIx64
+			    ", which fit no PMU of this machine; raw events have type 4",
+			    event->name, code.type, code.config);
+	}
+
+	for (size_t i = 1; i < event->n_configs; i++)
+		buffer_printf(out, "config%zu=%#" PRIx64 ",", i, event->configs[i]);
+	return put_name(t, event->name, out);
+}
+
+static int put_event(struct translator *t, json_object *value, struct buffer *out)
+{
+	const char *name = string(value), *slash;
+
+	if (!name)
+		return fail(t, "expected the name of an event, or an array of names");
+
+	for (size_t i = 0; i < length(t->custom_events); i++) {
+		json_object *object = json_object_array_get_idx(t->custom_events, i);
+		struct custom_event event;
+
+		if (streq(string(member(object, "name")), name))
+			return read_custom_event(t, object, &event)
+				       ?: put_custom_event(t, &event, out);
+	}
+
+	slash = strchr(name, '/');
+	if (slash && !strchr(slash + 1, '/') && put_pmu_prefix(t, name, out)) {
+		buffer_printf(out, "%s,", slash + 1);
+		return put_name(t, name, out);
+	}
+
+	buffer_puts(out, name);
+	return 0;
+}
+
+static int translate_item(struct translator *t, json_object *item)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	int r = 0;
+
+	if (length(item) == 0) {
+		r = put_event(t, item, &text);
+	} else {
+		for (size_t i = 0; i < length(item) && r >= 0; i++) {
+			buffer_putc(&text, i == 0 ? '{' : ',');
+			r = put_event(t, json_object_array_get_idx(item, i), &text);
+		}
+		buffer_putc(&text, '}');
+	}
+	if (r < 0)
+		return r;
+	return text.failed ? -ENOMEM : t->visit(text.data, t->place, t->userdata);
+}
+
+static int get_array(struct translator *t, json_object *object, const char *key, json_object **ret)
+{
+	*ret = member(object, key);
+	if (*ret && !json_object_is_type(*ret, json_type_array))
+		return fail(t, "\"%s\" must be an array", key);
+	if (length(*ret) > 8 * (size_t)MAX_EVENTS)
+		return fail(t, "\"%s\" has more than %u entries", key, 8 * MAX_EVENTS);
+	return 0;
+}
+
+static int translate_section(struct translator *t, json_object *root, const char *name)
+{
+	json_object *section = member(root, name), *events;
+	int r;
+
+	if (!section)
+		return 0;
+
+	t->uncore = streq(name, "uncore");
+	snprintf(t->place, sizeof(t->place), "%s", name);
+	r = check_object(t, section, (const char *const[]){ "events", "custom_events", NULL });
+	if (r < 0)
+		return r;
+	r = get_array(t, section, "events", &events);
+	if (r < 0)
+		return r;
+	r = get_array(t, section, "custom_events", &t->custom_events);
+
+	for (size_t i = 0; i < length(t->custom_events) && r >= 0; i++) {
+		struct custom_event event;
+
+		snprintf(t->place, sizeof(t->place), "%s.custom_events[%zu]", name, i);
+		r = read_custom_event(t, json_object_array_get_idx(t->custom_events, i), &event);
+	}
+	for (size_t i = 0; i < length(events) && r >= 0; i++) {
+		snprintf(t->place, sizeof(t->place), "%s.events[%zu]", name, i);
+		r = translate_item(t, json_object_array_get_idx(events, i));
+	}
+	return r;
+}
+
+int cadvisor_translate(const char *text, const char *path, const struct pmu_registry *pmus,
+		       cadvisor_visitor visit, void *userdata, char **ret_message)
+{
+	struct translator t = { path, pmus, visit, userdata, ret_message, .place = "top level" };
+	_cleanup_(json_tokener_freep) json_tokener *tokener = json_tokener_new();
+	_cleanup_(json_object_putp) json_object *root = NULL;
+	size_t size = strlen(text), end;
+	int r;
+
+	if (!tokener)
+		return -ENOMEM;
+
+	root = json_tokener_parse_ex(tokener, text, (int)size + 1);
+	end = MIN(json_tokener_get_parse_end(tokener), size);
+	if (!root || end < size) {
+		unsigned line = 1;
+
+		for (size_t i = 0; i < end; i++)
+			line += text[i] == '\n';
+		return fail_with(ret_message, EINVAL, "%s:%u: bad JSON: %s", path, line,
+				 root ? "more follows the closing brace"
+				      : json_tokener_error_desc(json_tokener_get_error(tokener)));
+	}
+
+	r = check_object(&t, root, (const char *const[]){ "core", "uncore", NULL });
+	if (r < 0)
+		return r;
+	r = translate_section(&t, root, "core");
+	if (r < 0)
+		return r;
+	return translate_section(&t, root, "uncore");
+}

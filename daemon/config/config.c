@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <dirent.h>
+
+#include "daemon/config/cadvisor.h"
+#include "daemon/config/config.h"
+#include "daemon/config/settings.h"
+#include "daemon/config/text.h"
+
+static int add_cadvisor_events(const char *events, const char *place, void *userdata)
+{
+	struct loader *loader = userdata;
+	struct event_error error = { 0 };
+	int r = settings_add_events(loader, events, &error);
+
+	/* The column would be one of our translation, which the user never saw. */
+	if (error.message)
+		set_message(loader->message, 0, "%s: %s: %s", loader->path, place, error.reason);
+	free(error.message);
+	return r;
+}
+
+static int load_file(struct loader *loader, const char *path)
+{
+	_cleanup_free_ char *text = NULL;
+	int r;
+
+	r = text_read_file(path, &text, loader->message);
+	if (r < 0)
+		return r;
+
+	loader->path = path;
+	if (cadvisor_detect(text))
+		return cadvisor_translate(text, path, loader->pmus, add_cadvisor_events, loader,
+					  loader->message);
+	return ini_parse(text, path, settings_assign, loader, loader->message);
+}
+
+static int is_drop_in(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && endswith(entry->d_name, ".conf");
+}
+
+/* Not alphasort(): the order must not depend on the locale. */
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int load_drop_in(struct loader *loader, const char *directory, const char *name)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+
+	buffer_printf(&path, "%s/%s", directory, name);
+	return path.failed ? -ENOMEM : load_file(loader, path.data);
+}
+
+static int load_drop_ins(struct loader *loader, const char *path)
+{
+	_cleanup_(buffer_clear) struct buffer directory = { 0 };
+	_cleanup_free_ struct dirent **entries = NULL;
+	int n, r = 0;
+
+	buffer_printf(&directory, "%s.d", path);
+	if (directory.failed)
+		return -ENOMEM;
+
+	n = scandir(directory.data, &entries, is_drop_in, by_name);
+	if (n < 0 && errno != ENOENT)
+		return fail_with(loader->message, errno, "cannot list %s: %m", directory.data);
+
+	for (int i = 0; i < n; i++) {
+		if (r >= 0)
+			r = load_drop_in(loader, directory.data, entries[i]->d_name);
+		free(entries[i]);
+	}
+	return r;
+}
+
+static int load_command_line(struct loader *loader, const char *const *events)
+{
+	settings_reset_events(loader);
+
+	for (; *events; events++) {
+		struct event_error error = { 0 };
+		int r = settings_add_events(loader, *events, &error);
+
+		if (error.message)
+			set_message(loader->message, 0, "-e %.60s%s: %s", *events,
+				    strlen(*events) > 60 ? "..." : "", error.message);
+		free(error.message);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int load(struct loader *loader, const struct config_source *source)
+{
+	const char *path = source->path ?: DEFAULT_CONFIG_PATH;
+	int r;
+
+	r = settings_set_defaults(loader);
+	if (r < 0)
+		return r;
+
+	if (source->path || access(path, F_OK) == 0 || errno != ENOENT) {
+		r = load_file(loader, path);
+		if (r < 0)
+			return r;
+	}
+
+	r = load_drop_ins(loader, path);
+	if (r < 0)
+		return r;
+
+	if (source->events) {
+		r = load_command_line(loader, source->events);
+		if (r < 0)
+			return r;
+	}
+
+	loader->config->events_text = buffer_take(&loader->events_text);
+	return loader->config->events_text ? 0 : -ENOMEM;
+}
+
+int config_load(const struct config_source *source, struct pmu_registry *pmus, struct config **ret,
+		char **ret_message)
+{
+	_cleanup_(config_freep) struct config *config = calloc(1, sizeof(*config));
+	struct loader loader = {
+		.config = config,
+		.pmus = pmus,
+		.sysfs = source->sysfs ?: "/sys",
+		.message = ret_message,
+	};
+	int r = config ? load(&loader, source) : -ENOMEM;
+
+	buffer_clear(&loader.events_text);
+	if (r == -ENOMEM)
+		return fail_with(ret_message, r, "out of memory");
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(config);
+	return 0;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	settings_clear(config);
+	free(config);
+}

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/config/ini.h"
+
+#define BLANKS " \t"
+#define SPACES " \t\n\v\f"
+
+static bool is_in(char c, const char *set)
+{
+	return c && strchr(set, c);
+}
+
+static char *trim(char *s)
+{
+	size_t n;
+
+	s += strspn(s, SPACES);
+	for (n = strlen(s); n > 0 && is_in(s[n - 1], SPACES);)
+		s[--n] = '\0';
+	return s;
+}
+
+/*
+ * Where the line's comment starts, or its end. systemd has none after a value, but people write
+ * them, and would get a path with the comment in it. A quote counts only after an equals sign.
+ */
+static char *find_comment(char *line, const char *end)
+{
+	char quote = 0, last = 0, *s;
+
+	for (s = line; s < end; s++) {
+		if (quote) {
+			if (*s == quote)
+				quote = 0;
+		} else if (is_in(*s, "\"'") && last == '=') {
+			quote = *s;
+		} else if (is_in(*s, "#;") && (s == line || is_in(s[-1], BLANKS))) {
+			break;
+		}
+
+		if (!is_in(*s, BLANKS))
+			last = *s;
+	}
+	return s;
+}
+
+/*
+ * Cuts off the next line, along with those that continue it. Comments and backslashes turn into
+ * spaces, so that everything else stays in its line and column.
+ */
+static char *take_line(char **text, unsigned *n_lines)
+{
+	char *start = *text, *line = start, *end;
+
+	for (;; line = end + 1) {
+		char *comment, *last;
+		bool continued;
+
+		end = strchrnul(line, '\n');
+		last = comment = find_comment(line, end);
+		while (last > line && is_in(last[-1], BLANKS))
+			last--;
+
+		/* As in systemd, a line that is all comment does not end a continuation. */
+		if (last == line)
+			continued = line != start && comment != end;
+		else
+			continued = last[-1] == '\\';
+		if (continued && last > line)
+			last--;
+
+		memset(last, ' ', (size_t)(end - last));
+		++*n_lines;
+		if (!continued || !*end)
+			break;
+	}
+
+	*text = *end ? end + 1 : end;
+	*end = '\0';
+	return start;
+}
+
+static char *unquote(char *value)
+{
+	size_t n = strlen(value);
+
+	if (n < 2 || !is_in(value[0], "\"'") || strchr(value + 1, value[0]) != value + n - 1)
+		return value;
+	value[n - 1] = '\0';
+	return value + 1;
+}
+
+static void read_assignment(char *line, char *equals, struct ini_entry *entry)
+{
+	entry->value = unquote(trim(equals + 1));
+	entry->value_line = entry->line;
+	entry->value_column = 1;
+	for (const char *s = line; s < entry->value; s++) {
+		entry->value_line += *s == '\n';
+		entry->value_column = *s == '\n' ? 1 : entry->value_column + 1;
+	}
+
+	*equals = '\0';
+	entry->key = trim(line);
+}
+
+int ini_parse(char *text, const char *path, ini_visitor visit, void *userdata, char **ret_message)
+{
+	const char *section = NULL;
+	unsigned n_lines = 0;
+
+	while (*text) {
+		struct ini_entry entry = { .section = section, .line = n_lines + 1 };
+		char *line = take_line(&text, &n_lines), *start = trim(line);
+		char *equals = strchr(start, '=');
+		int r;
+
+		if (!*start)
+			continue;
+
+		if (*start == '[') {
+			if (!endswith(start, "]"))
+				return fail_with(
+					ret_message, EINVAL,
+					"%s:%u: expected \"]\" at the end of the section's line",
+					path, entry.line);
+			start[strlen(start) - 1] = '\0';
+			entry.section = section = trim(start + 1);
+		} else if (equals && equals != start) {
+			read_assignment(line, equals, &entry);
+		} else {
+			return fail_with(ret_message, EINVAL,
+					 "%s:%u: expected Key=value or [Section]; to continue a "
+					 "line, end it with a backslash",
+					 path, entry.line);
+		}
+
+		r = visit(&entry, userdata);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+void ini_write_value(const char *value, FILE *file)
+{
+	const char *quote = "";
+
+	if (strpbrk(value, "#;\\" BLANKS))
+		quote = !strchr(value, '"') ? "\"" : !strchr(value, '\'') ? "'" : "";
+	fprintf(file, "%s%s%s", quote, value, quote);
+}

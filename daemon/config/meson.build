@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+
+daemon_config = declare_dependency(
+  link_with: static_library(
+    'daemon-config',
+    files('cadvisor.c', 'config.c', 'ini.c', 'settings.c', 'text.c', 'timespan.c'),
+    dependencies: [daemon_event, json_c],
+  ),
+  dependencies: daemon_event,
+)

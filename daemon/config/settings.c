@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <limits.h>
+#include <stddef.h>
+
+#include "daemon/config/settings.h"
+#include "daemon/config/timespan.h"
+#include "daemon/event/suggest.h"
+
+#define MAX_TIMESPAN_DAYS 365U
+
+struct setting {
+	const char *section, *key;
+	const struct value_type *type;
+	size_t offset;       /* In struct config. */
+	const char *initial; /* NULL: zero. */
+};
+
+struct value_type {
+	/* An empty value is a reset: of a list to nothing, of anything else to its default. */
+	int (*parse)(struct loader *loader, const struct ini_entry *entry, void *field);
+	void (*write)(const struct setting *setting, const void *field, FILE *file);
+	void (*clear)(void *field);
+	bool is_list;
+};
+
+#define fail(loader, entry, format, ...)                                                      \
+	fail_with((loader)->message, EINVAL, "%s:%u: " format, (loader)->path, (entry)->line, \
+		  ##__VA_ARGS__)
+
+void settings_reset_events(struct loader *loader)
+{
+	event_list_clear(&loader->config->events);
+	buffer_clear(&loader->events_text);
+	loader->config->default_events = false;
+}
+
+int settings_add_events(struct loader *loader, const char *text, struct event_error *ret_error)
+{
+	int r;
+
+	if (loader->config->default_events)
+		settings_reset_events(loader);
+
+	r = event_list_parse(&loader->config->events, loader->pmus, text, ret_error);
+	if (r < 0)
+		return r;
+
+	for (const char *s = text; *s; s++)
+		buffer_putc(&loader->events_text, strchr("\r\n", *s) ? ' ' : *s);
+	buffer_putc(&loader->events_text, '\n');
+	return 0;
+}
+
+static int parse_events(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	unsigned line = entry->value_line, column = entry->value_column;
+	struct event_error error = { 0 };
+	int r;
+
+	if (!*entry->value) {
+		settings_reset_events(loader);
+		return 0;
+	}
+
+	r = settings_add_events(loader, entry->value, &error);
+	if (r >= 0 || !error.message)
+		return r;
+
+	for (const char *s = entry->value; s < entry->value + error.offset; s++) {
+		line += *s == '\n';
+		column = *s == '\n' ? 1 : column + ((*s & 0xc0) != 0x80);
+	}
+	set_message(loader->message, 0, "%s:%u:%u: %s", loader->path, line, column, error.reason);
+	free(error.message);
+	return r;
+}
+
+static void write_events(const struct setting *setting, const void *field, FILE *file)
+{
+	const struct config *config = field;
+
+	if (config->default_events) {
+		fprintf(file, "# The default, less those that this machine lacks:\n#%s=%s\n",
+			setting->key, setting->initial);
+		return;
+	}
+
+	if (!*config->events_text)
+		fprintf(file, "%s=\n", setting->key);
+	for (const char *s = config->events_text, *end; (end = strchr(s, '\n')); s = end + 1)
+		fprintf(file, "%s=%.*s\n", setting->key, (int)(end - s), s);
+}
+
+static void clear_events(void *field)
+{
+	struct config *config = field;
+
+	event_list_clear(&config->events);
+	free(config->events_text);
+}
+
+static int add_isolated_cpus(struct loader *loader, const struct ini_entry *entry,
+			     struct cpuset *cpus)
+{
+	static const char *const files[] = { "isolated", "nohz_full" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		char path[PATH_MAX];
+		int r;
+
+		snprintf(path, sizeof(path), "%s/devices/system/cpu/%s", loader->sysfs, files[i]);
+		r = cpuset_read(cpus, path);
+		if (r < 0 && r != -ENOENT)
+			return fail(loader, entry, "cannot read %s: %s", path, strerror(-r));
+	}
+	return 0;
+}
+
+static bool covers_all_cpus(const struct loader *loader, const struct cpuset *cpus)
+{
+	struct cpuset present = { 0 };
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/devices/system/cpu/present", loader->sysfs);
+	if (cpuset_read(&present, path) < 0)
+		return false;
+
+	CPUSET_FOREACH(cpu, &present)
+		if (!cpuset_has(cpus, cpu))
+			return false;
+	return true;
+}
+
+static int parse_cpus(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	static const char word[] = "isolated";
+	_cleanup_free_ char *list = strdup(entry->value);
+	struct cpuset *cpus = field;
+	bool isolated = false;
+	int r;
+
+	if (!list)
+		return -ENOMEM;
+	if (!*list)
+		*cpus = (struct cpuset){ 0 };
+
+	/* Blank out the word and the comma after it, which leaves a plain list. */
+	for (char *s = list; (s = strcasestr(s, word));) {
+		char *end = s + strlen(word);
+
+		if ((s > list && !strchr(", \t\n", s[-1])) || !strchr(", \t\n", *end))
+			break;
+		end += strspn(end, " \t\n");
+		memset(s, ' ', (size_t)(end - s) + (*end == ','));
+		isolated = true;
+	}
+
+	r = cpuset_parse(cpus, list);
+	if (r == -ERANGE)
+		return fail(loader, entry, "CPU numbers go up to %u", MAX_CPUS - 1);
+	if (r < 0)
+		return fail(loader, entry, "%s= takes CPUs like 2-5,8 or \"%s\", not \"%.64s\"",
+			    entry->key, word, entry->value);
+
+	r = isolated ? add_isolated_cpus(loader, entry, cpus) : 0;
+	if (r >= 0 && covers_all_cpus(loader, cpus))
+		return fail(loader, entry, "%s= leaves no CPU to count on", entry->key);
+	return r;
+}
+
+static void write_cpus(const struct setting *setting, const void *field, FILE *file)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+
+	cpuset_format(field, &list);
+	fprintf(file, "%s=%s\n", setting->key, list.failed ? "(out of memory)" : list.data);
+}
+
+static int parse_path(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	size_t n = strlen(entry->value);
+	char **path = field;
+
+	if (n > 0 && entry->value[0] != '/')
+		return fail(loader, entry, "%s= takes an absolute path, not \"%.64s\"", entry->key,
+			    entry->value);
+	if (n >= PATH_MAX)
+		return fail(loader, entry, "a path may take at most %d bytes", PATH_MAX - 1);
+	if (strchr(entry->value, '\n'))
+		return fail(loader, entry, "a path must be on one line");
+
+	while (n > 1 && entry->value[n - 1] == '/')
+		n--;
+	free(*path);
+	*path = n > 0 ? strndup(entry->value, n) : NULL;
+	return n > 0 && !*path ? -ENOMEM : 0;
+}
+
+static void write_path(const struct setting *setting, const void *field, FILE *file)
+{
+	const char *const *path = field;
+
+	fprintf(file, "%s=", setting->key);
+	ini_write_value(*path ?: "", file);
+	fputc('\n', file);
+}
+
+static int parse_timespan(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	uint64_t *ns = field;
+	int r = timespan_parse(entry->value, ns);
+
+	if (r == -ERANGE || strcasecmp(entry->value, "infinity") == 0 ||
+	    (r >= 0 && *ns > NSEC_PER_SEC * 3600 * 24 * MAX_TIMESPAN_DAYS))
+		return fail(loader, entry, "%s= may be at most %u days", entry->key,
+			    MAX_TIMESPAN_DAYS);
+	if (r < 0)
+		return fail(loader, entry,
+			    "%s= takes a time like 90s, 5min or 1h 30min, not \"%.64s\"",
+			    entry->key, entry->value);
+	return 0;
+}
+
+static void write_timespan(const struct setting *setting, const void *field, FILE *file)
+{
+	fprintf(file, "%s=", setting->key);
+	timespan_write(*(const uint64_t *)field, file);
+	fputc('\n', file);
+}
+
+static const struct value_type events_type = { parse_events, write_events, clear_events, true };
+static const struct value_type cpus_type = { parse_cpus, write_cpus, NULL, true };
+static const struct value_type path_type = { parse_path, write_path, freep, false };
+static const struct value_type timespan_type = { parse_timespan, write_timespan, NULL, false };
+
+#define AT(member) offsetof(struct config, member)
+
+/* A section's keys stand together. Events= spans several members, so it gets the whole struct. */
+static const struct setting settings[] = {
+	{ "Counters", "Events", &events_type, 0, DEFAULT_EVENTS },
+	{ "Counters", "ExcludeCPUs", &cpus_type, AT(excluded_cpus), NULL },
+	{ "Cgroups", "Root", &path_type, AT(cgroup_root), NULL },
+	{ "Cgroups", "KeepRemovedSec", &timespan_type, AT(retention_ns), "5min" },
+	{ "Containers", "HostRoot", &path_type, AT(containers.host), DEFAULT_HOST_ROOT },
+	{ "Containers", "DockerRoot", &path_type, AT(containers.docker), DEFAULT_DOCKER_ROOT },
+	{ "Containers", "PodmanRoot", &path_type, AT(containers.podman), DEFAULT_PODMAN_ROOT },
+	{ "Containers", "ContainerdState", &path_type, AT(containers.containerd),
+	  DEFAULT_CONTAINERD_STATE },
+	{ "Containers", "CrioRunRoot", &path_type, AT(containers.crio), DEFAULT_CRIO_RUN_ROOT },
+	{ "Containers", "KubeletLogs", &path_type, AT(containers.kubelet_logs),
+	  DEFAULT_KUBELET_LOGS },
+};
+
+#define SETTING_FOREACH(s) \
+	for (const struct setting *s = settings; s < settings + ARRAY_SIZE(settings); s++)
+
+static int assign(struct loader *loader, const struct setting *setting, struct ini_entry entry)
+{
+	entry.key = setting->key;
+	if (!entry.value || (!*entry.value && !setting->type->is_list))
+		entry.value = setting->initial ?: "";
+	return setting->type->parse(loader, &entry, (char *)loader->config + setting->offset);
+}
+
+int settings_set_defaults(struct loader *loader)
+{
+	loader->path = "defaults";
+	SETTING_FOREACH(setting) {
+		int r = setting->initial ? assign(loader, setting, (struct ini_entry){ 0 }) : 0;
+
+		if (r < 0)
+			return r;
+	}
+	loader->config->default_events = true;
+	return 0;
+}
+
+void settings_clear(struct config *config)
+{
+	SETTING_FOREACH(setting)
+		if (setting->type->clear)
+			setting->type->clear((char *)config + setting->offset);
+}
+
+static int check_section(struct loader *loader, const struct ini_entry *entry)
+{
+	struct suggestion suggestion = { .wanted = entry->section };
+
+	SETTING_FOREACH(setting) {
+		if (strcasecmp(setting->section, entry->section) == 0)
+			return 0;
+		suggestion_consider(&suggestion, setting->section);
+	}
+	return fail(loader, entry, "unknown section [%.64s]%s", entry->section, suggestion.text);
+}
+
+int settings_assign(const struct ini_entry *entry, void *userdata)
+{
+	struct suggestion suggestion = { .wanted = entry->key };
+	struct loader *loader = userdata;
+
+	if (!entry->key)
+		return check_section(loader, entry);
+
+	SETTING_FOREACH(setting) {
+		suggestion_consider(&suggestion, setting->key);
+		if (strcasecmp(setting->key, entry->key) != 0)
+			continue;
+		if (!entry->section || strcasecmp(setting->section, entry->section) != 0)
+			return fail(loader, entry, "%s= belongs under [%s]", setting->key,
+				    setting->section);
+		return assign(loader, setting, *entry);
+	}
+	return fail(loader, entry, "unknown key \"%.64s\"%s", entry->key, suggestion.text);
+}
+
+void config_dump(const struct config *config, FILE *file)
+{
+	SETTING_FOREACH(setting) {
+		if (setting == settings || !streq(setting->section, setting[-1].section))
+			fprintf(file, "%s[%s]\n", setting == settings ? "" : "\n",
+				setting->section);
+		setting->type->write(setting, (const char *)config + setting->offset, file);
+	}
+}

@@ -1,0 +1,386 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <inttypes.h>
+
+#include "daemon/event/encode.h"
+#include "daemon/event/generic.h"
+#include "daemon/event/number.h"
+#include "daemon/event/pfm.h"
+#include "daemon/event/suggest.h"
+
+/* The whole words, which every PMU has as if they were in its format directory. */
+static const struct {
+	const char *name, *format;
+} config_terms[] = {
+	{ "config", "config:0-63" },
+	{ "config1", "config1:0-63" },
+	{ "config2", "config2:0-63" },
+	{ "config3", "config3:0-63" },
+};
+
+/* Terms that leave the configs alone. Vendors' lists give a period with every event. */
+static const char *const neutral_terms[] = { "name", "period", "freq", NULL };
+
+static const char *const refused_terms[] = {
+	"aux-output", "aux-sample-size", "branch_type", "call-graph",   "inherit",
+	"max-stack",  "metric-id",       "no-inherit",  "no-overwrite", "nr",
+	"overwrite",  "percore",         "stack-size",  "time",         NULL,
+};
+
+static bool is_among(const char *key, const char *const *names)
+{
+	for (; *names; names++)
+		if (strcasecmp(key, *names) == 0)
+			return true;
+	return false;
+}
+
+static const char *config_format(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(config_terms); i++)
+		if (strcasecmp(key, config_terms[i].name) == 0)
+			return config_terms[i].format;
+	return NULL;
+}
+
+static const struct term *find_term(const struct event_syntax *event, const char *key)
+{
+	for (size_t i = 0; i < event->n_terms; i++)
+		if (strcasecmp(event->terms[i].key, key) == 0)
+			return &event->terms[i];
+	return NULL;
+}
+
+/* NULL for config3 too, if we were built with headers older than Linux 6.3. */
+static __u64 *config_word(struct perf_event_attr *attr, const char *format)
+{
+	if (startswith(format, "config:"))
+		return &attr->config;
+	if (startswith(format, "config1:"))
+		return &attr->config1;
+	if (startswith(format, "config2:"))
+		return &attr->config2;
+#ifdef PERF_ATTR_SIZE_VER8
+	if (startswith(format, "config3:"))
+		return &attr->config3;
+#endif
+	return NULL;
+}
+
+/* The bits of a format like "config:0-7,32-35", or 0 if it is malformed. */
+static uint64_t format_mask(const char *format)
+{
+	const char *colon = strchr(format, ':');
+	struct cpuset bits = { 0 };
+
+	if (!colon || cpuset_parse(&bits, colon + 1) < 0 || cpuset_next(&bits, 64) != MAX_CPUS)
+		return 0;
+	return bits.bits[0];
+}
+
+static int set_field(struct perf_event_attr *attr, const char *format, const struct term *term,
+		     struct event_error *error)
+{
+	uint64_t mask = format_mask(format), value = 1, limit;
+	__u64 *word = config_word(attr, format);
+	int r = term->value ? number_parse(term->value, &value) : 0;
+
+	if (r == -EINVAL)
+		return event_fail(
+			error, term->value_offset,
+			"\"%s\" is not a number; write it in decimal, or with 0x in front",
+			term->value);
+	if (mask && !word && r == 0 && value == 0)
+		return 0;
+	if (!mask || !word)
+		return event_fail(error, term->offset,
+				  "\"%s\" lies in %s, which this build of cgperf cannot set",
+				  term->key, format);
+
+	limit = UINT64_MAX >> (64 - __builtin_popcountll(mask));
+	if (r < 0 || value > limit)
+		return event_fail(error, term->value_offset,
+				  "%s is too big for \"%s\", which goes up to %#" PRIx64,
+				  term->value, term->key, limit);
+
+	/* The value's bits fill those of the mask, from the lowest up. */
+	*word &= ~mask;
+	for (; value; value >>= 1, mask &= mask - 1)
+		if (value & 1)
+			*word |= mask & -mask;
+	return 0;
+}
+
+/* Parameters, which sysfs marks with "?", are left to the terms of `event`. */
+static int apply_alias(const struct pmu *pmu, const char *alias, const struct event_syntax *event,
+		       struct perf_event_attr *attr, struct event_error *error)
+{
+	const char *text = pmu_alias(pmu, alias);
+	struct event_syntax definition;
+	int r;
+
+	if (pmu_alias_property(pmu, alias, ".snapshot"))
+		return event_fail(error, event->offset, "\"%s\" is a level, not a count", alias);
+
+	r = syntax_read_terms(text, &definition);
+	for (size_t i = 0; i < definition.n_terms && r >= 0; i++) {
+		const struct term *term = &definition.terms[i];
+		const char *format = config_format(term->key) ?: pmu_format(pmu, term->key);
+
+		if (term->value && streq(term->value, "?")) {
+			if (!find_term(event, term->key))
+				return event_fail(error, event->offset,
+						  "\"%s\" needs a parameter: write %s/%s,%s=N/",
+						  alias, pmu->name, alias, term->key);
+		} else if (format) {
+			r = set_field(attr, format, term, error);
+		} else if (!is_among(term->key, neutral_terms)) {
+			r = -EINVAL;
+		}
+	}
+	if (r < 0)
+		return event_fail(
+			error, event->offset,
+			"sysfs defines \"%s\" as \"%s\", which does not fit the format of %s",
+			alias, text, pmu->name);
+	return 0;
+}
+
+/* The alias in sysfs that the kernel maps a generic event to, or NULL. */
+static const char *native_alias(const struct pmu *pmu, struct event_code code)
+{
+	const char *const *name = generic_names(code);
+
+	/* Arm's aliases have the architecture's names. For these two the mapping is fixed. */
+	if (startswith(pmu->name, "armv") && code.type == PERF_TYPE_HARDWARE) {
+		const char *alias = code.config == PERF_COUNT_HW_CPU_CYCLES     ? "cpu_cycles"
+				    : code.config == PERF_COUNT_HW_INSTRUCTIONS ? "inst_retired"
+										: NULL;
+
+		return alias && pmu_alias(pmu, alias) ? alias : NULL;
+	}
+
+	for (; name && *name; name++)
+		if (pmu_alias(pmu, *name))
+			return *name;
+	return NULL;
+}
+
+struct event_binding encode_generic(const struct pmu_registry *pmus, const struct pmu *pmu,
+				    struct event_code code)
+{
+	struct event_binding binding = { .attr = { .type = code.type, .config = code.config } };
+	uint64_t extended = code.config | (uint64_t)pmu->type << 32;
+	struct perf_event_attr native = { 0 };
+	struct event_error ignored = { 0 };
+	const char *alias = native_alias(pmu, code);
+
+	if (code.type == PERF_TYPE_RAW)
+		binding.canonical = (struct event_code){ pmu->type, code.config };
+	else if (alias &&
+		 apply_alias(pmu, alias, &(struct event_syntax){ 0 }, &native, &ignored) >= 0 &&
+		 !native.config1 && !native.config2)
+		binding.canonical = (struct event_code){ pmu->type, native.config };
+	else
+		binding.canonical = (struct event_code){ code.type, extended };
+	free(ignored.message);
+
+	if (pmus->n_core < 2)
+		return binding;
+
+	/*
+	 * x86 must be told which of its PMUs is meant. Arm goes by the CPU that the event opens on,
+	 * and before Linux 6.6 refuses to be told.
+	 */
+	binding.pmu = pmu;
+	if (code.type == PERF_TYPE_RAW)
+		binding.attr.type = pmu->type;
+	else if (startswith(pmu->name, "cpu_"))
+		binding.attr.config = extended;
+	return binding;
+}
+
+static int unknown_term(const struct pmu *pmu, const struct term *term, struct event_error *error)
+{
+	struct suggestion suggestion = { .wanted = term->key };
+
+	if (is_among(term->key, refused_terms))
+		return event_fail(error, term->offset,
+				  "perf's term \"%s\" does not apply to cgperf; leave it out",
+				  term->key);
+
+	suggestion_consider(&suggestion, "name");
+	for (size_t i = 0; i < ARRAY_SIZE(config_terms); i++)
+		suggestion_consider(&suggestion, config_terms[i].name);
+	if (!pmu)
+		return event_fail(error, term->offset, "\"%s\" is not a term of this event%s",
+				  term->key,
+				  suggestion.text[0] ? suggestion.text
+						     : "; a PMU's terms go in PMU/TERM,.../");
+
+	for (size_t i = 0; i < pmu->formats.n_files; i++)
+		suggestion_consider(&suggestion, pmu->formats.files[i].name);
+	for (size_t i = 0; i < pmu->events.n_files && !term->value; i++)
+		if (pmu_file_is_alias(pmu->events.files[i].name))
+			suggestion_consider(&suggestion, pmu->events.files[i].name);
+
+	error->offset = term->offset;
+	return fail_with(&error->message, ENOENT, "%s has no %s \"%s\"%s", pmu->name,
+			 term->value ? "term" : "event or term", term->key, suggestion.text);
+}
+
+/* A term that chooses the event: an alias, a generic name, a raw code or a name of libpfm4's. */
+static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *pmu,
+			    const struct event_syntax *event, const struct term *term,
+			    struct encoding *encoding, struct event_error *error)
+{
+	struct event_binding *binding = &encoding->binding;
+	const struct pmu *owner;
+	struct event_code code;
+	struct pfm_event pfm;
+	const char *reason;
+	uint64_t raw;
+	int r;
+
+	if (pmu_alias(pmu, term->key)) {
+		encoding->alias = term->key;
+		return apply_alias(pmu, term->key, event, &binding->attr, error);
+	}
+
+	if (generic_find(term->key, &code)) {
+		if (code.type == PERF_TYPE_SOFTWARE && pmu->type == PERF_TYPE_SOFTWARE)
+			binding->attr.config = code.config;
+		else if (code.type != PERF_TYPE_SOFTWARE && pmu->class == PMU_CORE)
+			*binding = encode_generic(pmus, pmu, code);
+		else
+			return unknown_term(pmu, term, error);
+		return 0;
+	}
+
+	if (number_parse_raw(term->key, &raw) >= 0) {
+		binding->attr.config = raw;
+		return 0;
+	}
+
+	r = pfm_encode(term->key, &pfm, &reason);
+	if (r == -EINVAL)
+		return event_fail(error, term->offset, "\"%s\": %s", term->key, reason);
+	if (r == -ENOMEM)
+		return r;
+	if (r < 0 || term->key[pfm.name_length])
+		return unknown_term(pmu, term, error);
+
+	owner = pmu_registry_find_type(pmus, pfm.attr.type);
+	if (owner ? !pmu_same_family(owner, pmu)
+		  : pfm.attr.type != PERF_TYPE_RAW || pmu->class != PMU_CORE)
+		return unknown_term(pmu, term, error);
+
+	binding->attr = pfm.attr;
+	binding->attr.type = pmu->type;
+	encoding->modifiers = pfm.modifiers;
+	return 0;
+}
+
+/* Fields are bits of the PMU's own code, so a generic event has to be turned into that first. */
+static int apply_field(const struct pmu *pmu, const char *format, const struct term *term,
+		       struct event_binding *binding, struct event_error *error)
+{
+	if (binding->attr.type != pmu->type) {
+		if (binding->canonical.type != pmu->type)
+			return event_fail(error, term->offset,
+					  "\"%s\" cannot be set on this generic event; use event=",
+					  term->key);
+		binding->attr.type = pmu->type;
+		binding->attr.config = binding->canonical.config;
+		binding->canonical = (struct event_code){ 0 };
+	}
+	return set_field(&binding->attr, format, term, error);
+}
+
+int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
+		 const struct event_syntax *event, struct encoding *ret, struct event_error *error)
+{
+	struct encoding encoding = { .binding.attr.type = pmu->type, .alias = alias };
+	const char *chosen = alias;
+	int r = 0;
+
+	/* First the event, then whole words, then fields: the narrower wins, in any order. */
+	if (alias)
+		r = apply_alias(pmu, alias, event, &encoding.binding.attr, error);
+
+	for (size_t i = 0; i < event->n_terms && r >= 0; i++) {
+		const struct term *term = &event->terms[i];
+
+		if (config_format(term->key) || pmu_format(pmu, term->key) ||
+		    is_among(term->key, neutral_terms))
+			continue;
+		if (term->value && !(streq(term->value, "1") && pmu_alias(pmu, term->key)))
+			return unknown_term(pmu, term, error);
+
+		r = apply_event_term(pmus, pmu, event, term, &encoding, error);
+		if (r >= 0 && chosen)
+			return event_fail(error, term->offset,
+					  "\"%s\" and \"%s\" are two events; write each by itself",
+					  chosen, term->key);
+		chosen = term->key;
+	}
+
+	for (int pass = 0; pass < 2; pass++)
+		for (size_t i = 0; i < event->n_terms && r >= 0; i++) {
+			const struct term *term = &event->terms[i];
+			const char *format =
+				pass == 0 ? config_format(term->key) : pmu_format(pmu, term->key);
+
+			if (format)
+				r = apply_field(pmu, format, term, &encoding.binding, error);
+		}
+	if (r < 0)
+		return r;
+
+	encoding.binding.pmu = pmu;
+	*ret = encoding;
+	return 0;
+}
+
+int encode_plain_terms(const struct event_syntax *event, struct perf_event_attr *attr,
+		       struct event_error *error)
+{
+	for (size_t i = 0; i < event->n_terms; i++) {
+		const struct term *term = &event->terms[i];
+		const char *format = config_format(term->key);
+		int r;
+
+		if (is_among(term->key, neutral_terms))
+			continue;
+		if (!format)
+			return unknown_term(NULL, term, error);
+		if (startswith(format, "config:"))
+			return event_fail(error, term->offset,
+					  "config= would replace \"%s\"; write PMU/config=N/",
+					  event->word);
+
+		r = set_field(attr, format, term, error);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+int encode_check_terms(const struct event_syntax *event, const char **ret_name,
+		       struct event_error *error)
+{
+	const struct term *name = find_term(event, "name");
+
+	for (size_t i = 0; i < event->n_terms; i++) {
+		const struct term *term = &event->terms[i];
+
+		if (find_term(event, term->key) != term)
+			return event_fail(error, term->offset, "\"%s\" is given twice", term->key);
+		if ((is_among(term->key, neutral_terms) || config_format(term->key)) &&
+		    (!term->value || !term->value[0]))
+			return event_fail(error, term->offset, "\"%s=\" needs a value", term->key);
+	}
+
+	*ret_name = name ? name->value : NULL;
+	return 0;
+}

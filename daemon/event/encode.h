@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* Turns terms into the configs of an event on one PMU. */
+
+#include "daemon/event/pmu-private.h"
+#include "daemon/event/syntax.h"
+
+struct encoding {
+	struct event_binding binding;
+	const char *alias;  /* The one in sysfs that it came from, or NULL. */
+	unsigned modifiers; /* Those within a name of libpfm4's. */
+};
+
+/*
+ * `alias` is an event of this PMU that was named before the terms, or NULL. Returns -ENOENT, with
+ * the error filled in, if the PMU does not know a term.
+ */
+int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
+		 const struct event_syntax *event, struct encoding *ret, struct event_error *error);
+
+/* A generic or raw event on one core PMU. */
+struct event_binding encode_generic(const struct pmu_registry *pmus, const struct pmu *pmu,
+				    struct event_code code);
+
+/* For an event that names no PMU, and so may only have the terms that need none. */
+int encode_plain_terms(const struct event_syntax *event, struct perf_event_attr *attr,
+		       struct event_error *error);
+
+/* Checks the terms that mean the same everywhere, and finds name=. *ret_name is NULL without one.
+ */
+int encode_check_terms(const struct event_syntax *event, const char **ret_name,
+		       struct event_error *error);

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/event/modifiers.h"
+#include "common/escape.h"
+
+static const char letters[] = MODIFIER_LETTERS;
+
+bool modifiers_valid(const char *s)
+{
+	return *s && s[strspn(s, ":" MODIFIER_LETTERS)] == '\0';
+}
+
+int modifiers_parse(const char *s, size_t n, size_t offset, unsigned *modifiers,
+		    struct event_error *error)
+{
+	for (size_t i = 0; i < n; i++) {
+		const char *letter = strchr(letters, s[i]);
+
+		/* libpfm4 writes :u:k for :uk. */
+		if (s[i] == ':' && i > 0 && i + 1 < n)
+			continue;
+		if (!letter)
+			return event_fail(error, offset + i,
+					  "unknown modifier \"%.*s\"; the modifiers are %s, and "
+					  "their case matters",
+					  (int)utf8_sequence_length(s + i), s + i, letters);
+		*modifiers |= 1U << (letter - letters);
+	}
+	return 0;
+}
+
+void modifiers_format(unsigned modifiers, struct buffer *out)
+{
+	for (size_t i = 0; letters[i]; i++)
+		if (modifiers & 1U << i)
+			buffer_putc(out, letters[i]);
+}
+
+void modifiers_apply(unsigned modifiers, struct perf_event_attr *attr)
+{
+	if (modifiers & MODIFIERS_LEVEL) {
+		attr->exclude_user = !(modifiers & MODIFIER_USER);
+		attr->exclude_kernel = !(modifiers & MODIFIER_KERNEL);
+		attr->exclude_hv = !(modifiers & MODIFIER_HYPERVISOR);
+	}
+
+	/*
+	 * perf also leaves guests out by default, and for :u and :p. Here that would hide the work
+	 * of a virtual machine from its cgroup, so only :H does.
+	 */
+	if (modifiers & MODIFIERS_MACHINE) {
+		attr->exclude_guest = !(modifiers & MODIFIER_GUEST);
+		attr->exclude_host = !(modifiers & MODIFIER_HOST);
+	}
+
+	attr->exclude_idle = !!(modifiers & MODIFIER_NOT_IDLE);
+	attr->pinned = !!(modifiers & MODIFIER_PINNED);
+	attr->exclusive = !!(modifiers & MODIFIER_EXCLUSIVE);
+}

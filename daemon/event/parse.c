@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * list  := item (separator item)*        The separator is a comma, spaces, or both.
+ * item  := event | [label] "{" event (separator event)* "}" [":" modifiers]
+ *
+ * syntax.c takes an event apart, and resolve.c finds its meaning.
+ */
+
+#include "daemon/event/parse.h"
+#include "common/escape.h"
+#include "daemon/event/encode.h"
+#include "daemon/event/modifiers.h"
+#include "daemon/event/resolve.h"
+
+/* An event whose group may yet add modifiers. */
+struct member {
+	struct event_spec spec;
+	unsigned modifiers;
+	bool named;           /* By name=, so its name is final. */
+	bool ends_in_letters; /* More modifiers follow without a colon. */
+};
+
+struct parser {
+	struct event_list *list;
+	const struct pmu_registry *pmus;
+	const char *text;
+	size_t position;
+	struct event_error error;
+	size_t n_members;
+	struct member members[MAX_EVENTS];
+};
+
+static char peek(const struct parser *p)
+{
+	return p->text[p->position];
+}
+
+static bool skip_spaces(struct parser *p)
+{
+	size_t n = strspn(p->text + p->position, SPACES);
+
+	p->position += n;
+	return n > 0;
+}
+
+static int too_many(struct parser *p, size_t offset)
+{
+	p->error.offset = offset;
+	return fail_with(&p->error.message, E2BIG, "at most %u events can be counted at once",
+			 MAX_EVENTS);
+}
+
+/* Returns 1 if another item follows, and 0 at `closing`. */
+static int take_separator(struct parser *p, char closing)
+{
+	bool spaced = skip_spaces(p);
+
+	if (peek(p) == closing || peek(p) == '\0')
+		return 0;
+	if (peek(p) == '}')
+		return event_fail(&p->error, p->position, "this \"}\" closes no group");
+
+	if (peek(p) == ',') {
+		p->position++;
+		skip_spaces(p);
+	} else if (!spaced) {
+		return event_fail(&p->error, p->position, "expected a comma between events");
+	}
+	return 1;
+}
+
+static int read_member(struct parser *p)
+{
+	struct event_syntax event;
+	struct member *member;
+	const char *name, *colon;
+	int r;
+
+	if (p->n_members == MAX_EVENTS)
+		return too_many(p, p->position);
+
+	r = syntax_read_event(p->text, p->position, &event, &p->error);
+	if (r < 0)
+		return r;
+	r = encode_check_terms(&event, &name, &p->error);
+	if (r < 0)
+		return r;
+
+	member = &p->members[p->n_members++];
+	*member = (struct member){ .spec.offset = event.offset, .named = name };
+	r = event_resolve(p->pmus, &event, &member->spec, &member->modifiers, &p->error);
+	if (r < 0)
+		return r;
+
+	colon = strrchr(event.word, ':');
+	member->ends_in_letters =
+		event.has_terms || (member->modifiers && colon && modifiers_valid(colon + 1));
+	member->spec.name =
+		name ? strdup(name) : strndup(p->text + event.offset, event.end - event.offset);
+	if (!member->spec.name)
+		return -ENOMEM;
+
+	/* Terms may run over several lines of a file. */
+	for (char *s = member->spec.name; (s = strpbrk(s, "\t\r\n"));)
+		*s = ' ';
+
+	p->position = event.end;
+	return 0;
+}
+
+/* The first of {cycles,instructions}:u is called cycles:u, for it is not what cycles counts. */
+static int extend_name(struct member *member, unsigned modifiers)
+{
+	struct buffer name = { 0 };
+
+	if (member->named || !modifiers)
+		return 0;
+
+	buffer_printf(&name, "%s%s", member->spec.name, member->ends_in_letters ? "" : ":");
+	modifiers_format(modifiers, &name);
+	free(member->spec.name);
+	member->spec.name = buffer_take(&name);
+	return member->spec.name ? 0 : -ENOMEM;
+}
+
+static int append(struct parser *p, struct event_spec *spec)
+{
+	struct event_list *list = p->list;
+	struct event_spec *specs;
+
+	for (size_t i = 0; i < list->n_specs; i++) {
+		if (!streq(list->specs[i].name, spec->name))
+			continue;
+		if (!event_spec_same_event(&list->specs[i], spec))
+			return event_fail(&p->error, spec->offset,
+					  "\"%s\" already stands for another event; choose another "
+					  "with name=",
+					  spec->name);
+		if (spec->group == 0)
+			return 0;
+	}
+
+	if (list->n_specs >= MAX_EVENTS)
+		return too_many(p, spec->offset);
+	specs = reallocarray(list->specs, list->n_specs + 1, sizeof(*specs));
+	if (!specs)
+		return -ENOMEM;
+
+	list->specs = specs;
+	list->specs[list->n_specs++] = *spec;
+	*spec = (struct event_spec){ 0 };
+	return 0;
+}
+
+static void drop_members(struct parser *p)
+{
+	while (p->n_members > 0)
+		event_spec_clear(&p->members[--p->n_members].spec);
+}
+
+static int append_members(struct parser *p, unsigned group, unsigned group_modifiers)
+{
+	unsigned all = group_modifiers, scheduling;
+
+	for (size_t i = 0; i < p->n_members; i++)
+		all |= p->members[i].modifiers;
+
+	/* These hold for a whole group, and go on the first of its events that needs a counter. */
+	scheduling = all & MODIFIERS_SCHEDULING;
+
+	for (size_t i = 0; i < p->n_members; i++) {
+		struct member *member = &p->members[i];
+		struct event_spec *spec = &member->spec;
+		unsigned modifiers = (member->modifiers | group_modifiers) & MODIFIERS_FILTER;
+		int r;
+
+		if (spec->kind != EVENT_SOFTWARE) {
+			modifiers |= scheduling;
+			scheduling = 0;
+		}
+		for (size_t j = 0; j < spec->n_bindings; j++)
+			modifiers_apply(modifiers, &spec->bindings[j].attr);
+		spec->group = group;
+		spec->weak_group = group > 0 && (all & MODIFIER_WEAK);
+
+		r = extend_name(member, modifiers & ~member->modifiers);
+		if (r < 0)
+			return r;
+		r = append(p, spec);
+		if (r < 0)
+			return r;
+	}
+
+	drop_members(p);
+	return 0;
+}
+
+/* Where the "{" is if a group starts here, or NULL. perf allows a label in front, and drops it. */
+static const char *find_group(const struct parser *p)
+{
+	const char *start = p->text + p->position, *brace = start + syntax_word_length(start);
+
+	return *brace == '{' ? brace : NULL;
+}
+
+static int read_group(struct parser *p, size_t opening)
+{
+	unsigned group = 1, modifiers = 0;
+	int r;
+
+	p->position = opening + 1;
+	skip_spaces(p);
+	do {
+		if (find_group(p))
+			return event_fail(&p->error, p->position, "a group cannot hold a group");
+		r = read_member(p);
+		if (r >= 0)
+			r = take_separator(p, '}');
+	} while (r > 0);
+	if (r < 0)
+		return r;
+
+	if (peek(p) != '}')
+		return event_fail(&p->error, opening, "this \"{\" is never closed");
+	p->position++;
+
+	if (peek(p) == ':') {
+		const char *letters = p->text + ++p->position;
+		size_t n = syntax_word_length(letters);
+
+		if (n == 0)
+			return event_fail(&p->error, p->position - 1,
+					  "expected modifiers after \":\", such as u or k");
+		r = modifiers_parse(letters, n, p->position, &modifiers, &p->error);
+		if (r < 0)
+			return r;
+		p->position += n;
+	}
+
+	for (size_t i = 0; i < p->list->n_specs; i++)
+		group = MAX(group, p->list->specs[i].group + 1);
+	return append_members(p, group, modifiers);
+}
+
+/* After this, any part of the text can go into a name or a message as it is. */
+static int check_text(struct parser *p)
+{
+	if (strnlen(p->text, MAX_EVENT_LIST_LENGTH + 1) > MAX_EVENT_LIST_LENGTH)
+		return event_fail(&p->error, 0, "a list of events may take at most %u bytes",
+				  MAX_EVENT_LIST_LENGTH);
+
+	for (size_t i = 0, n; p->text[i]; i += n) {
+		unsigned char c = (unsigned char)p->text[i];
+
+		n = utf8_sequence_length(p->text + i);
+		if (n == 0)
+			return event_fail(&p->error, i, "byte 0x%02x is not UTF-8", c);
+		if ((c < ' ' && !strchr(SPACES, c)) || c == 0x7f)
+			return event_fail(&p->error, i, "0x%02x is a control character", c);
+	}
+	return 0;
+}
+
+static int read_list(struct parser *p)
+{
+	size_t n_items = 0;
+	int r;
+
+	r = check_text(p);
+	if (r < 0)
+		return r;
+
+	skip_spaces(p);
+	do {
+		const char *brace = find_group(p);
+
+		/* Repeats add nothing to the list, but each takes time. */
+		if (++n_items > MAX_EVENTS)
+			return too_many(p, p->position);
+
+		r = brace ? read_group(p, (size_t)(brace - p->text)) : read_member(p);
+		if (r >= 0 && !brace)
+			r = append_members(p, 0, 0);
+		if (r >= 0)
+			r = take_separator(p, '\0');
+	} while (r > 0);
+	return r;
+}
+
+static int report(const struct parser *p, struct event_error *ret)
+{
+	size_t column = 1;
+	char *message;
+
+	if (!p->error.message)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < p->error.offset; i++)
+		column += (p->text[i] & 0xc0) != 0x80;
+	if (asprintf(&message, "column %zu: %s", column, p->error.message) < 0)
+		return -ENOMEM;
+
+	*ret = (struct event_error){
+		.offset = p->error.offset,
+		.message = message,
+		.reason = endswith(message, p->error.message),
+	};
+	return 0;
+}
+
+int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const char *text,
+		     struct event_error *ret_error)
+{
+	struct parser p = { .list = list, .pmus = pmus, .text = text };
+	size_t n_before = list->n_specs;
+	int r;
+
+	r = read_list(&p);
+	if (r < 0) {
+		drop_members(&p);
+		while (list->n_specs > n_before)
+			event_spec_clear(&list->specs[--list->n_specs]);
+		if (n_before == 0)
+			event_list_clear(list);
+
+		if (r != -ENOMEM && ret_error && report(&p, ret_error) < 0)
+			r = -ENOMEM;
+	}
+
+	free(p.error.message);
+	return r;
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+
+/* First, so that libpfm4 leaves out its own copy of the kernel's header. */
+#include <linux/perf_event.h>
+
+#include <perfmon/pfmlib_perf_event.h>
+
+#include "daemon/event/modifiers.h"
+#include "daemon/event/pfm.h"
+
+static bool available(void)
+{
+	static enum {
+		UNTRIED,
+		READY,
+		BROKEN
+	} state;
+
+	if (state == UNTRIED)
+		state = pfm_initialize() == PFM_SUCCESS ? READY : BROKEN;
+	return state == READY;
+}
+
+static int encode(const char *name, struct pfm_event *ret)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	pfm_perf_encode_arg_t arg = { .attr = &attr, .size = sizeof(arg) };
+	pfm_event_info_t info = { .size = sizeof(info) };
+	int r;
+
+	r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT,
+				      &arg);
+	if (r != PFM_SUCCESS)
+		return r;
+
+	/* Its parser of raw codes stops at the first odd letter, and takes ref-cylces for 0xef. */
+	r = pfm_get_event_info(arg.idx, PFM_OS_NONE, &info);
+	if (r != PFM_SUCCESS || info.pmu == PFM_PMU_PERF_EVENT_RAW)
+		return PFM_ERR_NOTFOUND;
+
+	*ret = (struct pfm_event){ .name_length = strlen(name) };
+	ret->attr.type = attr.type;
+	ret->attr.config = attr.config;
+	ret->attr.config1 = attr.config1;
+	ret->attr.config2 = attr.config2;
+
+	/* Keep the filters that the name asked for, and none that are libpfm4's defaults. */
+	if (attr.exclude_user && attr.exclude_kernel)
+		ret->modifiers = strcasestr(name, ":h") ? MODIFIER_HYPERVISOR : 0;
+	else if (attr.exclude_user || attr.exclude_kernel)
+		ret->modifiers = attr.exclude_user ? MODIFIER_KERNEL : MODIFIER_USER;
+	if (strcasestr(name, ":mg") || strcasestr(name, ":mh"))
+		ret->modifiers |= (attr.exclude_guest ? 0 : MODIFIER_GUEST) |
+				  (attr.exclude_host ? 0 : MODIFIER_HOST);
+	return PFM_SUCCESS;
+}
+
+/* Cuts off what follows the last colon, if it is made of these letters. */
+static bool cut_modifiers(char *name, const char *letters)
+{
+	char *colon = strrchr(name, ':');
+
+	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, letters)])
+		return false;
+	*colon = '\0';
+	return true;
+}
+
+int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
+{
+	char copy[MAX_EVENT_LENGTH + 1];
+	int r;
+
+	if (!available() || strlen(name) >= sizeof(copy) || endswith(name, ":"))
+		return -ENOENT;
+	snprintf(copy, sizeof(copy), "%s", name);
+
+	/*
+	 * libpfm4 ignores case, and would read :H as :h. But it has the first say on the other
+	 * letters, for :e detects edges and :S or :I may be a cache line's state.
+	 */
+	while (cut_modifiers(copy, "ukhGH"))
+		;
+	r = encode(copy, ret);
+	if (r != PFM_SUCCESS && cut_modifiers(copy, MODIFIER_LETTERS))
+		r = encode(copy, ret);
+
+	if (r == PFM_SUCCESS)
+		return 0;
+	if (r == PFM_ERR_NOMEM)
+		return -ENOMEM;
+	if (r == PFM_ERR_NOTFOUND)
+		return -ENOENT;
+	*ret_reason = pfm_strerror(r);
+	return -EINVAL;
+}
+
+static int visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
+		       catalog_visitor visit, void *userdata)
+{
+	bool qualify = pmu->type == PFM_PMU_TYPE_UNCORE;
+	char name[MAX_EVENT_LENGTH];
+	struct catalog_entry entry = {
+		.name = name,
+		.aliases = (const char *const[]){ NULL },
+		.category = "pfm",
+		.pmu = pmu->name,
+		.description = event->desc,
+	};
+	size_t length;
+	int r;
+
+	snprintf(name, sizeof(name), "%s%s%s", qualify ? pmu->name : "", qualify ? "::" : "",
+		 event->name);
+	length = strlen(name);
+	r = visit(&entry, userdata);
+
+	for (int i = 0; i < event->nattrs && r >= 0; i++) {
+		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
+
+		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		    umask.type != PFM_ATTR_UMASK)
+			continue;
+
+		snprintf(name + length, sizeof(name) - length, ":%s", umask.name);
+		entry.description = umask.desc;
+		r = visit(&entry, userdata);
+	}
+	return r;
+}
+
+int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata)
+{
+	/* The library that we run with may know more models than the header that we built with. */
+	const int max_pmus = 4 * PFM_PMU_MAX;
+
+	if (!available())
+		return 0;
+
+	for (int id = 0; id < max_pmus; id++) {
+		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+
+		if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+		    (pmu.type == PFM_PMU_TYPE_OS_GENERIC && !with_generic))
+			continue;
+
+		for (int i = pmu.first_event; i >= 0; i = pfm_get_event_next(i)) {
+			pfm_event_info_t event = { .size = sizeof(event) };
+			int r;
+
+			if (pfm_get_event_info(i, PFM_OS_NONE, &event) != PFM_SUCCESS)
+				continue;
+			r = visit_event(&pmu, &event, visit, userdata);
+			if (r < 0)
+				return r;
+		}
+	}
+	return 0;
+}

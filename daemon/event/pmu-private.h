@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* What the event parser knows of a PMU, beyond what pmu.h tells the rest of the daemon. */
+
+#include "daemon/event/spec.h"
+
+enum pmu_class {
+	PMU_CORE,     /* The CPU's own, which generic and raw events go to. */
+	PMU_UNCORE,   /* Shared by the CPUs of a socket. */
+	PMU_SOFTWARE, /* Has no counters to run out of. */
+	PMU_OTHER,    /* Per CPU, and may have. */
+	PMU_UNUSABLE, /* Samples, traces or takes addresses. */
+};
+
+/* A file in format/ or events/. */
+struct pmu_file {
+	char *name, *text;
+};
+
+struct pmu_directory {
+	size_t n_files;
+	struct pmu_file *files; /* In order of name. */
+};
+
+struct pmu {
+	struct pmu *next;
+	char *name;
+	char *family; /* The name without a box's number: uncore_imc for uncore_imc_3. */
+	uint32_t type;
+	enum pmu_class class;
+	const char *cpus_file; /* NULL: it has none. */
+	struct cpuset cpus;
+	struct pmu_directory formats, events;
+};
+
+struct pmu_registry {
+	char *sysfs;
+	struct pmu *pmus;
+	unsigned n_core;
+};
+
+#define PMU_FOREACH(pmu, registry) \
+	for (const struct pmu *pmu = (registry)->pmus; pmu; pmu = pmu->next)
+
+const struct pmu *pmu_registry_find_type(const struct pmu_registry *registry, uint32_t type);
+
+/* Reads a small file, without its final newline. The path starts below the sysfs root. */
+int pmu_registry_read(const struct pmu_registry *registry, char **ret, const char *format, ...)
+	_printf_(3, 4);
+
+/* These ignore letter case, and return the file's text or NULL. */
+const char *pmu_format(const struct pmu *pmu, const char *name);
+const char *pmu_alias(const struct pmu *pmu, const char *name);
+const char *pmu_alias_property(const struct pmu *pmu, const char *name, const char *suffix);
+
+/* Tells an event in events/ from a property of one, such as NAME.scale. */
+bool pmu_file_is_alias(const char *name);
+
+/* Whether both are core PMUs, or boxes of one kind, so that their counts may be added up. */
+bool pmu_same_family(const struct pmu *a, const struct pmu *b);

@@ -1,0 +1,369 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "daemon/event/number.h"
+#include "daemon/event/pmu-private.h"
+
+#define DEVICES "bus/event_source/devices"
+
+/* What sysfs does not tell. The probes take pointers into the caller's memory as their config. */
+static const struct {
+	const char *pattern;
+	enum pmu_class class;
+} known_pmus[] = {
+	{ "cpu", PMU_CORE },
+	{ "cpum_cf", PMU_CORE },
+	{ "msr", PMU_SOFTWARE },
+	{ "software", PMU_SOFTWARE },
+	{ "tracepoint", PMU_SOFTWARE },
+	{ "arm_spe*", PMU_UNUSABLE },
+	{ "breakpoint", PMU_UNUSABLE },
+	{ "cpum_sf", PMU_UNUSABLE },
+	{ "cs_etm", PMU_UNUSABLE },
+	{ "ibs_*", PMU_UNUSABLE },
+	{ "intel_bts", PMU_UNUSABLE },
+	{ "intel_pt", PMU_UNUSABLE },
+	{ "[ku]probe", PMU_UNUSABLE },
+};
+
+int pmu_registry_read(const struct pmu_registry *registry, char **ret, const char *format, ...)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+	_cleanup_close_ int fd = -1;
+	char text[4096];
+	va_list ap;
+	ssize_t n;
+
+	buffer_printf(&path, "%s/", registry->sysfs);
+	va_start(ap, format);
+	buffer_vprintf(&path, format, ap);
+	va_end(ap);
+	if (path.failed)
+		return -ENOMEM;
+
+	fd = open(path.data, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	n = read(fd, text, sizeof(text));
+	if (n < 0)
+		return -errno;
+	if ((size_t)n == sizeof(text))
+		return -EFBIG;
+
+	while (n > 0 && isspace((unsigned char)text[n - 1]))
+		n--;
+	*ret = strndup(text, (size_t)n);
+	return *ret ? 0 : -ENOMEM;
+}
+
+struct listing {
+	struct dirent **entries;
+	int n;
+};
+
+static void listing_clear(struct listing *listing)
+{
+	for (int i = 0; i < listing->n; i++)
+		free(listing->entries[i]);
+	free(listing->entries);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+/* Lists the PMUs, or a directory of one. One that is absent is empty. */
+static int list(const struct pmu_registry *registry, const char *pmu, const char *directory,
+		struct listing *ret)
+{
+	char path[PATH_MAX];
+	int n;
+
+	snprintf(path, sizeof(path), "%s/" DEVICES "/%s/%s", registry->sysfs, pmu, directory);
+	n = scandir(path, &ret->entries, is_visible, versionsort);
+	if (n < 0)
+		return errno == ENOENT ? 0 : -errno;
+	ret->n = n;
+	return 0;
+}
+
+static void directory_clear(struct pmu_directory *directory)
+{
+	for (size_t i = 0; i < directory->n_files; i++) {
+		free(directory->files[i].name);
+		free(directory->files[i].text);
+	}
+	free(directory->files);
+}
+
+static int directory_load(struct pmu_directory *directory, const struct pmu_registry *registry,
+			  const char *pmu, const char *name)
+{
+	_cleanup_(listing_clear) struct listing listing = { 0 };
+	int r;
+
+	r = list(registry, pmu, name, &listing);
+	if (r < 0 || listing.n == 0)
+		return r;
+
+	directory->files = calloc((size_t)listing.n, sizeof(*directory->files));
+	if (!directory->files)
+		return -ENOMEM;
+
+	for (int i = 0; i < listing.n; i++) {
+		struct pmu_file *file = &directory->files[directory->n_files];
+		const char *file_name = listing.entries[i]->d_name;
+
+		r = pmu_registry_read(registry, &file->text, DEVICES "/%s/%s/%s", pmu, name,
+				      file_name);
+		if (r == -ENOMEM)
+			return r;
+		if (r < 0)
+			continue;
+
+		directory->n_files++;
+		file->name = strdup(file_name);
+		if (!file->name)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static const char *directory_find(const struct pmu_directory *directory, const char *name,
+				  const char *suffix)
+{
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < directory->n_files; i++) {
+		const struct pmu_file *file = &directory->files[i];
+
+		if (strncasecmp(file->name, name, length) == 0 &&
+		    streq(file->name + length, suffix))
+			return file->text;
+	}
+	return NULL;
+}
+
+static void pmu_free(struct pmu *pmu)
+{
+	directory_clear(&pmu->formats);
+	directory_clear(&pmu->events);
+	free(pmu->name);
+	free(pmu->family);
+	free(pmu);
+}
+DEFINE_CLEANUP(struct pmu *, pmu_free)
+
+static int pmu_read_cpus(struct pmu *pmu, const struct pmu_registry *registry, const char *file)
+{
+	struct cpuset cpus = { 0 };
+	char path[PATH_MAX];
+	int r;
+
+	snprintf(path, sizeof(path), "%s/" DEVICES "/%s/%s", registry->sysfs, pmu->name, file);
+	r = cpuset_read(&cpus, path);
+	if (r < 0)
+		return r;
+
+	pmu->cpus = cpus;
+	pmu->cpus_file = file;
+	return 0;
+}
+
+static enum pmu_class classify(struct pmu *pmu, const struct pmu_registry *registry)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known_pmus); i++)
+		if (fnmatch(known_pmus[i].pattern, pmu->name, 0) == 0)
+			return known_pmus[i].class;
+
+	if (pmu_read_cpus(pmu, registry, "cpus") != -ENOENT)
+		return pmu->cpus_file ? PMU_CORE : PMU_UNUSABLE;
+	if (pmu_read_cpus(pmu, registry, "cpumask") != -ENOENT)
+		return pmu->cpus_file ? PMU_UNCORE : PMU_UNUSABLE;
+	return PMU_OTHER;
+}
+
+/* Boxes are told apart by a number or by an address in hexadecimal. */
+static char *family_of(const char *name)
+{
+	const char *suffix = strrchr(name, '_');
+
+	if (suffix && strpbrk(suffix, "0123456789") &&
+	    suffix[1 + strspn(suffix + 1, "0123456789abcdef")] == '\0')
+		return strndup(name, (size_t)(suffix - name));
+	return strdup(name);
+}
+
+static int pmu_new(const struct pmu_registry *registry, const char *name, struct pmu **ret)
+{
+	_cleanup_(pmu_freep) struct pmu *pmu = calloc(1, sizeof(*pmu));
+	_cleanup_free_ char *text = NULL;
+	uint64_t type;
+	int r;
+
+	if (!pmu)
+		return -ENOMEM;
+	pmu->name = strdup(name);
+	pmu->family = family_of(name);
+	if (!pmu->name || !pmu->family)
+		return -ENOMEM;
+
+	r = pmu_registry_read(registry, &text, DEVICES "/%s/type", name);
+	if (r < 0)
+		return r;
+	if (number_parse(text, &type) < 0 || type > UINT32_MAX)
+		return -EINVAL;
+	pmu->type = (uint32_t)type;
+	pmu->class = classify(pmu, registry);
+
+	r = directory_load(&pmu->formats, registry, name, "format");
+	if (r < 0)
+		return r;
+	r = directory_load(&pmu->events, registry, name, "events");
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(pmu);
+	return 0;
+}
+
+int pmu_registry_refresh(struct pmu_registry *registry)
+{
+	_cleanup_(listing_clear) struct listing listing = { 0 };
+	int r;
+
+	r = list(registry, "", "", &listing);
+	if (r < 0)
+		return r;
+
+	for (int i = 0; i < listing.n; i++) {
+		const char *name = listing.entries[i]->d_name;
+		struct pmu **link = &registry->pmus;
+
+		while (*link && !streq((*link)->name, name))
+			link = &(*link)->next;
+
+		if (*link) {
+			r = (*link)->cpus_file ? pmu_read_cpus(*link, registry, (*link)->cpus_file)
+					       : 0;
+		} else {
+			r = pmu_new(registry, name, link);
+			if (*link && (*link)->class == PMU_CORE)
+				registry->n_core++;
+		}
+
+		/* One odd driver, or one that is being unloaded, must not cost us the others. */
+		if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
+			return r;
+	}
+	return 0;
+}
+
+int pmu_registry_new(const char *sysfs, struct pmu_registry **ret)
+{
+	_cleanup_(pmu_registry_freep) struct pmu_registry *registry = calloc(1, sizeof(*registry));
+	int r;
+
+	if (!registry)
+		return -ENOMEM;
+	registry->sysfs = strdup(sysfs);
+	if (!registry->sysfs)
+		return -ENOMEM;
+
+	r = pmu_registry_refresh(registry);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(registry);
+	return 0;
+}
+
+void pmu_registry_free(struct pmu_registry *registry)
+{
+	if (!registry)
+		return;
+
+	while (registry->pmus) {
+		struct pmu *pmu = registry->pmus;
+
+		registry->pmus = pmu->next;
+		pmu_free(pmu);
+	}
+	free(registry->sysfs);
+	free(registry);
+}
+
+const struct pmu *pmu_registry_find_type(const struct pmu_registry *registry, uint32_t type)
+{
+	PMU_FOREACH(pmu, registry)
+		if (pmu->type == type)
+			return pmu;
+	return NULL;
+}
+
+unsigned pmu_registry_socket_of(const struct pmu_registry *registry, unsigned cpu)
+{
+	_cleanup_free_ char *text = NULL;
+	uint64_t socket;
+
+	if (pmu_registry_read(registry, &text,
+			      "devices/system/cpu/cpu%u/topology/physical_package_id", cpu) < 0 ||
+	    number_parse(text, &socket) < 0)
+		return 0;
+	return (unsigned)socket;
+}
+
+const char *pmu_name(const struct pmu *pmu)
+{
+	return pmu->name;
+}
+
+const struct cpuset *pmu_cpus(const struct pmu *pmu)
+{
+	return pmu->cpus_file ? &pmu->cpus : NULL;
+}
+
+const char *pmu_format(const struct pmu *pmu, const char *name)
+{
+	return directory_find(&pmu->formats, name, "");
+}
+
+bool pmu_file_is_alias(const char *name)
+{
+	return !endswith(name, ".scale") && !endswith(name, ".unit") &&
+	       !endswith(name, ".per-pkg") && !endswith(name, ".snapshot");
+}
+
+const char *pmu_alias(const struct pmu *pmu, const char *name)
+{
+	return pmu_file_is_alias(name) ? directory_find(&pmu->events, name, "") : NULL;
+}
+
+const char *pmu_alias_property(const struct pmu *pmu, const char *name, const char *suffix)
+{
+	return directory_find(&pmu->events, name, suffix);
+}
+
+bool pmu_same_family(const struct pmu *a, const struct pmu *b)
+{
+	const char *x = a->family, *y = b->family;
+
+	if (a->class != b->class)
+		return false;
+	if (a->class == PMU_CORE)
+		return true;
+
+	/* Some drivers number their boxes in the middle of the name: hisi_sccl1_ddrc0. */
+	for (;; x++, y++) {
+		x += strspn(x, "0123456789");
+		y += strspn(y, "0123456789");
+		if (*x != *y || !*x)
+			return *x == *y;
+	}
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/util.h"
+
+#define MAX_SUGGESTION_LENGTH 127U
+
+/* Finds the name that a misspelt one most likely meant. Set `wanted` and zero the rest. */
+struct suggestion {
+	const char *wanted;
+	size_t distance;
+	char text[MAX_SUGGESTION_LENGTH +
+		  32]; /* Empty, or the end of a message: ; did you mean... */
+};
+
+/* Of equally near candidates the first wins. One that is not near at all is never suggested. */
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

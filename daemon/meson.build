@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: MIT
+
+subdir('event')
+subdir('config')

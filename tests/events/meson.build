@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+executable('print-events', 'print-events.c', dependencies: daemon_event)
