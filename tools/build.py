@@ -50,7 +50,7 @@ def compiler(name: str) -> list[str]:
 
 
 def configure(directory: Path, machine_file: str, *options: str) -> None:
-    """Sets the build up, afresh if its settings have changed, and brings its description up to date."""
+    """Sets the build up, afresh if its settings have changed, and updates its description."""
     # Warnings are known to be absent only with Debian's compilers.
     options += ("--prefix=/usr", f"-Dwerror={'true' if debian_suite() else 'false'}")
     settings = machine_file + "".join(f"# {option}\n" for option in (ROOT, *options))
@@ -102,7 +102,7 @@ def release(arch: Arch, *, everything: bool = False) -> Path:
     return directory
 
 
-def sanitized(*, compile_all: bool = True) -> Path:
+def sanitized() -> Path:
     """Builds everything with clang, AddressSanitizer and UndefinedBehaviorSanitizer."""
     packages.require(*packages.BUILD, *packages.SANITIZE)
     directory = BUILD / "sanitize"
@@ -113,6 +113,5 @@ def sanitized(*, compile_all: bool = True) -> Path:
             *("-Db_sanitize=address,undefined", "-Dc_args=-fno-sanitize-recover=all"),
             *("-Db_lundef=false", "-Dbuildtype=debug", "-Dtests=enabled"),
         )
-        if compile_all:
-            make(directory)
+        make(directory)
     return directory

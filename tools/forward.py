@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Sockets on the host that lead to sockets in a guest. Data is buffered without limit on the way."""
+"""Sockets on the host that lead to sockets in a guest, through buffers that have no limit."""
 
 import os
 import select

@@ -16,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "cgperf"
+CPUS = len(os.sched_getaffinity(0))
 
 
 class ToolError(Exception):
@@ -82,7 +83,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def cached(name: str, fill: Callable[[Path], object]) -> Path:
-    """Returns the cache's directory `name`, which `fill` fills once. It appears whole or not at all."""
+    """Returns the directory `name` of the cache. `fill` fills it, once and atomically."""
     directory = CACHE / name
     if directory.exists():
         return directory
