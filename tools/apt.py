@@ -27,6 +27,7 @@ APT::Architecture "{arch}";
 APT::Architectures {{ "{arch}"; }};
 APT::Default-Release "";
 APT::Install-Recommends "false";
+APT::Sandbox::User "root";
 Acquire::Languages "none";
 Acquire::Retries "3";
 Debug::NoLocking "true";
@@ -96,11 +97,16 @@ class Archive:
                 stamp.touch()
             return call(program, "-c", config, *argv, cwd=cwd, env={"LC_ALL": "C"})
 
+    def records(self, package: str) -> list[dict[str, str]]:
+        """The control fields of each version, newest first; none if there is no such package."""
+        if package not in self._apt("apt-cache", "pkgnames", package).split():
+            return []
+        paragraphs = self._apt("apt-cache", "show", package).strip().split("\n\n")
+        return [dict(re.findall(r"(?m)^(\S+): (.*)", paragraph)) for paragraph in paragraphs]
+
     def fields(self, package: str) -> dict[str, str]:
-        """The control fields of the newest version; empty if there is no such package."""
-        text = self._apt("apt-cache", "search", "--full", "--names-only", f"^{re.escape(package)}$")
-        records = (dict(re.findall(r"^(\S+): (.*)", r, re.MULTILINE)) for r in text.split("\n\n"))
-        return next((record for record in records if record.get("Package") == package), {})
+        """Those of the newest version; empty if there is no such package."""
+        return next(iter(self.records(package)), {})
 
     def version(self, package: str) -> str | None:
         return self.fields(package).get("Version")

@@ -34,7 +34,7 @@ def parse_headers(data: bytes) -> Elf:
     machine, table, entry_size, entries = struct.unpack_from("<18xH12xQ14xHH", data)
     interpreter = None
     loads: list[tuple[int, int, int]] = []
-    dynamic: list[tuple[int, int]] = []
+    dynamic: list[tuple[int, ...]] = []
     for i in range(entries):
         kind, offset, address, size = struct.unpack_from("<I4xQQ8xQ", data, table + i * entry_size)
         if kind == PT_INTERP:

@@ -12,7 +12,7 @@ from tools.payload import BIN, Payload
 
 MERGED = ("bin", "sbin", "lib", "lib64")
 DIRECTORIES = ("dev", "etc", "mnt", "proc", "root", "run", "sys", "tmp", "var/log", "var/tmp")
-ETC = {
+ETC: dict[str, bytes | str] = {
     "/etc/group": b"root:x:0:\nnogroup:x:65534:\n",
     "/etc/hosts": b"127.0.0.1 localhost\n::1 localhost\n",
     "/etc/passwd": b"root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n",

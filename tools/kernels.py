@@ -5,6 +5,7 @@ import lzma
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cmp_to_key
 from pathlib import Path
 
 from tools.apt import Archive, is_newer
@@ -47,21 +48,30 @@ class Kernel:
         return order
 
 
+def newest_first(a: tuple[Archive, dict[str, str]], b: tuple[Archive, dict[str, str]]) -> int:
+    return -1 if is_newer(a[1]["Version"], b[1]["Version"]) else 1
+
+
 def stock(series: str, arch: Arch) -> Kernel:
     """Debian's newest cloud kernel of the series, as of when it was first asked for."""
 
     def fill(root: Path) -> None:
-        newest: tuple[Archive, dict[str, str]] | None = None
-        for suite, metapackage in SERIES[series].items():
-            archive = Archive(suite, arch)
-            fields = archive.fields(f"{metapackage}-{arch.debian}")
-            if fields and (not newest or is_newer(fields["Version"], newest[1]["Version"])):
-                newest = archive, fields
-        if not newest:
-            raise ToolError(f"the Debian mirror has no Linux {series} for {arch.name}")
-        archive, fields = newest
-        say(f"fetching Linux {fields['Version']} for {arch.name}")
-        archive.extract(re.findall(r"linux-image-[^\s,]+", fields["Depends"])[:1], root)
+        offers = [
+            (Archive(suite, arch), fields)
+            for suite, metapackage in SERIES[series].items()
+            for fields in Archive(suite, arch).records(f"{metapackage}-{arch.debian}")
+        ]
+        for archive, fields in sorted(offers, key=cmp_to_key(newest_first)):
+            say(f"fetching Linux {fields['Version']} for {arch.name}")
+            try:
+                archive.extract(re.findall(r"linux-image-[^\s,]+", fields["Depends"])[:1], root)
+                return
+            except ToolError as error:
+                # A mirror's lists and its files are not replaced at the same moment.
+                if " 404 " not in str(error):
+                    raise
+                say("the mirror lists that version, but does not have it")
+        raise ToolError(f"the Debian mirror has no Linux {series} for {arch.name}")
 
     root = cached(f"kernels/{series}-{arch.debian}", fill)
     modules = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")]

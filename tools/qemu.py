@@ -156,7 +156,8 @@ class Qemu:
     def stop(self, *, keep_log: bool) -> None:
         self._process.kill()
         self._process.wait()
-        for end in (self._replies, self._monitor, self.port):
-            end.close()
+        self._replies.close()
+        self._monitor.close()
+        self.port.close()
         if not keep_log:
             self.log.unlink(missing_ok=True)

@@ -53,7 +53,7 @@ def start(
     """Returns a guest whose agent is waiting for its first request."""
     archive = initramfs.archive(files)
     argv = qemu.arguments(machine)
-    stamps = [os.stat(path) for path in (kernel.image, shutil.which(argv[0]) or argv[0])]
+    stamps = [os.stat(path) for path in (str(kernel.image), shutil.which(argv[0]) or argv[0])]
     # An x86 guest has measured the frequency of this machine's TSC, hence the boot id.
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text()
     key = digest(argv, archive, boot_id, [(stamp.st_ino, stamp.st_mtime_ns) for stamp in stamps])

@@ -30,7 +30,7 @@ def matches(name: str, test: str) -> bool:
 
 
 def count_unit_test(record: dict[str, str]) -> Tally:
-    """Counts the cases of one cmocka program. A sanitizer may fail it after they have all passed."""
+    """Counts the cases of a cmocka program. A sanitizer may fail it after all have passed."""
     lines = record["stdout"].splitlines()
     skipped = sum(bool(re.match(r"(not )?ok .*# SKIP", line)) for line in lines)
     failed = sum(line.startswith("not ok ") and "# SKIP" not in line for line in lines)
