@@ -3,3 +3,4 @@
 # Every executable defined outside tests/unit and tests/host is put on the PATH of the guests.
 subdir('unit')
 subdir('events')
+subdir('workloads')

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Work of a known size, for tests in guests. */
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tests/workloads/workload.h"
+
+#define ANY 1000
+
+static int command_exec(char **args)
+{
+	execvp(args[0], args);
+	err(127, "%s", args[0]);
+}
+
+static const struct command {
+	const char *name;
+	int (*run)(char **args);
+	int min_args, max_args;
+	const char *usage;
+} commands[] = {
+	{ "loop", command_loop, 1, 1, "N" },
+	{ "fault", command_fault, 1, 1, "PAGES" },
+	{ "spin", command_spin, 0, 1, "[MS]" },
+	{ "bursts", command_bursts, 3, 4, "N INSTRUCTIONS MAX-SLEEP-US [SEED]" },
+	{ "exec", command_exec, 1, ANY, "COMMAND..." },
+	{ "move-fault", command_move_fault, 2, 2, "CGROUP PAGES" },
+	{ "threads", command_threads, 2, ANY, "CGROUP PAGES [CGROUP PAGES]..." },
+	{ "clone-into", command_clone_into, 2, 2, "CGROUP PAGES" },
+	{ "churn", command_churn, 3, 3, "PARENT N PAGES" },
+	{ "mkdirs", command_mkdirs, 2, 2, "PARENT N" },
+	{ "shuttle", command_shuttle, 5, 5, "PID CGROUP CGROUP N MS" },
+	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
+	{},
+};
+
+uint64_t parse_number(const char *text)
+{
+	char *end;
+	uint64_t value;
+
+	errno = 0;
+	value = strtoull(text, &end, 10);
+	if (errno || *text < '0' || *text > '9' || *end)
+		errx(2, "%s is not a number", text);
+	return value;
+}
+
+uint64_t now_ns(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_MONOTONIC, &ts);
+	return ts.tv_sec * NSEC_PER_SEC + ts.tv_nsec;
+}
+
+void sleep_ns(uint64_t ns)
+{
+	nanosleep(&(struct timespec){ ns / NSEC_PER_SEC, ns % NSEC_PER_SEC }, NULL);
+}
+
+/* False at the end of the input. */
+bool await_line(void)
+{
+	char c;
+
+	while (read(STDIN_FILENO, &c, 1) == 1)
+		if (c == '\n')
+			return true;
+	return false;
+}
+
+static void pin(uint64_t cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set) < 0)
+		err(1, "cannot run on that CPU");
+}
+
+static void become_realtime(void)
+{
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 50 }) < 0)
+		err(1, "cannot use SCHED_FIFO");
+}
+
+static int usage(void)
+{
+	fputs("usage: workload [-c CGROUP] [-p CPU] [-f] [-r] [-w] COMMAND\n", stderr);
+	for (const struct command *c = commands; c->name; c++)
+		fprintf(stderr, "  %s %s\n", c->name, c->usage);
+	return 2;
+}
+
+int main(int argc, char **argv)
+{
+	bool realtime = false, announce = false, wait = false;
+	const struct command *c;
+	const char *cgroup = NULL;
+	int option, status;
+
+	while ((option = getopt(argc, argv, "+c:p:frw")) != -1) {
+		if (option == 'c')
+			cgroup = optarg;
+		else if (option == 'p')
+			pin(parse_number(optarg));
+		else if (option == 'f')
+			realtime = true;
+		else if (option == 'r' || option == 'w')
+			announce = true;
+		else
+			return usage();
+		wait |= option == 'w';
+	}
+	if (optind == argc)
+		return usage();
+	for (c = commands; c->name && strcmp(c->name, argv[optind]) != 0; c++)
+		;
+	argc -= optind + 1;
+	if (!c->name || argc < c->min_args || argc > c->max_args)
+		return usage();
+
+	if (cgroup)
+		cgroup_join(cgroup);
+	if (realtime)
+		become_realtime();
+	if (announce && write(STDOUT_FILENO, "ready\n", 6) < 0)
+		err(1, "cannot write");
+	if (wait)
+		await_line();
+
+	/* Exit handlers would only add to the counts. */
+	status = c->run(argv + optind + 1);
+	fflush(stdout);
+	_exit(status);
+}

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+
+# The truth that counts are compared with, so it shares no code with what it checks. Symbols are
+# bound at start-up, before it joins a cgroup.
+executable(
+  'workload',
+  files('cgroups.c', 'count.c', 'main.c', 'work.c'),
+  include_directories: includes,
+  dependencies: threads,
+  link_args: '-Wl,-z,now',
+  build_by_default: get_option('tests').allowed(),
+)

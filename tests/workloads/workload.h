@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <err.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Any failure ends the program with a message. A cgroup is a path below /sys/fs/cgroup. */
+
+#define NSEC_PER_SEC UINT64_C(1000000000)
+#define NSEC_PER_MSEC UINT64_C(1000000)
+#define NSEC_PER_USEC UINT64_C(1000)
+
+/* main.c */
+uint64_t parse_number(const char *text);
+uint64_t now_ns(void);
+void sleep_ns(uint64_t ns);
+bool await_line(void);
+
+/* work.c */
+void execute_instructions(uint64_t n);
+void fault_pages(uint64_t n);
+int command_loop(char **args);
+int command_fault(char **args);
+int command_spin(char **args);
+int command_bursts(char **args);
+
+/* cgroups.c */
+int cgroup_open(const char *cgroup);
+void cgroup_join(const char *cgroup);
+int command_move_fault(char **args);
+int command_threads(char **args);
+int command_clone_into(char **args);
+int command_churn(char **args);
+int command_mkdirs(char **args);
+int command_shuttle(char **args);
+
+/* count.c */
+int command_count(char **args);
