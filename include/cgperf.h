@@ -117,6 +117,7 @@ struct cgperf_reading {
 	const struct cgperf_counter *lost;
 	size_t n_uncore;
 	const struct cgperf_uncore *const *uncore;
+	uint64_t elapsed_ns; /* The time that a difference covers. 0 for totals. */
 };
 
 enum cgperf_read_flags {
@@ -144,12 +145,13 @@ CGPERF_API void cgperf_reading_free(struct cgperf_reading *reading);
 
 /*
  * What happened between two readings that were taken with the same options. A cgroup that only
- * `after` has appears whole.
+ * `after` has appears whole. A counter is not counted if its cgroup ran and its event did not, if
+ * `before` lacks its event, or if its total went down, as when the daemon has restarted.
  */
 CGPERF_API int cgperf_reading_diff(const struct cgperf_reading *before,
 				   const struct cgperf_reading *after, struct cgperf_reading **ret);
 
-/* One line, in the shape that the socket uses. */
+/* One line, in the shape that the socket uses, with elapsed_ns for a difference. */
 CGPERF_API int cgperf_reading_write_json(const struct cgperf_reading *reading, FILE *file);
 
 /* Events */

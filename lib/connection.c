@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <limits.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "common/escape.h"
+#include "common/log.h"
+#include "lib/connection.h"
+
+#define INTERFACE "io.cgperf.Counters"
+#define DEFAULT_TIMEOUT_MS 30000
+#define RECEIVE_SIZE ((size_t)64 * 1024)
+#define MAX_REPLY_GIB 1
+
+struct cgperf {
+	char *path;
+	int fd;
+	unsigned int timeout_ms;
+	bool has_failed;
+	char *message; /* NULL after a failure if memory ran out. */
+};
+
+int cgperf_new(const char *socket_path, struct cgperf **ret)
+{
+	_cleanup_free_ struct cgperf *c = malloc(sizeof(*c));
+
+	if (!c)
+		return -ENOMEM;
+
+	if (!socket_path)
+		socket_path = secure_getenv("CGPERF_SOCKET");
+	if (!socket_path || !*socket_path)
+		socket_path = CGPERF_DEFAULT_SOCKET;
+
+	*c = (struct cgperf){
+		.path = strdup(socket_path),
+		.fd = -1,
+		.timeout_ms = DEFAULT_TIMEOUT_MS,
+	};
+	if (!c->path)
+		return -ENOMEM;
+
+	*ret = TAKE_PTR(c);
+	return 0;
+}
+
+void cgperf_free(struct cgperf *c)
+{
+	if (!c)
+		return;
+	closep(&c->fd);
+	free(c->path);
+	free(c->message);
+	free(c);
+}
+
+void cgperf_set_timeout(struct cgperf *c, unsigned int milliseconds)
+{
+	c->timeout_ms = milliseconds;
+}
+
+const char *cgperf_error_message(const struct cgperf *c)
+{
+	if (c->message)
+		return c->message;
+	return c->has_failed ? "out of memory" : "no error";
+}
+
+int connection_fail(struct cgperf *c, int error, const char *format, ...)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 }, line = { 0 };
+	va_list ap;
+
+	errno = abs(error);
+	va_start(ap, format);
+	buffer_vprintf(&text, format, ap);
+	va_end(ap);
+
+	/* Names come from anyone who can make a cgroup, and must not break the line. */
+	terminal_escape(&line, text.failed ? "out of memory" : text.data);
+	free(c->message);
+	c->message = buffer_take(&line);
+	c->has_failed = true;
+	return negative_errno(error);
+}
+
+int connection_fail_oom(struct cgperf *c)
+{
+	return connection_fail(c, ENOMEM, "out of memory");
+}
+
+/* Says what a failure of the transport means, and what to do about it. */
+static int explain(struct cgperf *c, int error)
+{
+	switch (abs(error)) {
+	case ENOENT:
+	case ECONNREFUSED:
+		return connection_fail(c, error,
+				       "cgperfd is not running at %s; start it (systemctl start "
+				       "cgperfd), or set CGPERF_SOCKET to its socket",
+				       c->path);
+	case EACCES:
+	case EPERM:
+		return connection_fail(c, error,
+				       "permission denied for cgperfd's socket %s; run as root or "
+				       "join the group that owns it",
+				       c->path);
+	case ENAMETOOLONG:
+		return connection_fail(
+			c, error, "the socket path %s is too long; use one of at most %zu bytes",
+			c->path, sizeof(((struct sockaddr_un *)0)->sun_path) - 1);
+	case ETIMEDOUT:
+		return connection_fail(
+			c, error,
+			"cgperfd did not answer at %s within %u ms; check that it is "
+			"not stopped or starved of CPU",
+			c->path, c->timeout_ms);
+	case EPIPE:
+	case ECONNRESET:
+		return connection_fail(
+			c, ECONNRESET,
+			"cgperfd closed the connection at %s; check that it is still "
+			"running (systemctl status cgperfd)",
+			c->path);
+	case EBADMSG:
+		return connection_fail(c, error,
+				       "the answer from %s is not Varlink; check that this is "
+				       "cgperfd's socket",
+				       c->path);
+	case EMSGSIZE:
+		return connection_fail(c, error,
+				       "cgperfd's answer is over %d GiB; ask for fewer cgroups, "
+				       "events or CPUs",
+				       MAX_REPLY_GIB);
+	case ENOMEM:
+		return connection_fail_oom(c);
+	default:
+		return connection_fail(c, error, "cannot talk to cgperfd at %s: %m", c->path);
+	}
+}
+
+static uint64_t get_deadline(const struct cgperf *c)
+{
+	return c->timeout_ms > 0 ? now_ns() + c->timeout_ms * NSEC_PER_MSEC : UINT64_MAX;
+}
+
+/* Rounded up, and 0 only once the deadline has passed. */
+static int milliseconds_until(uint64_t deadline)
+{
+	uint64_t now = now_ns();
+
+	return now >= deadline ? 0 : (int)MIN((deadline - now) / NSEC_PER_MSEC + 1, INT_MAX);
+}
+
+static int open_socket(const struct cgperf *c)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	uint64_t deadline = get_deadline(c);
+	size_t length = strlen(c->path);
+	_cleanup_close_ int fd = -1;
+
+	if (length >= sizeof(address.sun_path))
+		return -ENAMETOOLONG;
+	memcpy(address.sun_path, c->path, length);
+
+	fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return -errno;
+
+	/* Room in a full backlog cannot be polled for, but connect() obeys the send timeout. */
+	for (int left; (left = milliseconds_until(deadline)) > 0;) {
+		struct timeval timeout = { left / 1000, left % 1000 * 1000L };
+
+		if (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0)
+			return -errno;
+		if (connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
+			return TAKE_FD(fd);
+		if (errno != EINTR && errno != EAGAIN)
+			return -errno;
+	}
+	return -ETIMEDOUT;
+}
+
+int cgperf_connect(struct cgperf *c)
+{
+	int fd;
+
+	if (c->fd >= 0)
+		return 0;
+
+	fd = open_socket(c);
+	if (fd < 0)
+		return explain(c, fd);
+	c->fd = fd;
+	return 0;
+}
+
+static int wait_for(const struct cgperf *c, short events)
+{
+	struct pollfd pollfd = { .fd = c->fd, .events = events };
+	uint64_t deadline = get_deadline(c);
+
+	for (;;) {
+		int left = milliseconds_until(deadline), n = poll(&pollfd, 1, left);
+
+		if (n > 0)
+			return 0;
+		if (n < 0 && errno != EINTR)
+			return -errno;
+		if (left == 0)
+			return -ETIMEDOUT;
+	}
+}
+
+static int send_message(const struct cgperf *c, const struct buffer *message)
+{
+	/* The buffer's own NUL ends the message. */
+	for (size_t sent = 0; sent <= message->size;) {
+		ssize_t n = send(c->fd, message->data + sent, message->size + 1 - sent,
+				 MSG_NOSIGNAL | MSG_DONTWAIT);
+		int r = 0;
+
+		if (n >= 0)
+			sent += (size_t)n;
+		else
+			r = errno == EAGAIN || errno == EINTR ? wait_for(c, POLLOUT) : -errno;
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static int receive_message(const struct cgperf *c, struct buffer *message)
+{
+	while (message->size >> 30 < MAX_REPLY_GIB) {
+		char *room = buffer_reserve(message, RECEIVE_SIZE);
+		ssize_t n;
+		int r;
+
+		r = room ? wait_for(c, POLLIN) : -ENOMEM;
+		if (r < 0)
+			return r;
+
+		n = recv(c->fd, room, RECEIVE_SIZE, MSG_DONTWAIT);
+		if (n < 0 && (errno == EAGAIN || errno == EINTR))
+			continue;
+		if (n <= 0)
+			return n < 0 ? -errno : -ECONNRESET;
+
+		/* One call has one answer, so nothing may follow its NUL. */
+		if (memchr(room, '\0', (size_t)n - 1))
+			return -EBADMSG;
+		if (room[n - 1] == '\0') {
+			buffer_commit(message, (size_t)n - 1);
+			return 0;
+		}
+		buffer_commit(message, (size_t)n);
+	}
+	return -EMSGSIZE;
+}
+
+static int exchange(struct cgperf *c, const struct buffer *request,
+		    const struct json_stream *stream, json_object **ret)
+{
+	_cleanup_(buffer_clear) struct buffer reply = { 0 };
+	int r;
+
+	/* A daemon that hangs up in mid-request may have said why. */
+	r = send_message(c, request);
+	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+		return r;
+
+	r = receive_message(c, &reply);
+	if (r < 0)
+		return r;
+	return json_stream_parse(reply.data, reply.size, stream, ret);
+}
+
+static int errno_of(const char *name, json_object *parameters)
+{
+	static const struct {
+		const char *name;
+		int error;
+	} errors[] = {
+		{ INTERFACE ".NoSuchTarget", ENOENT },
+		{ INTERFACE ".AmbiguousTarget", ENOTUNIQ },
+		{ INTERFACE ".InvalidEvent", EINVAL },
+		{ INTERFACE ".NoSuchEvent", ENOENT },
+		{ INTERFACE ".TooManyEvents", E2BIG },
+		{ INTERFACE ".MessageTooLarge", EMSGSIZE },
+		{ "org.varlink.service.InterfaceNotFound", EOPNOTSUPP },
+		{ "org.varlink.service.MethodNotFound", EOPNOTSUPP },
+		{ "org.varlink.service.MethodNotImplemented", EOPNOTSUPP },
+		{ "org.varlink.service.InvalidParameter", EINVAL },
+		{ "org.varlink.service.PermissionDenied", EACCES },
+	};
+	int error = json_object_get_int(json_object_object_get(parameters, "errno"));
+
+	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
+		if (streq(name, errors[i].name))
+			return errors[i].error;
+	return error > 0 ? error : EIO;
+}
+
+static int fail_as_told(struct cgperf *c, const char *name, json_object *parameters)
+{
+	const char *message = json_object_get_string(json_object_object_get(parameters, "message"));
+	int error = errno_of(name, parameters);
+
+	if (message)
+		return connection_fail(c, error, "%s", message);
+	return connection_fail(c, error,
+			       "%s answered %s %s; check that it is cgperfd's socket, and that "
+			       "cgperfd is no older than libcgperf " CGPERF_VERSION,
+			       c->path, name,
+			       parameters ? json_object_get_string(parameters) : "{}");
+}
+
+void request_begin(struct buffer *request, const char *method)
+{
+	buffer_printf(request, "{\"method\":\"" INTERFACE ".%s\"", method);
+	json_begin_object(request, "parameters");
+}
+
+void request_put_names(struct buffer *request, const char *key, const char *const *names)
+{
+	if (!names)
+		return;
+
+	json_begin_array(request, key);
+	for (; *names; names++) {
+		_cleanup_(buffer_clear) struct buffer escaped = { 0 };
+
+		/* UTF-8 is taken as escaped already, so that a reading's path names its cgroup. */
+		if (!utf8_is_valid(*names))
+			name_escape(&escaped, *names);
+		request->failed |= escaped.failed;
+		json_put_string(request, NULL, escaped.data ? escaped.data : *names);
+	}
+	json_end_array(request);
+}
+
+int connection_call(struct cgperf *c, struct buffer *request, const struct json_stream *stream,
+		    json_object **ret)
+{
+	_cleanup_(json_object_putp) json_object *reply = NULL;
+	json_object *parameters, *error;
+	int r;
+
+	if (c->fd < 0)
+		return connection_fail(c, ENOTCONN,
+				       "not connected to cgperfd; call cgperf_connect() first");
+
+	json_end_object(request);
+	json_end_object(request);
+	if (request->failed)
+		return connection_fail_oom(c);
+
+	r = exchange(c, request, stream, &reply);
+	if (r < 0) {
+		/* A late answer would be taken for that of the next call. */
+		closep(&c->fd);
+		return explain(c, r);
+	}
+
+	parameters = json_object_object_get(reply, "parameters");
+	error = json_object_object_get(reply, "error");
+	if (error)
+		return fail_as_told(c, json_object_get_string(error), parameters);
+
+	*ret = json_object_get(parameters);
+	return 0;
+}

@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+
+libcgperf_shared = shared_library(
+  'cgperf',
+  files('arena.c', 'connection.c', 'decode.c', 'diff.c', 'json-stream.c', 'queries.c', 'reading.c'),
+  dependencies: [common, json_c],
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libcgperf.sym',
+  link_depends: 'libcgperf.sym',
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+
+libcgperf = declare_dependency(link_with: libcgperf_shared, include_directories: includes)
+
+install_headers('../include/cgperf.h')
+
+import('pkgconfig').generate(
+  libcgperf_shared,
+  name: 'libcgperf',
+  description: 'Client library of cgperfd: performance counters per cgroup',
+)

@@ -1,0 +1,418 @@
+# SPDX-License-Identifier: MIT
+"""A stand-in for cgperfd that speaks its protocol and needs no kernel.
+
+    with FakeDaemon(tmp_path / "socket") as daemon:
+        daemon.add_cgroup("/p/c", counts={"cycles": 1000}, rates={"cycles": 50})
+        ...  # run a client with CGPERF_SOCKET=daemon.path
+
+A cgroup's counts are its own, and are rolled up into its ancestors. Its rates are per second of a
+clock that advances by `step` seconds before each Read, so that results are exact. To try a client
+by hand, `python3 fake_daemon.py SOCKET` serves a made-up machine in real time.
+"""
+
+import contextlib
+import dataclasses
+import fnmatch
+import itertools
+import json
+import os
+import posixpath
+import random
+import re
+import signal
+import socket
+import sys
+import threading
+import time
+
+INTERFACE = "io.cgperf.Counters"
+SECOND = 10**9
+SOFTWARE = ["cpu-clock", "task-clock", "context-switches", "cpu-migrations", "page-faults"]
+HARDWARE = ["cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"]
+DEFAULT_EVENTS = ["cpu-clock", "context-switches", "page-faults", *HARDWARE[:2], "cache-misses"]
+
+
+class VarlinkError(Exception):
+    """Raise this from a handler. A name without dots is one of cgperfd's own."""
+
+    def __init__(self, name, /, **parameters):
+        super().__init__(name)
+        name = name if "." in name else f"{INTERFACE}.{name}"
+        self.reply = {"error": name, "parameters": parameters}
+
+
+@dataclasses.dataclass(eq=False)
+class Cgroup:
+    """An event's count is under its full name, or else its name without modifiers.
+
+    "cpu-clock" is also the time for which the cgroup ran.
+    """
+
+    id: int
+    path: str
+    counts: dict = dataclasses.field(default_factory=dict)
+    rates: dict = dataclasses.field(default_factory=dict)
+    removed: bool = False
+    identity: dict = dataclasses.field(default_factory=dict)  # container, pod or unit
+    parent: "Cgroup | None" = None
+
+    def lineage(self):
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+
+class FakeDaemon:
+    def __init__(self, path, events=DEFAULT_EVENTS, step=1.0):
+        self.path = str(path)
+        self.events = list(events)  # the configured ones
+        self.step = step  # None: real time
+        self.time_ns = 100 * SECOND
+        self.cpus = [0, 1]  # CPU 0 does all the work
+        self.shares = {}  # event: the share of time for which it runs, if not 1
+        self.unsupported = {}  # event: reason
+        self.uncore = []  # as on the wire, but with "rate" in place of "counter"
+        self.status = {}  # replaces members of Status
+        self.calls = []  # (method, parameters)
+        # method: function of the parameters. It returns the answer's parameters, or bytes to send
+        # as they are before hanging up, or None to let the daemon answer.
+        self.handlers = {}
+        self.lock = threading.RLock()
+
+        self.root = Cgroup(1, "/")
+        self.idle = Cgroup(0, "idle")
+        self.lost = Cgroup(0, "lost")
+        self.cgroups = [self.root]
+        self._live = {"/": self.root}
+        self._ids = itertools.count(100)
+        self._last_read = time.monotonic()
+        self._added = {}  # connection: events
+        self._listener = None
+        self._threads = []
+
+    def add_cgroup(self, path, counts=(), rates=(), **identity):
+        """Makes missing parents too. identity is container={...}, pod={...} or unit="name"."""
+        with self.lock:
+            directory = posixpath.dirname(path)
+            parent = self._live.get(directory) or self.add_cgroup(directory)
+            cgroup = Cgroup(next(self._ids), path, dict(counts), dict(rates))
+            cgroup.identity, cgroup.parent = identity, parent
+            self.cgroups.append(cgroup)
+            self._live[path] = cgroup
+            return cgroup
+
+    def remove_cgroup(self, path):
+        """It stays readable."""
+        with self.lock:
+            cgroup = self._live.pop(path)
+            cgroup.removed, cgroup.rates = True, {}
+            return cgroup
+
+    def expire_cgroup(self, cgroup):
+        """Forgets a removed cgroup. Its counts stay in its parent."""
+        with self.lock:
+            self.cgroups.remove(cgroup)
+            add_to(cgroup.parent.counts, cgroup.counts)
+
+    def advance(self, seconds):
+        with self.lock:
+            self.time_ns += round(seconds * SECOND)
+            for cgroup in [*self.cgroups, self.idle, self.lost]:
+                add_to(cgroup.counts, {e: round(r * seconds) for e, r in cgroup.rates.items()})
+
+    def parameters_of(self, method):
+        with self.lock:
+            return [parameters for name, parameters in self.calls if name == method]
+
+    def start(self):
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(self.path)
+        self._listener.listen(128)
+        self._spawn(self._accept)
+        return self
+
+    def stop(self):
+        """Hangs up on everyone. start() may follow."""
+        if not self._listener:
+            return
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._threads[0].join()
+        self._listener.close()
+        self._listener = None
+        os.unlink(self.path)
+        for connection in list(self._added):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        while self._threads:
+            self._threads.pop().join()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def _spawn(self, function, *arguments):
+        self._threads.append(threading.Thread(target=function, args=arguments, daemon=True))
+        self._threads[-1].start()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                connection = self._listener.accept()[0]
+                with self.lock:
+                    self._added[connection] = []
+                self._spawn(self._serve, connection)
+
+    def _serve(self, connection):
+        with connection, contextlib.suppress(OSError):
+            for request in messages(connection):
+                reply = self._answer(request, self._added[connection])
+                if isinstance(reply, bytes):
+                    connection.sendall(reply)
+                    break
+                connection.sendall(json.dumps(reply, ensure_ascii=False).encode() + b"\0")
+        with self.lock:
+            del self._added[connection]
+
+    def _answer(self, request, added):
+        method = request["method"].removeprefix(INTERFACE + ".")
+        parameters = request.get("parameters", {})
+        methods = {
+            "Read": self._read,
+            "AddEvents": self._add_events,
+            "RemoveEvents": self._remove_events,
+            "ListEvents": self._list_events,
+            "Status": self._status,
+        }
+        with self.lock:
+            self.calls.append((method, parameters))
+        try:
+            reply = self.handlers[method](parameters) if method in self.handlers else None
+            if reply is None:
+                if method not in methods:
+                    raise VarlinkError("org.varlink.service.MethodNotFound", method=method)
+                with self.lock:
+                    reply = methods[method](added, **parameters)
+        except VarlinkError as error:
+            return error.reply
+        return reply if isinstance(reply, bytes) else {"parameters": reply}
+
+    def _counter(self, event, counts):
+        enabled = counts.get("cpu-clock", 0)
+        value = counts.get(event, counts.get(event.partition(":")[0], 0))
+        share = self.shares.get(event, 1)
+        state = "not-counted" if enabled and not share else "counted"
+        if event in self.unsupported:
+            state, value, enabled = "not-supported", 0, 0
+        return {
+            "state": state,
+            "value": value if state == "counted" else None,
+            "raw": value if share == 1 else int(value * share),
+            "enabled_ns": enabled,
+            "running_ns": enabled if share == 1 else int(enabled * share),
+        }
+
+    def _counters(self, events, counts):
+        return {event: self._counter(event, counts) for event in events}
+
+    def _resolve(self, target, cgroups):
+        path = posixpath.normpath("/" + target.removeprefix("/sys/fs/cgroup").lstrip("/"))
+        found = [c for c in cgroups if c.path == path][-1:] or [
+            c
+            for c in cgroups
+            if target in (c.identity.get("unit"), c.identity.get("container", {}).get("name"))
+        ]
+        if len(found) > 1:
+            paths = [c.path for c in found]
+            message = f"{target} could be {' or '.join(paths)}; name one by its path"
+            raise VarlinkError("AmbiguousTarget", target=target, candidates=paths, message=message)
+        return found
+
+    def _select(self, cgroups, targets=None, recursive=False, allow_missing=False, **_):
+        if not targets:
+            return cgroups
+        selected = []
+        for target in targets:
+            found = self._resolve(target, cgroups)
+            if not found and not allow_missing:
+                message = f"no cgroup, container or unit is called {target}"
+                raise VarlinkError("NoSuchTarget", target=target, message=message)
+            selected += found
+            if found and recursive:
+                selected += [c for c in cgroups if found[0] in c.lineage()[1:]]
+        return selected
+
+    def _read(self, added, events=None, by_path=False, per_cpu=False, idle=True, **selection):
+        now = time.monotonic()
+        self.advance(now - self._last_read if self.step is None else self.step)
+        self._last_read = now
+
+        known = list(dict.fromkeys(self.events + added))
+        for event in set(events or ()) - set(known):
+            raise VarlinkError("NoSuchEvent", name=event, message=f"{event} is not being counted")
+        events = events or known
+
+        def key(cgroup):
+            return cgroup.path if by_path else cgroup.id
+
+        totals = {}
+        for cgroup in self.cgroups:
+            for ancestor in cgroup.lineage():
+                add_to(totals.setdefault(key(ancestor), {}), cgroup.counts)
+
+        newest = {key(c): c for c in self.cgroups}.values()
+        selected = self._select(sorted(newest, key=lambda c: c.path.split("/")), **selection)
+        reading = {
+            "time_ns": self.time_ns,
+            "cgroups": [self._describe(c, events, totals[key(c)], per_cpu) for c in selected],
+        }
+        if any(c is self.root for c in selected):
+            if idle:
+                reading["idle"] = self._counters(events, self.idle.counts)
+            reading["lost"] = self._counters(events, self.lost.counts)
+        if self.uncore:
+            reading["uncore"] = [self._describe_uncore(**uncore) for uncore in self.uncore]
+        return reading
+
+    def _describe(self, cgroup, events, counts, per_cpu):
+        entry = {
+            "id": cgroup.id,
+            "path": cgroup.path,
+            "removed": cgroup.removed,
+            "kind": next(iter(cgroup.identity), "cgroup" if cgroup.parent else "root"),
+            **cgroup.identity,
+            "counters": self._counters(events, counts),
+        }
+        if per_cpu:
+            entry["cpus"] = [
+                {"cpu": cpu, "counters": self._counters(events, {} if cpu else counts)}
+                for cpu in self.cpus
+            ]
+        return entry
+
+    def _describe_uncore(self, rate, **members):
+        counts = {"cpu-clock": self.time_ns, "uncore": rate * self.time_ns // SECOND}
+        return {**members, "counter": self._counter("uncore", counts)}
+
+    def _describe_event(self, name):
+        users = sum(name in events for events in [self.events, *self._added.values()])
+        return {
+            "name": name,
+            "kind": "software" if name.partition(":")[0] in SOFTWARE else "hardware",
+            "state": "not-supported" if name in self.unsupported else "counting",
+            "reason": self.unsupported.get(name),
+            "configured": name in self.events,
+            "users": users,
+        }
+
+    def _add_events(self, added, events):
+        names = re.findall(r"[\w-]+/[^/]*/\w*|[^,{}]+", events)
+        for name in names:
+            if "/" not in name and name.partition(":")[0] not in SOFTWARE + HARDWARE:
+                message = f"unknown event {name}; see cgperf list"
+                raise VarlinkError("InvalidEvent", offset=events.index(name), message=message)
+        added += [name for name in dict.fromkeys(names) if name not in added]
+        return {"events": [self._describe_event(name) for name in names]}
+
+    def _remove_events(self, added, names=None):
+        added[:] = [name for name in added if names is not None and name not in names]
+        return {}
+
+    def _list_events(self, _added, pattern=""):
+        glob = pattern.lower() if set(pattern) & set("*?[") else f"*{pattern.lower()}*"
+        aliases = {"cycles": ["cpu-cycles"], "context-switches": ["cs"], "page-faults": ["faults"]}
+        events = [
+            {
+                "name": name,
+                "aliases": aliases.get(name, []),
+                "category": "software" if name in SOFTWARE else "hardware",
+                "supported": name not in self.unsupported,
+                "counting": name in self.events and name not in self.unsupported,
+            }
+            for name in fnmatch.filter(HARDWARE + SOFTWARE, glob)
+        ]
+        return {"events": events}
+
+    def _status(self, _added):
+        names = dict.fromkeys(itertools.chain(self.events, *self._added.values()))
+        return {
+            "version": "0.1.0",
+            "pid": os.getpid(),
+            "kernel": "6.1.0-fake",
+            "uptime_ns": self.time_ns,
+            "pmu": True,
+            "time_source": "helper",
+            # Not the real mount point, so that no client under test can make a cgroup.
+            "cgroup_root": self.path + ".no-cgroups",
+            "cpus": ",".join(map(str, self.cpus)),
+            "excluded_cpus": "",
+            "cgroups": len(self._live),
+            "removed_cgroups": len(self.cgroups) - len(self._live),
+            "clients": len(self._added),
+            "events": [self._describe_event(name) for name in names],
+            "max_events": 64,
+            "read_errors": 0,
+            "overflows": 0,
+            "lost_notifications": 0,
+            "rescans": 0,
+            **self.status,
+        }
+
+
+def add_to(total, counts):
+    for event, count in counts.items():
+        total[event] = total.get(event, 0) + count
+
+
+def messages(connection):
+    pending = b""
+    while data := connection.recv(65536):
+        *complete, pending = (pending + data).split(b"\0")
+        yield from map(json.loads, complete)
+
+
+def load(cpus, ipc=1.0, mpki=2.0):
+    """The rates of something that keeps so many 3 GHz CPUs busy."""
+    cycles = cpus * 3e9
+    return {
+        "cpu-clock": cpus * SECOND,
+        "task-clock": cpus * SECOND,
+        "context-switches": cpus * 4000,
+        "page-faults": cpus * 900,
+        "cycles": cycles,
+        "instructions": cycles * ipc,
+        "cache-references": cycles * ipc * mpki / 250,
+        "cache-misses": cycles * ipc * mpki / 1000,
+        "branches": cycles * ipc / 5,
+        "branch-misses": cycles * ipc / 250,
+    }
+
+
+def populate(daemon):
+    """A small server: two containers, three services and a login."""
+    for name, image, id_, rates in [
+        ("web", "nginx:1.27", "3f2a" * 16, load(0.5, 1.5, 0.5)),
+        ("db", "postgres:17", "9c41" * 16, load(1, 0.5, 20)),
+    ]:
+        container = {"runtime": "podman", "id": id_, "name": name, "image": image}
+        daemon.add_cgroup(f"/machine.slice/libpod-{id_}.scope", rates=rates, container=container)
+    for unit, cpus in [("cron.service", 0), ("ssh.service", 0.002), ("backup.service", 0.1)]:
+        daemon.add_cgroup(f"/system.slice/{unit}", rates=load(cpus), unit=unit)
+    daemon.add_cgroup("/user.slice/user-1000.slice/session-3.scope", rates=load(0.048, 2))
+    daemon.idle.rates = {"cpu-clock": 0.35 * SECOND, "cycles": 2e6, "instructions": 5e5}
+
+
+def main(path):
+    daemon = FakeDaemon(path, step=None)
+    populate(daemon)
+    usual = [(cgroup, cgroup.rates) for cgroup in daemon.cgroups]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with daemon, contextlib.suppress(KeyboardInterrupt):
+        while True:
+            for cgroup, rates in usual:
+                factor = random.uniform(0.2, 1.2)
+                cgroup.rates = {event: rate * factor for event, rate in rates.items()}
+            time.sleep(1)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
