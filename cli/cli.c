@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "cli/cli.h"
+
+const char *arg_verb;
+const char *arg_socket;
+bool arg_json;
+
+void usage_error(const char *format, ...)
+{
+	struct buffer text = { 0 };
+	va_list ap;
+
+	va_start(ap, format);
+	buffer_vprintf(&text, format, ap);
+	va_end(ap);
+
+	log_error("%s; see 'cgperf %s%s--help'", text.data ?: format, arg_verb ?: "",
+		  arg_verb ? " " : "");
+	buffer_clear(&text);
+	exit(EXIT_USAGE);
+}
+
+static int finish_write(FILE *file, int error)
+{
+	if (error == 0 && (fflush(file) != 0 || ferror(file)))
+		error = negative_errno(errno);
+	return error < 0 ? log_error_errno(error, "cannot write the output: %m") : 0;
+}
+
+static _Noreturn void print_and_exit(const char *text)
+{
+	fputs(text, stdout);
+	exit(finish_write(stdout, 0) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+static _Noreturn void reject_option(const char *word, const struct option *options)
+{
+	/* getopt_long() also sets optopt for a long option that it knows. */
+	for (const struct option *o = options; o->name; o++)
+		if (o->val == optopt)
+			usage_error("--%s takes no value", o->name);
+
+	if (optopt != 0)
+		usage_error("unknown option -%c", optopt);
+	usage_error("unknown or ambiguous option %s", word);
+}
+
+int next_option(int argc, char **argv, const struct syntax *syntax)
+{
+	char letters[128] = "+:", *end = letters + 2;
+
+	for (const struct option *o = syntax->options; o->name; o++)
+		if (o->val < OPTION_SOCKET && !strchr(letters, o->val)) {
+			*end++ = (char)o->val;
+			if (o->has_arg == required_argument)
+				*end++ = ':';
+		}
+
+	for (;;) {
+		int option = getopt_long(argc, argv, letters + !syntax->stop_at_operand,
+					 syntax->options, NULL);
+
+		switch (option) {
+		case 'j':
+			arg_json = true;
+			break;
+		case OPTION_SOCKET:
+			if (!*optarg)
+				usage_error("--socket needs a path");
+			arg_socket = optarg;
+			break;
+		case 'h':
+			print_and_exit(syntax->help);
+		case OPTION_VERSION:
+			print_and_exit("cgperf " CGPERF_VERSION "\n");
+		case ':':
+			usage_error("%s needs a value", argv[optind - 1]);
+		case '?':
+			reject_option(argv[optind - 1], syntax->options);
+		default:
+			return option;
+		}
+	}
+}
+
+uint64_t option_number(const char *option, uint64_t max)
+{
+	char *end;
+	uint64_t number = strtoull(optarg, &end, 10);
+
+	if (!isdigit((unsigned char)*optarg) || *end || number < 1 || number > max)
+		usage_error("%s needs a whole number from 1 to %" PRIu64 ", not '%s'", option, max,
+			    optarg);
+	return number;
+}
+
+void option_append(struct buffer *list)
+{
+	if (list->data)
+		buffer_putc(list, ',');
+	buffer_puts(list, optarg);
+}
+
+int check_call(const struct cgperf *c, int r)
+{
+	if (r < 0)
+		log_error("%s", cgperf_error_message(c));
+	return r;
+}
+
+int connect_to_daemon(struct cgperf **ret)
+{
+	_cleanup_(cgperf_freep) struct cgperf *c = NULL;
+	int r;
+
+	if (cgperf_new(arg_socket, &c) < 0)
+		return log_oom();
+
+	r = check_call(c, cgperf_connect(c));
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(c);
+	return 0;
+}
+
+int write_text(FILE *file, const struct buffer *text)
+{
+	if (text->failed)
+		return log_oom();
+	if (text->size > 0)
+		fwrite(text->data, 1, text->size, file);
+	return finish_write(file, 0);
+}
+
+int write_line(FILE *file, const char *line)
+{
+	fprintf(file, "%s\n", line);
+	return finish_write(file, 0);
+}
+
+int write_reading(FILE *file, const struct cgperf_reading *reading)
+{
+	return finish_write(file, cgperf_reading_write_json(reading, file));
+}

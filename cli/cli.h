@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <getopt.h>
+
+#include "cgperf.h"
+#include "common/buffer.h"
+#include "common/log.h"
+
+/* A verb gets its name as argv[0]. It returns an exit status, or a negative errno it has logged. */
+int verb_list(int argc, char **argv);
+int verb_read(int argc, char **argv);
+int verb_stat(int argc, char **argv);
+int verb_status(int argc, char **argv);
+
+/* Options */
+
+extern const char *arg_verb;   /* NULL until there is one. */
+extern const char *arg_socket; /* NULL: the library's default. */
+extern bool arg_json;
+
+enum {
+	OPTION_SOCKET = 0x100,
+	OPTION_VERSION,
+	OPTION_FIRST_FREE,
+};
+
+/* What every table of long options ends with, and every help text. */
+/* clang-format off */
+#define COMMON_OPTIONS                                        \
+	{ "json", no_argument, NULL, 'j' },                   \
+	{ "socket", required_argument, NULL, OPTION_SOCKET }, \
+	{ "help", no_argument, NULL, 'h' },                   \
+	{ "version", no_argument, NULL, OPTION_VERSION },     \
+	{ 0 }
+/* clang-format on */
+#define COMMON_HELP                                                                     \
+	"  -j, --json               Print JSON on standard output\n"                    \
+	"      --socket PATH        The daemon's socket (default: $CGPERF_SOCKET, or\n" \
+	"                           " CGPERF_DEFAULT_SOCKET ")\n"                       \
+	"  -h, --help               Show this help\n"                                   \
+	"      --version            Show the version\n"
+
+struct syntax {
+	const char *help;
+	const struct option *options; /* Each whose value is a letter is a short option too. */
+	bool stop_at_operand;         /* Otherwise options may follow operands. */
+};
+
+/* getopt_long() that deals with the common options and with mistakes, exiting where due. */
+int next_option(int argc, char **argv, const struct syntax *syntax);
+
+_Noreturn void usage_error(const char *format, ...) _printf_(1, 2);
+
+/* optarg as a number from 1 to max, or else a usage error. */
+uint64_t option_number(const char *option, uint64_t max);
+
+/* Adds optarg to a list with commas. */
+void option_append(struct buffer *list);
+
+/* The daemon */
+
+DEFINE_CLEANUP(struct cgperf *, cgperf_free)
+DEFINE_CLEANUP(struct cgperf_reading *, cgperf_reading_free)
+DEFINE_CLEANUP(struct cgperf_status *, cgperf_status_free)
+
+int connect_to_daemon(struct cgperf **ret);
+
+/* Logs the connection's message if r is negative. Returns r. */
+int check_call(const struct cgperf *c, int r);
+
+/* Output. These flush, and log a failure. */
+
+int write_text(FILE *file, const struct buffer *text);
+int write_line(FILE *file, const char *line);
+int write_reading(FILE *file, const struct cgperf_reading *reading);

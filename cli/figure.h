@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cgperf.h"
+#include "common/util.h"
+
+/* Figures that are derived from counts, such as instructions per cycle. */
+
+#define FIGURE_PER_ELAPSED SIZE_MAX
+#define MAX_FIGURES_PER_EVENT 2
+
+struct formula {
+	const char *label;   /* What follows the number, as in perf stat. */
+	const char *heading; /* Of its column. NULL if it deserves none. */
+	double factor;
+	int decimals;
+	bool percent;
+	bool rate; /* Per second of CPU time, and best shown with a prefix. */
+};
+
+/* factor * counters[event] / counters[base] */
+struct figure {
+	const struct formula *formula;
+	size_t base; /* Or FIGURE_PER_ELAPSED. */
+};
+
+struct figures {
+	size_t n;
+	struct figure items[MAX_FIGURES_PER_EVENT];
+};
+
+/* Whether the event counts nanoseconds. */
+bool event_is_clock(const char *name);
+
+/* What can be derived for one of these events, from those that count under the same modifiers. */
+struct figures figures_of_event(const char *const *events, size_t n_events, size_t event);
+
+/* NAN if a count is missing or the divisor is zero. */
+double figure_value(const struct figure *figure, size_t event,
+		    const struct cgperf_counter *counters, uint64_t elapsed_ns);
+
+/* Divides a rate by as many thousands as perf would, and gives its prefix for them. */
+double reduce_rate(double rate, const char **ret_prefix);
+
+/* For how long the counters' cgroup ran, whichever events there are. */
+uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_counter *counters);

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <inttypes.h>
+#include <locale.h>
+#include <wchar.h>
+
+#include "cli/format.h"
+#include "common/escape.h"
+
+#define ID_LENGTH 64
+#define SHORT_ID_LENGTH 12
+
+static _printf_(1, 2) struct number number_printf(const char *format, ...)
+{
+	struct number number;
+	va_list ap;
+
+	va_start(ap, format);
+	vsnprintf(number.text, sizeof(number.text), format, ap);
+	va_end(ap);
+	return number;
+}
+
+static struct number group_digits(struct number plain)
+{
+	size_t digits = strspn(plain.text, "0123456789"), n = 0;
+	struct number grouped = { 0 };
+
+	for (size_t i = 0; plain.text[i] && n + 2 < sizeof(grouped.text); i++) {
+		if (i > 0 && i < digits && (digits - i) % 3 == 0)
+			grouped.text[n++] = ',';
+		grouped.text[n++] = plain.text[i];
+	}
+	return grouped;
+}
+
+struct number format_count(uint64_t value)
+{
+	return group_digits(number_printf("%" PRIu64, value));
+}
+
+struct number format_decimal(double value, int decimals)
+{
+	return group_digits(number_printf(value < 1e24 ? "%.*f" : "%.*e", decimals, value));
+}
+
+static int decimals_for_three_digits(double value)
+{
+	return value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+}
+
+struct number format_compact(double value)
+{
+	const char *prefix = " kMGTPE";
+	struct number number;
+
+	for (; value >= 999.5 && prefix[1]; prefix++)
+		value /= 1000;
+	if (*prefix != ' ')
+		return number_printf("%.*f%c", decimals_for_three_digits(value), value, *prefix);
+
+	/* Something rare is not nothing. */
+	number = number_printf("%.*f", value > 0 && value < 0.95 ? 2 : 0, value);
+	return streq(number.text, "0.00") ? number_printf("<0.01") : number;
+}
+
+struct number format_duration(uint64_t ns)
+{
+	static const char *const units[] = { "us", "ms", "s" };
+	uint64_t s = ns / NSEC_PER_SEC;
+	double value = (double)ns / 1000;
+	size_t unit = 0;
+
+	if (ns == 0)
+		return number_printf("0");
+	if (ns < 1000)
+		return number_printf("%" PRIu64 " ns", ns);
+	if (s >= 86400)
+		return number_printf("%" PRIu64 "d %02" PRIu64 "h", s / 86400, s / 3600 % 24);
+	if (s >= 3600)
+		return number_printf("%" PRIu64 "h %02" PRIu64 "m", s / 3600, s / 60 % 60);
+	if (s >= 100)
+		return number_printf("%" PRIu64 "m %02" PRIu64 "s", s / 60, s % 60);
+
+	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+		value /= 1000;
+	return number_printf("%.*f %s", decimals_for_three_digits(value), value, units[unit]);
+}
+
+double counted_percent(const struct cgperf_counter *counter)
+{
+	double percent;
+
+	if (counter->running_ns >= counter->enabled_ns)
+		return counter->state == CGPERF_NOT_COUNTED ? 0 : 100;
+	if (counter->running_ns == 0)
+		return 0;
+
+	percent = 100 * (double)counter->running_ns / (double)counter->enabled_ns;
+	return MIN(MAX(percent, 0.01), 99.99);
+}
+
+void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup)
+{
+	const struct cgperf_container *container = cgroup->container;
+	const struct cgperf_pod *pod = cgroup->pod;
+
+	buffer_puts(out, "");
+	if (container) {
+		if (container->pod_namespace)
+			buffer_printf(out, "%s/", container->pod_namespace);
+		if (container->pod)
+			buffer_printf(out, "%s/", container->pod);
+		if (container->name)
+			buffer_puts(out, container->name);
+		else
+			buffer_append(out, container->id, text_fit(container->id, SHORT_ID_LENGTH));
+	} else if (pod && pod->name) {
+		if (pod->pod_namespace)
+			buffer_printf(out, "%s/", pod->pod_namespace);
+		buffer_puts(out, pod->name);
+	}
+}
+
+void put_short_path(struct buffer *out, const char *path)
+{
+	buffer_puts(out, "");
+	for (size_t n; *path; path += n) {
+		n = strspn(path, "0123456789abcdef") ?: 1;
+		buffer_append(out, path, n == ID_LENGTH ? SHORT_ID_LENGTH : n);
+		if (n == ID_LENGTH)
+			buffer_puts(out, "*");
+	}
+}
+
+/* Names are printed as UTF-8 whatever the locale, so they are measured as that too. */
+static size_t character_width(const char *s, size_t length)
+{
+	static locale_t utf8;
+	locale_t saved;
+	wchar_t wide;
+	int width = -1;
+
+	if (length == 1)
+		return 1;
+
+	if (!utf8)
+		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) ?: LC_GLOBAL_LOCALE;
+	saved = uselocale(utf8);
+	if (mbrtowc(&wide, s, length, &(mbstate_t){ 0 }) == length)
+		width = wcwidth(wide);
+	uselocale(saved);
+	return width < 0 ? 1 : (size_t)width;
+}
+
+static size_t measure(const char *text, size_t limit, size_t *ret_width)
+{
+	size_t size = 0, width = 0;
+
+	while (text[size]) {
+		size_t length = utf8_sequence_length(text + size) ?: 1;
+		size_t columns = character_width(text + size, length);
+
+		if (width + columns > limit)
+			break;
+		width += columns;
+		size += length;
+	}
+	*ret_width = width;
+	return size;
+}
+
+size_t text_width(const char *text)
+{
+	size_t width;
+
+	measure(text, SIZE_MAX, &width);
+	return width;
+}
+
+size_t text_fit(const char *text, size_t columns)
+{
+	size_t width;
+
+	return measure(text, columns, &width);
+}

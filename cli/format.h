@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cgperf.h"
+#include "common/buffer.h"
+
+/* Returned by value, so that format_count(n).text can be an argument. */
+struct number {
+	char text[48];
+};
+
+/* 1,234,567 */
+struct number format_count(uint64_t value);
+
+/* 1,234.57 */
+struct number format_decimal(double value, int decimals);
+
+/* Three digits and a prefix: 0.25, 12, 999, 1.23k, 45.6M. */
+struct number format_compact(double value);
+
+/* 850 ns, 1.23 ms, 45.6 s, 2m 05s, 3h 20m, 12d 04h */
+struct number format_duration(uint64_t ns);
+
+/* The percentage of its time for which a counter ran: 0 or 100 only if that is exact. */
+double counted_percent(const struct cgperf_counter *counter);
+
+/* The name of a container or pod, or nothing. Not escaped. */
+void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup);
+
+/* Cuts every container id in the path, which is 64 hexadecimal digits, to 12 and a star. */
+void put_short_path(struct buffer *out, const char *path);
+
+/* The columns that UTF-8 text takes on a terminal. */
+size_t text_width(const char *text);
+
+/* How many of its bytes fit in so many columns. */
+size_t text_fit(const char *text, size_t columns);

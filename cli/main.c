@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <fcntl.h>
+#include <locale.h>
+
+#include "cli/cli.h"
+
+static const struct verb {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} verbs[] = {
+	{ "stat", verb_stat, "Count for a while, or for one command, like perf stat" },
+	{ "read", verb_read, "Print the totals so far" },
+	{ "list", verb_list, "List the events that this machine offers" },
+	{ "status", verb_status, "Show what the daemon is counting, and its health" },
+};
+
+static void put_help(struct buffer *help)
+{
+	buffer_puts(help, "Usage: cgperf [OPTIONS] VERB [ARGUMENTS]\n\n"
+			  "Performance counters per cgroup and container, from cgperfd.\n\n"
+			  "Verbs, each with a --help of its own:\n");
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		buffer_printf(help, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+	buffer_puts(help, "\nOptions, before or after the verb:\n" COMMON_HELP);
+}
+
+/*
+ * The socket must not land on a closed standard descriptor, where it would be sent the output.
+ * Writing to these fails just as it would have.
+ */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/", O_PATH | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	closep(&fd);
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = { COMMON_OPTIONS };
+	_cleanup_(buffer_clear) struct buffer help = { 0 };
+
+	put_help(&help);
+	if (help.failed)
+		return log_oom();
+
+	next_option(argc, argv, &(struct syntax){ help.data, options, .stop_at_operand = true });
+	if (optind >= argc)
+		usage_error("a verb is needed, such as top, stat or read");
+	argc -= optind;
+	argv += optind;
+	optind = 0;
+
+	if (streq(argv[0], "help")) {
+		if (argc == 1)
+			return write_text(stdout, &help);
+		argv[0] = argv[1];
+		argv[1] = "--help";
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+		if (streq(argv[0], verbs[i].name)) {
+			arg_verb = verbs[i].name;
+			return verbs[i].run(argc, argv);
+		}
+	usage_error("unknown verb '%s'", argv[0]);
+}
+
+int main(int argc, char **argv)
+{
+	int r;
+
+	/* Only the character set is the user's: numbers look the same in every locale. */
+	setlocale(LC_CTYPE, "");
+	fill_standard_descriptors();
+
+	r = run(argc, argv);
+	return r < 0 ? EXIT_FAILURE : r;
+}

@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: MIT
+
+# What needs no terminal and no daemon, and has unit tests.
+cli_core = declare_dependency(
+  link_with: static_library(
+    'cli',
+    files('figure.c', 'format.c', 'table.c'),
+    dependencies: [common, libm],
+  ),
+  dependencies: [common, libm],
+)
+
+cgperf = executable(
+  'cgperf',
+  files(
+    'child.c',
+    'cli.c',
+    'list.c',
+    'main.c',
+    'read.c',
+    'report-by-cgroup.c',
+    'report-by-event.c',
+    'report-csv.c',
+    'report.c',
+    'scope-systemd.c',
+    'scope.c',
+    'session.c',
+    'stat-options.c',
+    'stat.c',
+    'status.c',
+    'targets.c',
+    'ticker.c',
+  ),
+  dependencies: [cli_core, libcgperf, libsystemd],
+  install: true,
+)

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The layout for many cgroups: a line for each, and a column per event and derived figure. */
+
+#include <math.h>
+
+#include "cli/figure.h"
+#include "cli/report.h"
+
+struct column {
+	size_t event;
+	struct measure measure;
+	struct figures figures;
+};
+
+struct layout {
+	const struct report *report;
+	struct table *table;
+	struct column *columns;
+	size_t n_columns;
+};
+
+struct row {
+	const struct cgperf_cgroup *cgroup;
+	uint64_t time_ns;
+	size_t position;
+};
+
+static bool is_supported(const struct cgperf_reading *reading, size_t event)
+{
+	return reading->n_cgroups > 0 &&
+	       reading->cgroups[0]->counters[event].state != CGPERF_NOT_SUPPORTED;
+}
+
+static bool is_any_supported(const struct cgperf_reading *reading)
+{
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (is_supported(reading, i))
+			return true;
+	return false;
+}
+
+/* A whole column of "<not supported>" says less than the note under the table does. */
+static void choose_columns(struct layout *l)
+{
+	const struct cgperf_reading *reading = l->report->reading;
+	bool keep_all = !is_any_supported(reading);
+
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (keep_all || is_supported(reading, i))
+			l->columns[l->n_columns++] = (struct column){
+				.event = i,
+				.measure = report_measure(l->report, i),
+				.figures = figures_of_event(reading->events, reading->n_events, i),
+			};
+}
+
+static void add_heading(const struct layout *l)
+{
+	const unsigned int right = CELL_HEADING | CELL_RIGHT;
+
+	table_add(l->table, right, "CPU");
+	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++) {
+		table_add(l->table, right, "%s", l->report->reading->events[c->event]);
+		for (size_t i = 0; i < c->figures.n; i++)
+			table_add(l->table, right, "%s",
+				  c->figures.items[i].formula->heading ?: "");
+	}
+	table_add(l->table, right, "counted");
+	table_add(l->table, CELL_HEADING, "name");
+	table_add(l->table, CELL_HEADING, "cgroup");
+	table_end_row(l->table);
+}
+
+static void add_cells(const struct layout *l, const struct column *c,
+		      const struct cgperf_counter *counters)
+{
+	const struct cgperf_counter *counter = &counters[c->event];
+	const char *unit = counter_excuse(counter) ? "" : c->measure.unit;
+
+	if (c->measure.clock && !counter_excuse(counter))
+		table_add(l->table, CELL_RIGHT, "%s", format_duration(counter->value).text);
+	else
+		table_add(l->table, CELL_RIGHT, "%s%s%s",
+			  format_counter(counter, c->measure.scale).text, *unit ? " " : "", unit);
+
+	for (size_t i = 0; i < c->figures.n; i++) {
+		const struct figure *figure = &c->figures.items[i];
+		double value =
+			figure_value(figure, c->event, counters, l->report->reading->elapsed_ns);
+
+		if (isnan(value) || !figure->formula->heading)
+			table_skip(l->table, 1);
+		else
+			table_add(l->table, CELL_RIGHT, "%s",
+				  format_decimal(value, figure->formula->decimals).text);
+	}
+}
+
+static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
+		     const struct cgperf_cpu *cpu)
+{
+	const struct cgperf_counter *counters = cpu ? cpu->counters : cgroup->counters;
+	_cleanup_(buffer_clear) struct buffer name = { 0 }, path = { 0 };
+	double least = 100;
+
+	if (cpu)
+		table_add(l->table, CELL_RIGHT, "%u", cpu->cpu);
+	else
+		table_add(l->table, CELL_RIGHT, "%s", cgroup->n_cpus > 0 ? "all" : "");
+
+	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++) {
+		add_cells(l, c, counters);
+		least = fmin(least, counted_percent(&counters[c->event]));
+	}
+
+	/* As a heading, 100% shows only where some other row makes the column worth having. */
+	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);
+
+	put_workload_name(&name, cgroup);
+	if (l->report->short_ids)
+		put_short_path(&path, cgroup->path);
+	table_add(l->table, CELL_LEFT, "%s", name.data ?: "");
+	table_add(l->table, CELL_LEFT, "%s%s", path.data ?: cgroup->path,
+		  cgroup->removed ? " (removed)" : "");
+	table_end_row(l->table);
+}
+
+static void add_cgroup(const struct layout *l, const struct cgperf_cgroup *cgroup)
+{
+	add_line(l, cgroup, NULL);
+	for (size_t i = 0; i < cgroup->n_cpus; i++)
+		add_line(l, cgroup, cgroup->cpus[i]);
+}
+
+/* A tie keeps the order of the reading, and so a parent before the child that does all its work. */
+static int busiest_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns > b->time_ns ? -1 : 1;
+	return a->position < b->position ? -1 : 1;
+}
+
+static size_t choose_rows(const struct report *report, struct row *rows)
+{
+	const struct cgperf_reading *reading = report->reading;
+	bool ranked = report->survey && reading->elapsed_ns > 0 && is_any_supported(reading);
+	size_t n = 0;
+
+	for (size_t i = 0; i < reading->n_cgroups; i++) {
+		const struct cgperf_cgroup *cgroup = reading->cgroups[i];
+
+		if (!ranked || report_has_activity(report, cgroup->counters))
+			rows[n++] = (struct row){ cgroup, time_run(reading, cgroup->counters), i };
+	}
+	if (ranked)
+		qsort(rows, n, sizeof(*rows), busiest_first);
+	return n;
+}
+
+void report_add_by_cgroup(const struct report *report, struct table *t)
+{
+	const struct cgperf_reading *reading = report->reading;
+	_cleanup_free_ struct column *columns = calloc(reading->n_events + 1, sizeof(*columns));
+	_cleanup_free_ struct row *rows = calloc(reading->n_cgroups + 1, sizeof(*rows));
+	struct layout l = { report, t, columns };
+	size_t n_rows, n_left_out;
+
+	if (!columns || !rows) {
+		t->cells.failed = true;
+		return;
+	}
+	choose_columns(&l);
+	n_rows = choose_rows(report, rows);
+	n_left_out = reading->n_cgroups - n_rows;
+
+	if (reading->elapsed_ns > 0) {
+		table_end_row(t);
+		if (report->timestamp)
+			table_add_line(t, "# time %s", report->timestamp);
+		else
+			table_add_line(
+				t, " Performance counter stats by cgroup, each with all below it:");
+		if (!report->timestamp)
+			table_end_row(t);
+	}
+
+	if (n_rows > 0 || reading->idle)
+		add_heading(&l);
+	for (size_t i = 0; i < n_rows; i++)
+		add_cgroup(&l, rows[i].cgroup);
+	if (reading->idle)
+		add_cgroup(&l,
+			   &(struct cgperf_cgroup){ .path = "(idle)", .counters = reading->idle });
+	if (report_has_activity(report, reading->lost))
+		add_cgroup(&l,
+			   &(struct cgperf_cgroup){ .path = "(lost)", .counters = reading->lost });
+
+	if (n_left_out > 0)
+		table_add_line(t, "(%s cgroup%s that did not run %s left out)",
+			       format_count(n_left_out).text, n_left_out == 1 ? "" : "s",
+			       n_left_out == 1 ? "is" : "are");
+}

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * The columns of perf stat -x: [time] [CPU] count, unit, event, [cgroup] running time, percentage
+ * of the time counted, derived figure, its unit.
+ */
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/figure.h"
+#include "cli/report.h"
+#include "common/escape.h"
+
+struct csv {
+	const struct report *report;
+	const char *separator;
+	bool cgroup_column, cpu_column;
+	struct buffer *out;
+	bool in_line;
+};
+
+struct line {
+	const struct cgperf_cpu *cpu;
+	const struct cgperf_counter *counter;
+	struct measure measure;
+	const char *event, *cgroup;
+	const struct formula *formula;
+	double figure;
+};
+
+/* perf never quotes, and so breaks on an event with a comma. This quotes as RFC 4180 does. */
+static _printf_(2, 3) void put_field(struct csv *csv, const char *format, ...)
+{
+	_cleanup_(buffer_clear) struct buffer raw = { 0 }, text = { 0 };
+	bool quoted;
+	va_list ap;
+
+	va_start(ap, format);
+	buffer_vprintf(&raw, format, ap);
+	va_end(ap);
+	terminal_escape(&text, raw.data ?: "");
+	if (raw.failed || text.failed) {
+		csv->out->failed = true;
+		return;
+	}
+
+	if (csv->in_line)
+		buffer_puts(csv->out, csv->separator);
+	csv->in_line = true;
+
+	quoted = strstr(text.data, csv->separator) || strchr(text.data, '"');
+	buffer_puts(csv->out, quoted ? "\"" : "");
+	for (const char *p = text.data; *p; p++) {
+		if (*p == '"')
+			buffer_putc(csv->out, '"');
+		buffer_putc(csv->out, *p);
+	}
+	buffer_puts(csv->out, quoted ? "\"" : "");
+}
+
+static void put_line(struct csv *csv, const struct line *line)
+{
+	const struct cgperf_counter *counter = line->counter;
+
+	if (csv->report->timestamp)
+		put_field(csv, "%s", csv->report->timestamp);
+	if (line->cpu)
+		put_field(csv, "CPU%u", line->cpu->cpu);
+	else if (csv->cpu_column)
+		put_field(csv, "%s", "");
+
+	if (counter_excuse(counter))
+		put_field(csv, "%s", counter_excuse(counter));
+	else if (line->measure.scale == 1)
+		put_field(csv, "%" PRIu64, counter->value);
+	else
+		put_field(csv, "%.2f", (double)counter->value * line->measure.scale);
+	put_field(csv, "%s", line->measure.unit);
+	put_field(csv, "%s", line->event);
+	if (csv->cgroup_column)
+		put_field(csv, "%s", line->cgroup);
+	put_field(csv, "%" PRIu64, counter->running_ns);
+	put_field(csv, "%.2f", counted_percent(counter));
+
+	if (line->formula && !isnan(line->figure)) {
+		const char *prefix = "";
+
+		put_field(csv, "%.*f", line->formula->decimals,
+			  line->formula->rate ? reduce_rate(line->figure, &prefix) : line->figure);
+		put_field(csv, "%s%s", prefix, line->formula->label);
+	} else {
+		put_field(csv, "%s", "");
+		put_field(csv, "%s", "");
+	}
+
+	buffer_putc(csv->out, '\n');
+	csv->in_line = false;
+}
+
+static void put_event(struct csv *csv, const struct cgperf_cgroup *cgroup, size_t event)
+{
+	const struct cgperf_reading *reading = csv->report->reading;
+	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
+	struct line line = {
+		.measure = report_measure(csv->report, event),
+		.event = reading->events[event],
+		.cgroup = cgroup->path,
+		.formula = figures.items[0].formula,
+	};
+
+	for (size_t i = 0; i < MAX(cgroup->n_cpus, 1); i++) {
+		const struct cgperf_counter *counters;
+
+		line.cpu = cgroup->n_cpus > 0 ? cgroup->cpus[i] : NULL;
+		counters = line.cpu ? line.cpu->counters : cgroup->counters;
+		line.counter = &counters[event];
+		if (line.formula)
+			line.figure =
+				figure_value(figures.items, event, counters, reading->elapsed_ns);
+		put_line(csv, &line);
+	}
+}
+
+/* There is no column for a socket, so each event is added up, on the line of its first entry. */
+static void put_uncore(struct csv *csv, size_t index)
+{
+	const struct cgperf_reading *reading = csv->report->reading;
+	const struct cgperf_uncore *first = reading->uncore[index];
+	struct cgperf_counter sum = { .state = CGPERF_COUNTED };
+
+	for (size_t i = 0; i < reading->n_uncore; i++) {
+		const struct cgperf_counter *part = &reading->uncore[i]->counter;
+
+		if (!streq(reading->uncore[i]->event, first->event))
+			continue;
+		if (i < index)
+			return;
+		sum.state = MAX(sum.state, part->state);
+		sum.value += part->value;
+		sum.enabled_ns += part->enabled_ns;
+		sum.running_ns += part->running_ns;
+	}
+
+	put_line(csv, &(struct line){
+			      .counter = &sum,
+			      .measure = { first->scale, first->unit ?: "" },
+			      .event = first->event,
+			      .cgroup = "",
+		      });
+}
+
+void report_put_csv(const struct report *report, const char *separator, bool cgroup_column,
+		    struct buffer *out)
+{
+	const struct cgperf_reading *reading = report->reading;
+	struct csv csv = {
+		.report = report,
+		.separator = separator,
+		.cgroup_column = cgroup_column,
+		.cpu_column = reading->n_cgroups > 0 && reading->cgroups[0]->n_cpus > 0,
+		.out = out,
+	};
+
+	for (size_t i = 0; i < reading->n_cgroups; i++)
+		for (size_t event = 0; event < reading->n_events; event++)
+			put_event(&csv, reading->cgroups[i], event);
+	for (size_t i = 0; i < reading->n_uncore; i++)
+		put_uncore(&csv, i);
+
+	if (report_has_activity(report, reading->lost))
+		buffer_puts(out,
+			    "# some counts could be charged to no cgroup: see cgperf status\n");
+}

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "cli/report.h"
+#include "cli/figure.h"
+
+/* With more, a line per event no longer fits on a screen. */
+#define MAX_CGROUPS_BY_EVENT 4
+
+struct measure report_measure(const struct report *report, size_t event)
+{
+	const char *name = report->reading->events[event];
+	const struct cgperf_event *description = session_find_event(report->session, name);
+
+	if (event_is_clock(name))
+		return (struct measure){ 1e-6, "msec", .clock = true };
+	if (description)
+		return (struct measure){ description->scale, description->unit ?: "" };
+	return (struct measure){ 1, "" };
+}
+
+const char *counter_excuse(const struct cgperf_counter *counter)
+{
+	if (counter->state == CGPERF_COUNTED)
+		return NULL;
+	return counter->state == CGPERF_NOT_SUPPORTED ? "<not supported>" : "<not counted>";
+}
+
+struct number format_counter(const struct cgperf_counter *counter, double scale)
+{
+	const char *excuse = counter_excuse(counter);
+	struct number number;
+
+	if (excuse)
+		snprintf(number.text, sizeof(number.text), "%s", excuse);
+	else if (scale == 1)
+		number = format_count(counter->value);
+	else
+		number = format_decimal((double)counter->value * scale, 2);
+	return number;
+}
+
+bool report_has_activity(const struct report *report, const struct cgperf_counter *counters)
+{
+	for (size_t i = 0; counters && i < report->reading->n_events; i++)
+		if (counters[i].enabled_ns > 0 || counters[i].raw > 0 ||
+		    counters[i].state == CGPERF_NOT_COUNTED)
+			return true;
+	return false;
+}
+
+static void add_uncore(const struct report *report, struct table *t)
+{
+	if (!report->timestamp) {
+		table_end_row(t);
+		table_add_line(t, " Uncore events, which belong to a socket and to no cgroup:");
+		table_end_row(t);
+	}
+
+	for (size_t i = 0; i < report->reading->n_uncore; i++) {
+		const struct cgperf_uncore *uncore = report->reading->uncore[i];
+		double percent = counted_percent(&uncore->counter);
+
+		if (report->timestamp)
+			table_add(t, CELL_RIGHT, "%16s", report->timestamp);
+		table_add(t, CELL_RIGHT, "%18s",
+			  format_counter(&uncore->counter, uncore->scale).text);
+		table_add(t, CELL_CLOSE, "%s", uncore->unit ?: "");
+		table_add(t, CELL_CLOSE, "%s", uncore->event);
+		table_add(t, CELL_LEFT, "socket %u", uncore->socket);
+		table_add(t, CELL_LEFT, "%s", uncore->pmu);
+		if (percent < 100)
+			table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
+		table_end_row(t);
+	}
+}
+
+void report_put_table(const struct report *report, struct buffer *out)
+{
+	_cleanup_(table_clear) struct table cgroups = { 0 }, uncore = { 0 };
+	const struct cgperf_reading *reading = report->reading;
+
+	if (reading->n_events > 0 && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
+		report_add_by_cgroup(report, &cgroups);
+	else if (reading->n_events > 0)
+		report_add_by_event(report, &cgroups);
+	if (reading->n_uncore > 0)
+		add_uncore(report, &uncore);
+
+	table_render(&cgroups, out);
+	table_render(&uncore, out);
+}
+
+static bool any_cgroup_has(const struct cgperf_reading *reading, size_t event,
+			   enum cgperf_state state)
+{
+	for (size_t i = 0; i < reading->n_cgroups; i++)
+		if (reading->cgroups[i]->counters[event].state == state)
+			return true;
+	return false;
+}
+
+/* Why the event has no count, or NULL. */
+static const char *reason_of(const struct report *report, const char *name)
+{
+	const struct cgperf_event *event = session_find_event(report->session, name);
+	const struct cgperf_reading *reading = report->reading;
+	bool unsupported = event && !event->supported;
+
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (streq(reading->events[i], name))
+			unsupported |= any_cgroup_has(reading, i, CGPERF_NOT_SUPPORTED);
+
+	if (!unsupported)
+		return NULL;
+	return event && event->reason ? event->reason : "the kernel does not offer it here";
+}
+
+/* One line per reason, with all the events that it applies to. Returns whether there was any. */
+static bool add_reasons(const struct report *report, const char *const *names, size_t n,
+			struct table *t)
+{
+	_cleanup_free_ const char **reasons = calloc(n + 1, sizeof(*reasons));
+	bool any = false;
+
+	for (size_t i = 0; reasons && i < n; i++)
+		reasons[i] = reason_of(report, names[i]);
+
+	for (size_t i = 0; reasons && i < n; i++) {
+		_cleanup_(buffer_clear) struct buffer list = { 0 };
+		const char *reason = reasons[i];
+
+		for (size_t j = i; reason && j < n; j++)
+			if (reasons[j] && streq(reasons[j], reason)) {
+				buffer_printf(&list, "%s%s", j > i ? ", " : "", names[j]);
+				reasons[j] = NULL;
+			}
+		if (list.data) {
+			table_add_line(t, "Not supported: %s (%s)", list.data, reason);
+			any = true;
+		}
+	}
+	t->cells.failed |= !reasons;
+	return any;
+}
+
+void report_put_notes(const struct report *report, struct buffer *out)
+{
+	const struct cgperf_reading *reading = report->reading;
+	const struct session *session = report->session;
+	_cleanup_(table_clear) struct table t = { 0 };
+	bool unsupported, not_counted = false;
+
+	if (session->added)
+		unsupported = add_reasons(report, session->events, session->n_events, &t);
+	else
+		unsupported = add_reasons(report, reading->events, reading->n_events, &t);
+
+	/* Someone who chose software events need not hear of it. */
+	if (!session->status->pmu && (unsupported || !session->added))
+		table_add_line(&t, "This machine has no PMU, as is common in virtual machines, so "
+				   "only software events are counted.");
+
+	for (size_t i = 0; i < reading->n_events; i++)
+		not_counted |= any_cgroup_has(reading, i, CGPERF_NOT_COUNTED);
+	if (not_counted) {
+		table_add_line(&t, "<not counted>: the event had no counter while the cgroup ran. "
+				   "Count for longer, use fewer");
+		table_add_line(&t, "events or smaller groups, or free the NMI watchdog's counter: "
+				   "sysctl kernel.nmi_watchdog=0");
+	}
+
+	if (report_has_activity(report, reading->lost))
+		table_add_line(&t, "(lost) is what could be charged to no cgroup; "
+				   "'cgperf status' says why.");
+
+	if (t.cells.size > 0)
+		buffer_putc(out, '\n');
+	table_render(&t, out);
+}

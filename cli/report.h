@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cli/format.h"
+#include "cli/session.h"
+#include "cli/table.h"
+
+/* A reading, or the difference of two, as text for a person or as perf's CSV. */
+struct report {
+	const struct session *session;
+	const struct cgperf_reading *reading;
+	bool survey;           /* The cgroups were found, rather than named one by one. */
+	const char *command;   /* What the only cgroup was made for, or NULL. */
+	const char *timestamp; /* With stat -I, or NULL. */
+	bool continued;        /* A later interval, which needs no heading. */
+	bool short_ids;        /* Shorten container ids in the line of each cgroup. */
+};
+
+/* Chooses one of the layouts below, and adds uncore events. */
+void report_put_table(const struct report *report, struct buffer *out);
+
+/* What the table's reader should know about events that have no count. */
+void report_put_notes(const struct report *report, struct buffer *out);
+
+void report_put_csv(const struct report *report, const char *separator, bool cgroup_column,
+		    struct buffer *out);
+
+/* The layouts: a line per event, like perf stat, and a line per cgroup. */
+
+void report_add_by_event(const struct report *report, struct table *t);
+void report_add_by_cgroup(const struct report *report, struct table *t);
+
+/* What they share. */
+
+/* How to show an event's count: value * scale, in unit. */
+struct measure {
+	double scale;
+	const char *unit; /* May be empty. */
+	bool clock;
+};
+
+struct measure report_measure(const struct report *report, size_t event);
+
+/* "<not counted>" or "<not supported>". NULL if there is a count. */
+const char *counter_excuse(const struct cgperf_counter *counter);
+
+/* The count, scaled, or the excuse. */
+struct number format_counter(const struct cgperf_counter *counter, double scale);
+
+/* Whether the counters, which may be NULL, show any time or any count. */
+bool report_has_activity(const struct report *report, const struct cgperf_counter *counters);

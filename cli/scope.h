@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/util.h"
+
+/* The cgroup that is made for stat's COMMAND. */
+struct scope {
+	char name[64];   /* The last part of its path, which no other cgroup has. */
+	char *path;      /* As this process's cgroup namespace sees it. */
+	char *directory; /* NULL if systemd made it, and so will remove it. */
+};
+
+/* Moves the process into a new cgroup. cgroup_root is where cgroup2 is mounted. Logs a failure. */
+int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root);
+
+/* Removes it. Processes that COMMAND left behind go on running, in the cgroup above. */
+void scope_clear(struct scope *scope);
+
+/* Has systemd start a transient scope unit around the process, and waits until it has. */
+int systemd_start_scope(const char *name, pid_t pid, char **ret_message);

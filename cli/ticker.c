@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <poll.h>
+
+#include "cli/ticker.h"
+#include "common/log.h"
+
+int catch_signals(int another, sigset_t *ret_old_mask)
+{
+	struct sigaction hangup;
+	sigset_t mask;
+	int fd;
+
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGINT);
+	sigaddset(&mask, SIGQUIT);
+	sigaddset(&mask, SIGTERM);
+	sigaddset(&mask, another);
+
+	/* A blocked signal is delivered even if it is ignored, which would defeat nohup. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&mask, SIGHUP);
+
+	fd = signalfd(-1, &mask, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (fd < 0)
+		return log_error_errno(errno, "cannot catch signals: %m");
+
+	sigprocmask(SIG_BLOCK, &mask, ret_old_mask);
+	return fd;
+}
+
+struct signalfd_siginfo wait_until(int signal_fd, int input_fd, uint64_t deadline)
+{
+	struct pollfd fds[] = { { signal_fd, POLLIN }, { input_fd, POLLIN } };
+	uint64_t now = now_ns(), left = deadline - MIN(now, deadline);
+	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
+	struct signalfd_siginfo info;
+
+	ppoll(fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &timeout, NULL);
+	if (read(signal_fd, &info, sizeof(info)) == sizeof(info))
+		return info;
+	return (struct signalfd_siginfo){ .ssi_signo = fds[1].revents & ~POLLIN ? SIGHUP : 0 };
+}

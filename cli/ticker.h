@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "common/util.h"
+
+#define NEVER UINT64_MAX
+
+/* The first of start + n * period that is after now: late ticks are skipped, and none drifts. */
+static inline uint64_t next_tick(uint64_t start, uint64_t period, uint64_t now)
+{
+	return start + ((now - start) / period + 1) * period;
+}
+
+/*
+ * Blocks the signals that ask a program to end, and one more, and returns a descriptor that
+ * delivers them. ret_old_mask may be NULL. Logs a failure.
+ */
+int catch_signals(int another, sigset_t *ret_old_mask);
+
+/*
+ * Sleeps until a signal comes, input_fd (which may be -1) is readable or now_ns() reaches the
+ * deadline. The result's ssi_signo is 0 unless it was a signal, and SIGHUP if the input is gone.
+ */
+struct signalfd_siginfo wait_until(int signal_fd, int input_fd, uint64_t deadline);
