@@ -2,3 +2,4 @@
 
 subdir('event')
 subdir('config')
+subdir('container')

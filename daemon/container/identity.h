@@ -15,7 +15,15 @@ struct identity;
 int namer_new(sd_event *loop, int cgroup_root_fd, const struct container_roots *roots,
 	      struct namer **ret);
 int namer_set_roots(struct namer *namer, const struct container_roots *roots);
+
+/* Every identity must have been freed. */
 void namer_free(struct namer *namer);
+
+/*
+ * Gives root's newest containers a moment to get their names: returns when their files have been
+ * read, or when the newest is patience_ns old. Costs nothing when none is that young.
+ */
+void namer_settle(struct namer *namer, uint64_t patience_ns);
 
 /*
  * Every cgroup has one, made after its parent's and freed before it. The root has no parent. path
@@ -29,13 +37,20 @@ void identity_free(struct identity *identity);
 /* The cgroup has been removed. What is known of it stays. */
 void identity_set_removed(struct identity *identity);
 
-/* Sets kind, container, pod and unit. They are valid until the event loop runs again. */
+/* Sets kind, container, pod and unit, which are valid until the event loop or namer_settle() runs.
+ */
 void identity_describe(const struct identity *identity, struct cgperf_cgroup *cgroup);
 
-/* How well a target that is no path names a cgroup. Only the best matches are candidates. */
+/*
+ * How well a target that is no path names a cgroup. Only the best matches are candidates. A tenant
+ * is a user or a container with cgroups of its own to name.
+ */
 enum identity_match {
 	MATCH_NONE,
-	MATCH_LOOSE, /* An id prefix, or a unit without its suffix. */
+	MATCH_TENANT_PREFIX,
+	MATCH_TENANT_EXACT,
+	MATCH_PREFIX, /* Of an id. */
+	MATCH_LOOSE,  /* A service without its suffix. */
 	MATCH_EXACT,
 };
 

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Where the runtimes keep their files. The comments give each one's key in [Containers]. */
+/*
+ * Where the runtimes keep their files. The comments give each one's key in [Containers]. All but
+ * the first are lists of directories, separated by colons.
+ */
 struct container_roots {
 	char *host;         /* HostRoot=: put before every other path. */
 	char *docker;       /* DockerRoot= */
@@ -12,8 +15,14 @@ struct container_roots {
 };
 
 #define DEFAULT_HOST_ROOT "/"
-#define DEFAULT_DOCKER_ROOT "/var/lib/docker"
+#define DEFAULT_DOCKER_ROOT "/var/lib/docker:/var/snap/docker/common/var-lib-docker"
 #define DEFAULT_PODMAN_ROOT "/var/lib/containers/storage"
-#define DEFAULT_CONTAINERD_STATE "/run/containerd"
+#define DEFAULT_CONTAINERD_STATE                                   \
+	"/run/containerd:/run/k3s/containerd:/run/k0s/containerd:" \
+	"/var/snap/microk8s/common/run/containerd"
 #define DEFAULT_CRIO_RUN_ROOT "/run/containers/storage"
 #define DEFAULT_KUBELET_LOGS "/var/log/containers"
+
+/* A root that is NULL gets its default. */
+int container_roots_copy(const struct container_roots *roots, struct container_roots *ret);
+void container_roots_clear(struct container_roots *roots);

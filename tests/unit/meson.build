@@ -1,9 +1,18 @@
 # SPDX-License-Identifier: MIT
 
+container_host = declare_dependency(
+  sources: files('container-host.c'),
+  dependencies: daemon_container,
+  link_args: '-Wl,--wrap=file_open,--wrap=file_read,--wrap=fdopendir',
+)
+
 # NAME builds test-NAME.c with the dependencies listed. For a source file that is in no library,
 # list declare_dependency(sources: files('../../daemon/thing.c')).
 unit_tests = {
   'buffer': [],
+  'container-files': [container_host],
+  'container-paths': [container_host],
+  'container-trust': [container_host],
 }
 
 cmocka = dependency('cmocka', required: get_option('tests'))

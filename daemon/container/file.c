@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "daemon/container/file.h"
+
+bool uid_is_trusted(uid_t uid)
+{
+	return uid == 0 || uid == geteuid();
+}
+
+int file_open_directory(int root_fd, const char *path, uid_t owner, struct stat *ret_stat)
+{
+	struct open_how how = {
+		.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	_cleanup_close_ int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	if (fd < 0 || fstat(fd, ret_stat) < 0)
+		return -errno;
+	if (owner != 0 && ret_stat->st_uid != owner)
+		return -EPERM;
+	return TAKE_FD(fd);
+}
+
+static int check_file(const struct stat *st, uid_t owner)
+{
+	if (!S_ISREG(st->st_mode))
+		return -EBADFD;
+	if (owner == 0 ? !uid_is_trusted(st->st_uid) : st->st_uid != owner)
+		return -EPERM;
+	return st->st_size > (owner == 0 ? FILE_SIZE_MAX_ROOT : FILE_SIZE_MAX_USER) ? -EFBIG : 0;
+}
+
+int file_open(int root_fd, const char *directory, const char *name, uid_t owner,
+	      struct stat *ret_stat)
+{
+	_cleanup_close_ int directory_fd = -1, fd = -1;
+	int r;
+
+	directory_fd = file_open_directory(root_fd, directory, owner, ret_stat);
+	if (directory_fd < 0)
+		return directory_fd;
+
+	/* Look first, since merely opening a device or a FIFO has effects. */
+	if (fstatat(directory_fd, name, ret_stat, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	r = check_file(ret_stat, owner);
+	if (r < 0)
+		return r;
+
+	/* And again afterwards, in case it was swapped in between. */
+	fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, ret_stat) < 0)
+		return -errno;
+	r = check_file(ret_stat, owner);
+	return r < 0 ? r : TAKE_FD(fd);
+}
+
+int file_read(int fd, const struct stat *st, struct buffer *out)
+{
+	size_t size = (size_t)st->st_size, done = 0;
+	char *room = buffer_reserve(out, size);
+
+	if (!room)
+		return -ENOMEM;
+
+	while (done < size) {
+		ssize_t n = read(fd, room + done, size - done);
+
+		if (n < 0)
+			return -errno;
+		if (n == 0)
+			break;
+		done += (size_t)n;
+	}
+	buffer_commit(out, done);
+	return 0;
+}
+
+const char *file_strerror(int error, char *buffer, size_t size)
+{
+	switch (abs(error)) {
+	case EBADFD:
+		return "it is not a regular file";
+	case EPERM:
+		return "it does not belong to the container's owner";
+	case EACCES:
+		return "permission denied; cgperfd needs CAP_DAC_READ_SEARCH";
+	case EFBIG:
+		return "it is too large";
+	case E2BIG:
+		return "it holds too many values";
+	case EBADMSG:
+		return "it is not the JSON that the runtime writes";
+	case ENOSYS:
+		return "openat2() is blocked, as by RestrictSUIDSGID= or an old seccomp profile";
+	default:
+		return strerror_r(abs(error), buffer, size);
+	}
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "common/buffer.h"
+
+#define FILE_SIZE_MAX_ROOT (16 << 20)
+#define FILE_SIZE_MAX_USER (2 << 20)
+
+/* Root, or the user that the daemon runs as, who could just as well change its configuration. */
+bool uid_is_trusted(uid_t uid);
+
+/*
+ * Opens a directory for reading. Symbolic links are followed as if root_fd were "/". If owner is
+ * not 0, the directory must be theirs, so that a link leads to nothing of anybody else's.
+ */
+int file_open_directory(int root_fd, const char *path, uid_t owner, struct stat *ret_stat);
+
+/*
+ * Opens a file in such a directory. Fails with -EBADFD if it is a symbolic link or otherwise not a
+ * regular file, -EPERM if it is not owner's, and -EFBIG if it is past that owner's limit.
+ */
+int file_open(int root_fd, const char *directory, const char *name, uid_t owner,
+	      struct stat *ret_stat);
+
+/* Reads no more than the size that the file had when it was opened. */
+int file_read(int fd, const struct stat *st, struct buffer *out);
+
+/* Says what an error from the above, or from a parser, means. May return the buffer. */
+const char *file_strerror(int error, char *buffer, size_t size);

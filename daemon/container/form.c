@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <limits.h>
+
+#include "common/escape.h"
+#include "daemon/container/form.h"
+
+#define CRI_SOURCES (SOURCE_DOCKER | SOURCE_CONTAINERD | SOURCE_KUBELET)
+
+/* The first form that fits wins. No monitor (libpod-conmon-ID.scope, lxc.monitor.NAME) fits any. */
+static const struct form forms[] = {
+	{ "docker", NULL, "docker-%h.scope", "$1", NULL, SOURCE_DOCKER | SOURCE_KUBELET },
+	{ "docker", "docker", "%h", "$1", NULL, SOURCE_DOCKER },
+
+	{ "podman", NULL, "libpod-%h.scope", "$1", NULL, SOURCE_PODMAN },
+	{ "podman", NULL, "libpod-%h", "$1", NULL, SOURCE_PODMAN },
+	{ "podman", NULL, "libpod-payload-%h", "$1", NULL, SOURCE_PODMAN },
+
+	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CRI_SOURCES },
+	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CRI_SOURCES },
+	{ "containerd", NULL, "nerdctl-%h.scope", "$1", NULL, SOURCE_CONTAINERD },
+
+	{ "cri-o", NULL, "crio-%h.scope", "$1", NULL, SOURCE_CRIO | SOURCE_KUBELET },
+	{ "cri-o", NULL, "crio-%h", "$1", NULL, SOURCE_CRIO | SOURCE_KUBELET },
+
+	{ "kubernetes", NULL, "pod%u", "$1", NULL, 0, FORM_POD },
+	{ "kubernetes", NULL, "kube*-pod%u.slice", "$1", NULL, 0, FORM_POD },
+	{ "kubernetes", "*kubepods*.slice", "*-pod%u.slice", "$1", NULL, 0, FORM_POD },
+	{ "cri", "pod%u", "%h", "$2", NULL, CRI_SOURCES },
+
+	{ "lxc", NULL, "lxc.payload.%s", "$1", "$1" },
+	{ "lxc", "lxc.payload", "%s", "$1", "$1" },
+	{ "lxc", "lxc", "%s", "$1", "$1" },
+
+	{ "libvirt", NULL, "machine-qemu\\x2d%d\\x2d%e.scope", "qemu-$1-$2", "$2" },
+	{ "libvirt", NULL, "machine-lxc\\x2d%d\\x2d%e.scope", "lxc-$1-$2", "$2" },
+	{ "libvirt", NULL, "qemu-%d-%s.libvirt-qemu", "qemu-$1-$2", "$2" },
+
+	{ "nspawn", NULL, "machine-%e.scope", "$1", "$1" },
+	{ "nspawn", NULL, "systemd-nspawn@%e.service", "$1", "$1" },
+
+	{ "nomad", NULL, "%u.%s.scope", "$1.$2", "$2", 0, FORM_RANDOM_ID },
+	{ "nomad", "share.slice", "%u.%s", "$1.$2", "$2", 0, FORM_RANDOM_ID },
+	{ "nomad", "reserve.slice", "%u.%s", "$1.$2", "$2", 0, FORM_RANDOM_ID },
+
+	{ "slurm", "*slurmstepd.scope", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
+	{ "slurm", "uid_*", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
+	{ "slurm", "job_%d", "step_%s", "$1.$2", "$1.$2" },
+
+	{ "ecs", NULL, "ecstasks-%s.slice", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
+	{ "ecs", "ecs", "%u", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
+
+	/* docker --cgroup-parent and nerdctl without systemd; then ctr. */
+	{ "containerd", NULL, "%h", "$1", NULL, SOURCE_DOCKER | SOURCE_CONTAINERD,
+	  FORM_NEEDS_FILES },
+	{ "containerd", NULL, "%s", "$1", "$1", SOURCE_CONTAINERD,
+	  FORM_NEEDS_FILES | FORM_IN_NAMESPACE },
+};
+
+struct span {
+	const char *start, *end;
+};
+
+struct captures {
+	size_t n;
+	struct capture {
+		char type;
+		struct span text;
+	} items[2];
+};
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static int hex_value(char c)
+{
+	if (is_digit(c))
+		return c - '0';
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+/* These return where the thing ends, or NULL if s does not start with one. */
+static const char *skip_hex(const char *s, size_t n_digits)
+{
+	for (size_t i = 0; i < n_digits; i++)
+		if (hex_value(s[i]) < 0)
+			return NULL;
+	return s + n_digits;
+}
+
+static const char *skip_uuid(const char *s)
+{
+	static const size_t parts[] = { 4, 4, 4, 12 };
+
+	s = skip_hex(s, 8);
+	for (size_t i = 0; s && i < ARRAY_SIZE(parts); i++)
+		s = skip_hex(s + (*s == '-' || *s == '_'), parts[i]);
+	return s;
+}
+
+static const char *skip_number(const char *s)
+{
+	if (!is_digit(*s))
+		return NULL;
+	while (is_digit(*s))
+		s++;
+	return s;
+}
+
+static bool match(const char *pattern, const char *s, const char *end, struct captures *captures);
+
+/* Tries the rest of a pattern at each place from s on. Returns the first that fits, or NULL. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as a pattern has wildcards
+static const char *match_anywhere(const char *rest, const char *s, const char *end,
+				  struct captures *captures)
+{
+	size_t n = captures->n;
+
+	if (*rest == '\0')
+		return s <= end ? end : NULL;
+
+	/* In every pattern a wildcard is followed by a literal. */
+	for (; s < end && (s = memchr(s, *rest, (size_t)(end - s))); s++) {
+		captures->n = n;
+		if (match(rest, s, end, captures))
+			return s;
+	}
+	return NULL;
+}
+
+/* *end is a slash or a NUL, which stops every scan. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool match(const char *pattern, const char *s, const char *end, struct captures *captures)
+{
+	for (; *pattern; pattern++) {
+		struct capture *capture;
+
+		if (*pattern == '*')
+			return match_anywhere(pattern + 1, s, end, captures);
+		if (*pattern != '%') {
+			if (*s++ != *pattern)
+				return false;
+			continue;
+		}
+
+		capture = &captures->items[captures->n++];
+		*capture = (struct capture){ .type = *++pattern, .text.start = s };
+		switch (capture->type) {
+		case 'h':
+			s = skip_hex(s, 64);
+			break;
+		case 'u':
+			s = skip_uuid(s);
+			break;
+		case 'd':
+			s = skip_number(s);
+			break;
+		default:
+			capture->text.end = match_anywhere(pattern + 1, s + 1, end, captures);
+			return capture->text.end;
+		}
+		if (!s)
+			return false;
+		capture->text.end = s;
+	}
+	return s == end;
+}
+
+static void put_systemd_unescaped(struct buffer *out, struct span text)
+{
+	_cleanup_(buffer_clear) struct buffer escaped = { 0 }, raw = { 0 };
+	char *to;
+
+	buffer_append(&escaped, text.start, (size_t)(text.end - text.start));
+	name_unescape(&raw, escaped.failed ? "" : escaped.data);
+	if (escaped.failed || raw.failed) {
+		out->failed = true;
+		return;
+	}
+
+	to = raw.data;
+	for (const char *s = raw.data; *s; to++) {
+		if (startswith(s, "\\x") && skip_hex(s + 2, 2) && !startswith(s + 2, "00")) {
+			*to = (char)(hex_value(s[2]) * 16 + hex_value(s[3]));
+			s += 4;
+		} else {
+			*to = *s++;
+		}
+	}
+	*to = '\0';
+	name_escape(out, raw.data);
+}
+
+static void put_capture(struct buffer *out, const struct capture *capture)
+{
+	struct span text = capture->text;
+
+	if (capture->type == 'e')
+		put_systemd_unescaped(out, text);
+	else if (capture->type == 'u')
+		for (const char *s = text.start; s < text.end; s++)
+			buffer_putc(out, (char)(*s == '_' ? '-' : *s));
+	else
+		buffer_append(out, text.start, (size_t)(text.end - text.start));
+}
+
+static char *expand(const char *template, const struct captures *captures)
+{
+	struct buffer out = { 0 };
+
+	for (const char *t = template; *t; t++) {
+		if (*t == '$')
+			put_capture(&out, &captures->items[*++t - '1']);
+		else
+			buffer_putc(&out, *t);
+	}
+	return buffer_take(&out);
+}
+
+static struct span component_before(const char *path, const char *end)
+{
+	const char *slash = memrchr(path, '/', (size_t)(end - path));
+
+	return (struct span){ slash ? slash + 1 : path, end };
+}
+
+/* Most patterns fail at their first character, which this finds without a call. */
+static bool fits(const char *pattern, struct span name, struct captures *captures)
+{
+	if (*pattern != *name.start && *pattern != '%' && *pattern != '*')
+		return false;
+	return match(pattern, name.start, name.end, captures);
+}
+
+int form_recognize(const char *path, bool in_namespace, struct recognition *ret)
+{
+	struct span own = component_before(path, path + strlen(path));
+	struct span parent = component_before(path, own.start > path ? own.start - 1 : path);
+
+	/* cgroupfs takes longer names, but no runtime makes them. */
+	if (own.end - own.start > NAME_MAX)
+		return 0;
+	if (parent.end - parent.start > NAME_MAX)
+		parent.start = parent.end;
+
+	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
+		_cleanup_free_ char *id = NULL, *name = NULL;
+		struct captures captures;
+
+		captures.n = 0;
+		if (((form->flags & FORM_IN_NAMESPACE) && !in_namespace) ||
+		    (form->parent && !fits(form->parent, parent, &captures)) ||
+		    !fits(form->cgroup, own, &captures))
+			continue;
+
+		id = expand(form->id, &captures);
+		name = form->name ? expand(form->name, &captures) : NULL;
+		if (!id || (form->name && !name))
+			return -ENOMEM;
+
+		*ret = (struct recognition){ form, TAKE_PTR(id), TAKE_PTR(name) };
+		return 1;
+	}
+	return 0;
+}

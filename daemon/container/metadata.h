@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/util.h"
+
+#define CONTAINER_ID_LENGTH 64
+
+/* A longer name or image is left out rather than cut, which could make it another's. */
+#define METADATA_STRING_MAX 512
+
+/* What a runtime's files say of one container, through name_escape(). NULL where unknown. */
+struct metadata {
+	char *name, *image, *pod, *pod_namespace;
+};
+
+void metadata_clear(struct metadata *metadata);
+
+/* Fills the gaps in `to` with copies. */
+int metadata_merge(struct metadata *to, const struct metadata *from);
+
+/*
+ * The parsers take text that nobody vouches for. They fail with -EBADMSG if it is malformed and
+ * with -E2BIG if it holds too many values, and may have filled part of the metadata by then.
+ */
+typedef int (*metadata_parser)(const char *text, size_t size, struct metadata *metadata);
+
+/* Docker's config.v2.json. */
+int metadata_parse_docker(const char *text, size_t size, struct metadata *metadata);
+
+/* The config.json of an OCI bundle, as containerd or nerdctl annotates it, and as CRI-O does. */
+int metadata_parse_containerd(const char *text, size_t size, struct metadata *metadata);
+int metadata_parse_crio(const char *text, size_t size, struct metadata *metadata);
+
+/* For sources that list many containers. The handler may take the metadata's strings. */
+typedef int (*metadata_handler)(const char *id, struct metadata *metadata, void *userdata);
+
+/* Podman's containers.json. */
+int metadata_parse_podman(const char *text, size_t size, metadata_handler handler, void *userdata);
+
+/* The name of one of the kubelet's logs: POD_NAMESPACE_CONTAINER-ID.log. Ignores other names. */
+int metadata_parse_log_name(const char *name, metadata_handler handler, void *userdata);

@@ -1,0 +1,375 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <sys/inotify.h>
+
+#include "common/escape.h"
+#include "daemon/container/file.h"
+#include "daemon/container/metadata.h"
+#include "tests/unit/container-host.h"
+
+#define UNNAMED "container docker " ID
+#define WEB "container docker " ID " name=web image=nginx:1.27"
+#define IN_POD " pod=cart-0 namespace=shop"
+
+#define KUBELET_LABELS(name)                                                           \
+	"'io.kubernetes.container.name':'" name "','io.kubernetes.pod.name':'cart-0'," \
+	"'io.kubernetes.pod.namespace':'shop'"
+#define CRI_JSON(more)                                               \
+	"{'annotations':{'io.kubernetes.cri.sandbox-name':'cart-0'," \
+	"'io.kubernetes.cri.sandbox-namespace':'shop'," more "}}"
+#define CRI_APP_JSON                                                                              \
+	CRI_JSON("'io.kubernetes.cri.container-type':'container',"                                \
+		 "'io.kubernetes.cri.container-name':'app','io.kubernetes.cri.image-name':'cart:" \
+		 "2'")
+#define CRI_CGROUP(id) POD_CGROUP "/cri-containerd-" id ".scope"
+
+static void docker(void **state)
+{
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+	assert_string_equal(host_resolve("web"), DOCKER_CGROUP(ID));
+	assert_stays("/own-parent/" ID, WEB);
+}
+
+static void docker_known_only_to_containerd(void **state)
+{
+	host_write(BUNDLES "/moby/" ID "/config.json", "{}");
+	assert_stays("/own-parent/" ID, UNNAMED);
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	assert_becomes("/own-parent/" ID, WEB);
+}
+
+static void docker_under_the_kubelet(void **state)
+{
+	host_write(DOCKER_FILE(ID),
+		   "{'Name':'/k8s_app_cart-0_shop_7e91_0',"
+		   "'Config':{'Image':'cart:2','Labels':{" KUBELET_LABELS("app") "}}}");
+	assert_stays("/kubepods/pod" POD_UID "/" ID,
+		     "container docker " ID " name=app image=cart:2" IN_POD);
+}
+
+static void podman(void **state)
+{
+	host_write(PODMAN_FILE,
+		   "[\n" PODMAN_ENTRY(ID2, "db") " ,\r\n" PODMAN_ENTRY(ID, "web") "]\n");
+	assert_stays(PODMAN_CGROUP(ID), "container podman " ID " name=web image=localhost/app:1");
+}
+
+static void podman_with_rm_and_other_stores(void **state)
+{
+	host_write("/var/lib/containers/storage/vfs-containers/containers.json", "null");
+	host_write("/var/lib/containers/storage/vfs-containers/volatile-containers.json",
+		   "[{'id':'" ID "','names':['brief']}]");
+	host_write("/run/containers/storage/overlay-containers/volatile-containers.json",
+		   "[{'id':'" ID2 "','names':['transient'],'metadata':'broken'}]");
+	assert_stays(PODMAN_CGROUP(ID), "container podman " ID " name=brief");
+	assert_stays(PODMAN_CGROUP(ID2), "container podman " ID2 " name=transient");
+}
+
+static void containerd_under_the_kubelet(void **state)
+{
+	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	host_write(BUNDLES "/k8s.io/" ID2 "/config.json",
+		   CRI_JSON("'io.kubernetes.cri.container-type':'sandbox'"));
+
+	assert_stays(CRI_CGROUP(ID2), "container containerd " ID2 " name=POD" IN_POD);
+	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=app image=cart:2" IN_POD);
+	assert_stays(POD_CGROUP, "pod " POD_UID " name=cart-0 namespace=shop");
+
+	assert_string_equal(host_resolve("cart-0"), POD_CGROUP);
+	assert_string_equal(host_resolve("shop/cart-0"), POD_CGROUP);
+	assert_string_equal(host_resolve(POD_UID), POD_CGROUP);
+	assert_string_equal(host_resolve("app"), CRI_CGROUP(ID));
+	assert_string_equal(host_resolve("shop/cart-0/app"), CRI_CGROUP(ID));
+	assert_string_equal(host_resolve("other/cart-0"), "");
+	assert_string_equal(host_resolve("shop/cart-0/"), "");
+	assert_string_equal(host_resolve("shop"), "");
+}
+
+static void k3s_and_microk8s_need_no_settings(void **state)
+{
+	host_write("/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json",
+		   CRI_APP_JSON);
+	host_write("/var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/"
+		   "k8s.io/" ID2 "/config.json",
+		   CRI_APP_JSON);
+	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=app image=cart:2" IN_POD);
+	assert_stays("/kubepods/pod" POD_UID "/" ID2,
+		     "container containerd " ID2 " name=app image=cart:2" IN_POD);
+}
+
+static void nerdctl_and_ctr(void **state)
+{
+	host_write(BUNDLES "/default/" ID "/config.json", "{'annotations':{'nerdctl/name':'web'}}");
+	host_write(BUNDLES "/default/job/config.json", "{'ociVersion':'1.0.2'}");
+	host_write(BUNDLES "/other/stray/config.json", "{}");
+
+	assert_stays("/system.slice/nerdctl-" ID ".scope", "container containerd " ID " name=web");
+	assert_stays("/default/" ID, "container containerd " ID " name=web");
+	assert_stays("/default/job", "container containerd job name=job");
+	assert_stays("/default/job/child", "cgroup");
+	assert_stays("/default/stray", "cgroup");
+	assert_stays("/no-namespace/job", "cgroup");
+}
+
+static void crio(void **state)
+{
+	host_write(
+		"/run/containers/storage/overlay-containers/" ID "/userdata/config.json",
+		"{'annotations':{'io.kubernetes.cri-o.ImageName':'cart:2',"
+		"'io.kubernetes.cri.sandbox-name':'by-the-pod-author'," KUBELET_LABELS("app") "}}");
+	assert_stays(POD_CGROUP "/crio-" ID ".scope",
+		     "container cri-o " ID " name=app image=cart:2" IN_POD);
+}
+
+static void kubelet_logs_stand_in_for_the_runtime(void **state)
+{
+	assert_int_equal(symlink("/var/log/pods/gone",
+				 host_file("/var/log/containers/cart-0_shop_my-app-" ID ".log")),
+			 0);
+	host_write("/var/log/containers/not_one-" ID2 ".log", "");
+	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=my-app" IN_POD);
+	assert_stays(CRI_CGROUP(ID2), "container containerd " ID2 IN_POD);
+
+	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	assert_becomes(CRI_CGROUP(ID),
+		       "container containerd " ID " name=my-app image=cart:2" IN_POD);
+}
+
+static void new_roots_apply_at_once(void **state)
+{
+	struct container_roots roots = { .docker = "/nowhere::/data/docker" };
+	_cleanup_free_ char *host = strdup(host_file(""));
+
+	host_write("/data/docker/containers/" ID "/config.v2.json", DOCKER_JSON("web"));
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	roots.host = host;
+	assert_int_equal(namer_set_roots(host_namer, &roots), 0);
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+}
+
+static void links_between_directories_stay_under_the_host_root(void **state)
+{
+	host_write("/data/docker/containers/" ID "/config.v2.json", DOCKER_JSON("web"));
+	assert_int_equal(symlink("/data/docker", host_file("/var/lib/docker")), 0);
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+}
+
+static void late_files_are_picked_up(void **state)
+{
+	host_write(PODMAN_FILE, PODMAN_JSON(ID2, "one"));
+	host_write(DOCKER_FILE(ID), "{'Name':'/half writt");
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	assert_stays(PODMAN_CGROUP(ID), "container podman " ID);
+	host_run(100);
+
+	/* The same size and inode as before. */
+	host_write(PODMAN_FILE, PODMAN_JSON(ID, "two"));
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	assert_becomes(DOCKER_CGROUP(ID), WEB);
+	assert_becomes(PODMAN_CGROUP(ID), "container podman " ID " name=two image=localhost/app:1");
+}
+
+static void deleted_files_are_remembered(void **state)
+{
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+	assert_int_equal(unlink(host_file(DOCKER_FILE(ID))), 0);
+	identity_set_removed(host_cgroup(DOCKER_CGROUP(ID)));
+	host_run(50);
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+	assert_string_equal(host_resolve("web"), DOCKER_CGROUP(ID));
+}
+
+static void container_gone_with_its_pod_before_we_look_is_named(void **state)
+{
+	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	host_cgroup(POD_CGROUP);
+	assert_int_equal(rmdir(host_cgroup_directory(POD_CGROUP)), 0);
+	identity_set_removed(host_cgroup(CRI_CGROUP(ID)));
+	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=app image=cart:2" IN_POD);
+}
+
+static void shared_files_are_parsed_once(void **state)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+	char path[256];
+
+	for (unsigned int i = 0; i < 1000; i++) {
+		buffer_printf(&list, "%c{'id':'%064x','names':['c%u']}", i ? ',' : '[', i, i);
+		snprintf(path, sizeof(path), "/var/log/containers/p_n_k%u-%064x.log", i, 5000 + i);
+		host_write(path, "");
+	}
+	buffer_putc(&list, ']');
+	host_write(PODMAN_FILE, list.data);
+	host_run(50);
+
+	/* In a rush as at start-up, then one by one. The last of each kind are in no file. */
+	for (unsigned int i = 0; i < 1010; i++) {
+		snprintf(path, sizeof(path), PODMAN_CGROUP("%064x"), i);
+		host_cgroup(path);
+		snprintf(path, sizeof(path), CRI_CGROUP("%064x"), 5000 + i);
+		host_cgroup(path);
+		if (i > 950)
+			host_settled(path);
+	}
+	host_run(100);
+
+	assert_non_null(strstr(host_resolve("c999"), "03e7.scope"));
+	assert_non_null(strstr(host_resolve("k0"), "1388.scope"));
+	assert_int_equal(host_count_reads(), 2);
+}
+
+static void hung_file_holds_up_neither_others_nor_shutdown(void **state)
+{
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	host_write(DOCKER_FILE(ID2), DOCKER_JSON("stuck"));
+	host_hang(ID2);
+	host_cgroup(DOCKER_CGROUP(ID2));
+	host_await_hung(1);
+
+	namer_settle(host_namer, NSEC_PER_MSEC);
+	assert_becomes(DOCKER_CGROUP(ID), WEB);
+	assert_string_equal(host_describe(DOCKER_CGROUP(ID2)), "container docker " ID2);
+}
+
+static void cgroup_may_be_forgotten_while_its_file_is_read(void **state)
+{
+	host_write(DOCKER_FILE(ID2), DOCKER_JSON("stuck"));
+	host_hang(ID2);
+	host_cgroup(DOCKER_CGROUP(ID2));
+	host_await_hung(1);
+	host_forget(DOCKER_CGROUP(ID2));
+	host_hang(NULL);
+
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	assert_string_equal(host_resolve("stuck"), "");
+}
+
+static void symlink_is_not_followed(void **state)
+{
+	host_write("/secret", DOCKER_JSON("secret"));
+	assert_int_equal(symlink("../../../../../secret", host_file(DOCKER_FILE(ID))), 0);
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+}
+
+static void fifo_is_not_even_opened(void **state)
+{
+	_cleanup_close_ int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	char event[512];
+
+	assert_int_equal(mkfifo(host_file(DOCKER_FILE(ID)), 0644), 0);
+	assert_true(inotify_add_watch(watch, host_file(DOCKER_FILE(ID)), IN_OPEN) >= 0);
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	assert_int_equal(read(watch, event, sizeof(event)), -1);
+}
+
+static void huge_file_is_not_read(void **state)
+{
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
+	assert_int_equal(truncate(host_file(DOCKER_FILE(ID)), FILE_SIZE_MAX_ROOT + 1), 0);
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	assert_int_equal(host_count_reads(), 0);
+
+	assert_int_equal(truncate(host_file(DOCKER_FILE(ID)), FILE_SIZE_MAX_ROOT), 0);
+	assert_becomes(DOCKER_CGROUP(ID), WEB);
+}
+
+/* Parses head, n times middle, and tail, and returns the error or else checks the name. */
+static int parse_docker(const char *head, const char *middle, size_t n, const char *tail,
+			const char *name)
+{
+	_cleanup_(metadata_clear) struct metadata metadata = { 0 };
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	int r;
+
+	buffer_puts(&text, head);
+	while (n-- > 0)
+		buffer_puts(&text, middle);
+	buffer_puts(&text, tail);
+
+	r = metadata_parse_docker(text.data, text.size, &metadata);
+	assert_string_equal(metadata.name ?: "(none)", name ?: "(none)");
+	return r;
+}
+
+static void costly_json_is_refused(void **state)
+{
+	assert_int_equal(parse_docker("{\"a\":", "[", 1000, "", NULL), -EBADMSG);
+	assert_int_equal(parse_docker("{\"a\":[", "{},", 5000, "0],\"Name\":\"x\"}", NULL), -E2BIG);
+	assert_int_equal(parse_docker("{\"a\":[", "0,", 40000, "0],\"Name\":\"x\"}", NULL), -E2BIG);
+	assert_int_equal(parse_docker("{\"a\":[", "0,", 30000, "0],\"Name\":\"x\"}", "x"), 0);
+}
+
+static void names_are_escaped_and_bounded(void **state)
+{
+	assert_int_equal(parse_docker("{\"Name\":\"/a\xff\\n%FF\"}", "", 0, "", "a%FF\n%25FF"), 0);
+	assert_int_equal(parse_docker("{\"Name\":\"/web\\u0000x\"}", "", 0, "", NULL), 0);
+	assert_int_equal(parse_docker("{\"Name\":\"/", "x", METADATA_STRING_MAX + 1, "\"}", NULL),
+			 0);
+	assert_int_equal(parse_docker("{\"Name\":7,\"Config\":[]}", "", 0, "", NULL), 0);
+	assert_int_equal(parse_docker("[]", "", 0, "", NULL), -EBADMSG);
+	assert_int_equal(parse_docker("", "", 0, "", NULL), -EBADMSG);
+}
+
+static int check_text(const char *id, struct metadata *metadata, void *userdata)
+{
+	assert_true(utf8_is_valid(metadata->name ?: "") && utf8_is_valid(metadata->image ?: ""));
+	return 0;
+}
+
+static void damaged_files_give_valid_names_or_none(void **state)
+{
+	static const char *const files[] = { DOCKER_JSON("web"), PODMAN_JSON(ID, "web"),
+					     CRI_APP_JSON, "pod_namespace_app-" ID ".log" };
+	uint64_t seed = 5;
+
+	for (unsigned int i = 0; i < 4000; i++) {
+		_cleanup_(metadata_clear) struct metadata metadata = { 0 };
+		_cleanup_free_ char *text = strdup(files[i % ARRAY_SIZE(files)]);
+		size_t size = strlen(text);
+
+		for (char *quote; (quote = strchr(text, '\''));)
+			*quote = '"';
+		text[random_below(&seed, size)] = (char)random_below(&seed, 256);
+
+		metadata_parse_docker(text, size, &metadata);
+		metadata_parse_containerd(text, size, &metadata);
+		metadata_parse_crio(text, size, &metadata);
+		metadata_parse_podman(text, size - i % 3, check_text, NULL);
+		metadata_parse_log_name(text, check_text, NULL);
+		check_text(NULL, &metadata, NULL);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		host_test(docker),
+		host_test(docker_known_only_to_containerd),
+		host_test(docker_under_the_kubelet),
+		host_test(podman),
+		host_test(podman_with_rm_and_other_stores),
+		host_test(containerd_under_the_kubelet),
+		host_test(k3s_and_microk8s_need_no_settings),
+		host_test(nerdctl_and_ctr),
+		host_test(crio),
+		host_test(kubelet_logs_stand_in_for_the_runtime),
+		host_test(new_roots_apply_at_once),
+		host_test(links_between_directories_stay_under_the_host_root),
+		host_test(late_files_are_picked_up),
+		host_test(deleted_files_are_remembered),
+		host_test(container_gone_with_its_pod_before_we_look_is_named),
+		host_test(shared_files_are_parsed_once),
+		host_test(hung_file_holds_up_neither_others_nor_shutdown),
+		host_test(cgroup_may_be_forgotten_while_its_file_is_read),
+		host_test(symlink_is_not_followed),
+		host_test(fifo_is_not_even_opened),
+		host_test(huge_file_is_not_read),
+		cmocka_unit_test(costly_json_is_refused),
+		cmocka_unit_test(names_are_escaped_and_bounded),
+		cmocka_unit_test(damaged_files_give_valid_names_or_none),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
