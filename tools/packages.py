@@ -45,6 +45,7 @@ LINT = {
     "shellcheck": "shellcheck",
 }
 TEST = {
+    "python3-prometheus-client": "prometheus_client.py",
     "python3-pytest": "pytest.py",
     "python3-pytest-xdist": "xdist.py",
     "tmux": "tmux",

@@ -13,6 +13,8 @@ unit_tests = {
   'container-files': [container_host],
   'container-paths': [container_host],
   'container-trust': [container_host],
+  'exposition': [exposition],
+  'negotiate': [exposition],
 }
 
 cmocka = dependency('cmocka', required: get_option('tests'))

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+"""The benchmarks of `./run bench`."""

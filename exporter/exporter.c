@@ -1,0 +1,281 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <strings.h>
+#include <utlist.h>
+
+#include "common/log.h"
+#include "exporter/collector.h"
+#include "exporter/exporter.h"
+#include "exporter/gzip.h"
+#include "exporter/http.h"
+#include "exporter/negotiate.h"
+
+/* A scrape that waits for the daemon. */
+struct request {
+	struct exporter *exporter;
+	struct request *prev, *next;
+	struct http_client *client;
+	sd_event_source *deadline;
+
+	/* It came before the current reading began, which is therefore fresh enough. */
+	bool in_batch;
+
+	enum format format;
+	bool gzip;
+	struct query query;
+	const char *complaint; /* About the query. */
+};
+
+struct exporter {
+	const struct exporter_options *options;
+	sd_event *loop;
+	sd_event_source *after_events;
+	struct http *http;
+	struct collector *collector;
+	struct request *requests;
+};
+
+static void request_free(struct request *request)
+{
+	DL_DELETE(request->exporter->requests, request);
+	sd_event_source_disable_unref(request->deadline);
+	free(request);
+}
+
+static void request_finish(struct request *request, struct http_response *response)
+{
+	if (response)
+		http_respond(request->client, response);
+	else
+		http_respond_text(request->client, MHD_HTTP_SERVICE_UNAVAILABLE, "Try again.");
+	request_free(request);
+}
+
+static bool requests_alike(const struct request *a, const struct request *b)
+{
+	return a->format == b->format && a->gzip == b->gzip && query_equal(&a->query, &b->query);
+}
+
+static struct http_response *render(const struct request *request,
+				    const struct cgperf_reading *reading,
+				    const struct cgperf_status *status)
+{
+	_cleanup_(buffer_clear) struct buffer body = { 0 };
+	struct exporter *e = request->exporter;
+	const struct scrape scrape = {
+		.format = request->format,
+		.query = &request->query,
+		.reading = reading,
+		.status = status,
+		.connections = http_connections(e->http),
+		.dropped_connections = http_dropped_connections(e->http),
+	};
+	int r;
+
+	r = metrics_write(&e->options->metrics, &scrape, &body);
+	if (r >= 0 && request->gzip)
+		r = gzip_compress(&body);
+	if (r < 0) {
+		log_warning_errno(r, "cannot answer a scrape: %m");
+		return NULL;
+	}
+	return http_response_new(e->http, MHD_HTTP_OK, format_content_type(request->format),
+				 request->gzip, &body);
+}
+
+/* Answers the oldest request, and with the same bytes all in the batch that ask for the same. */
+static void answer_oldest(struct exporter *e, const struct cgperf_reading *reading,
+			  const struct cgperf_status *status)
+{
+	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
+	struct request *oldest = e->requests, *other, *next;
+
+	response = render(oldest, reading, status);
+	DL_FOREACH_SAFE(oldest->next, other, next)
+		if (other->in_batch && requests_alike(oldest, other))
+			request_finish(other, response);
+	request_finish(oldest, response);
+}
+
+static void on_collected(const struct cgperf_reading *reading, const struct cgperf_status *status,
+			 void *userdata)
+{
+	struct exporter *e = userdata;
+
+	while (e->requests && e->requests->in_batch) {
+		answer_oldest(e, reading, status);
+		http_run(e->http);
+	}
+}
+
+static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
+	struct request *request = userdata;
+	struct http *http = request->exporter->http;
+
+	response = render(request, NULL, NULL);
+	request_finish(request, response);
+	http_run(http);
+	return 0;
+}
+
+/* If the collector cannot start, this tries again later, and the deadlines still hold. */
+static int start_batch(sd_event_source *source, void *userdata)
+{
+	struct exporter *e = userdata;
+	struct request *request;
+
+	if (e->requests && collector_start(e->collector) >= 0)
+		DL_FOREACH(e->requests, request)
+			request->in_batch = true;
+	return 0;
+}
+
+static enum MHD_Result on_parameter(void *userdata, enum MHD_ValueKind kind, const char *name,
+				    const char *value)
+{
+	struct request *request = userdata;
+
+	if (*name || value) /* Not a stray ampersand */
+		request->complaint = query_add(&request->query, name, value);
+	return request->complaint ? MHD_NO : MHD_YES;
+}
+
+struct header {
+	const char *name;
+	struct buffer value;
+};
+
+static enum MHD_Result on_header(void *userdata, enum MHD_ValueKind kind, const char *name,
+				 const char *value)
+{
+	struct header *header = userdata;
+
+	if (value && strcasecmp(name, header->name) == 0)
+		buffer_printf(&header->value, "%s,", value);
+	return MHD_YES;
+}
+
+/* A list may be spread over several header lines. */
+static char *join_headers(struct MHD_Connection *connection, const char *name)
+{
+	struct header header = { name };
+
+	MHD_get_connection_values(connection, MHD_HEADER_KIND, on_header, &header);
+	return buffer_take(&header.value);
+}
+
+static void serve_metrics(struct exporter *e, struct http_client *client,
+			  struct MHD_Connection *connection)
+{
+	_cleanup_free_ char *accept = join_headers(connection, "Accept");
+	_cleanup_free_ char *encodings = join_headers(connection, "Accept-Encoding");
+	const char *timeout = MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
+							  "X-Prometheus-Scrape-Timeout-Seconds");
+	uint64_t timeout_ns = negotiate_timeout(timeout, e->options->timeout_ns);
+	struct request *request = malloc(sizeof(*request));
+
+	if (!request) {
+		http_respond(client, NULL);
+		return;
+	}
+	*request = (struct request){
+		.exporter = e,
+		.client = client,
+		.format = negotiate_format(accept),
+		.gzip = negotiate_gzip(encodings),
+	};
+	DL_APPEND(e->requests, request);
+
+	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, on_parameter, request);
+	if (request->complaint) {
+		http_respond_text(client, MHD_HTTP_BAD_REQUEST, request->complaint);
+		request_free(request);
+	} else if (sd_event_add_time(e->loop, &request->deadline, CLOCK_MONOTONIC,
+				     (now_ns() + timeout_ns) / NSEC_PER_USEC, 1, on_deadline,
+				     request) < 0) {
+		request_finish(request, NULL);
+	}
+}
+
+static void serve_landing_page(struct exporter *e, struct http_client *client)
+{
+	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
+	const char *path = e->options->telemetry_path;
+	struct buffer page = { 0 };
+
+	/* The links are relative, so that they work behind a proxy. */
+	buffer_printf(
+		&page,
+		"<!DOCTYPE html>\n"
+		"<html lang=\"en\">\n"
+		"<title>cgperf exporter</title>\n"
+		"<h1>cgperf exporter</h1>\n"
+		"<p>Performance counters for every container. Version %s.</p>\n"
+		"<ul>\n"
+		"<li><a href=\".%s\">Metrics</a></li>\n"
+		"<li><a href=\".%s?kind=container\">Only containers</a></li>\n"
+		"</ul>\n"
+		"<p>Narrow a scrape with the parameters <code>event</code>, <code>kind</code>,\n"
+		"<code>namespace</code> and <code>cgroup</code>.</p>\n"
+		"</html>\n",
+		CGPERF_VERSION, path, path);
+	response =
+		http_response_new(e->http, MHD_HTTP_OK, "text/html; charset=utf-8", false, &page);
+	http_respond(client, response);
+}
+
+static void on_request(struct http_client *client, struct MHD_Connection *connection,
+		       const char *path, void *userdata)
+{
+	struct exporter *e = userdata;
+
+	if (streq(path, e->options->telemetry_path))
+		serve_metrics(e, client, connection);
+	else if (streq(path, "/"))
+		serve_landing_page(e, client);
+	else if (streq(path, EXPORTER_HEALTH_PATH))
+		http_respond_text(client, MHD_HTTP_OK, "OK");
+	else
+		http_respond_text(client, MHD_HTTP_NOT_FOUND, "No such page; / has the links.");
+}
+
+int exporter_new(sd_event *loop, const struct exporter_options *options,
+		 const struct listeners *listeners, struct exporter **ret)
+{
+	_cleanup_(exporter_freep) struct exporter *e = calloc(1, sizeof(*e));
+	int r;
+
+	if (!e)
+		return -ENOMEM;
+	e->options = options;
+	e->loop = loop;
+
+	r = collector_new(loop, options->socket_path, options->timeout_ns, on_collected, e,
+			  &e->collector);
+	if (r >= 0)
+		r = http_new(loop, listeners, on_request, e, &e->http);
+	if (r >= 0)
+		r = sd_event_add_post(loop, &e->after_events, start_batch, e);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(e);
+	return 0;
+}
+
+void exporter_free(struct exporter *e)
+{
+	struct request *request, *next;
+
+	DL_FOREACH_SAFE(e->requests, request, next)
+		request_finish(request, NULL);
+
+	sd_event_source_disable_unref(e->after_events);
+	if (e->http)
+		http_free(e->http);
+	if (e->collector)
+		collector_free(e->collector);
+	free(e);
+}

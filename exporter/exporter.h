@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "exporter/listen.h"
+#include "exporter/metrics.h"
+
+#define EXPORTER_HEALTH_PATH "/-/healthy"
+
+/* Answers HTTP requests: routes them, and has scrapes that wait together share one reading. */
+struct exporter;
+
+struct exporter_options {
+	const char *telemetry_path; /* Needs no escaping in HTML. */
+	const char *socket_path;
+	uint64_t timeout_ns;
+	struct metrics_options metrics;
+};
+
+/* options and listeners are borrowed. */
+int exporter_new(sd_event *loop, const struct exporter_options *options,
+		 const struct listeners *listeners, struct exporter **ret);
+void exporter_free(struct exporter *exporter);
+DEFINE_CLEANUP(struct exporter *, exporter_free)

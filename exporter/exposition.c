@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <math.h>
+
+#include "exporter/exposition.h"
+
+#define RATIO_ONE 1000000
+
+void label_add(struct buffer *labels, const char *name, const char *value)
+{
+	if (!value)
+		return;
+
+	/* Every label starts with a comma, so that sets join by concatenation. */
+	buffer_putc(labels, ',');
+	buffer_puts(labels, name);
+	buffer_puts(labels, "=\"");
+	for (;;) {
+		size_t plain = strcspn(value, "\\\"\n");
+
+		buffer_append(labels, value, plain);
+		value += plain;
+		if (!*value)
+			break;
+		buffer_putc(labels, '\\');
+		buffer_append(labels, *value == '\n' ? "n" : value, 1);
+		value++;
+	}
+	buffer_putc(labels, '"');
+}
+
+void exposition_family(struct exposition *x, const char *name, const char *help)
+{
+	x->name = name;
+	x->name_length = strlen(name);
+	x->help = help;
+}
+
+static void put_header(struct exposition *x)
+{
+	const char *total = endswith(x->name, "_total");
+	int length = (int)x->name_length;
+
+	/* OpenMetrics names a counter's family without the suffix of its samples. */
+	if (total && x->format == FORMAT_OPENMETRICS)
+		length = (int)(total - x->name);
+
+	buffer_printf(x->out, "# HELP %.*s %s\n# TYPE %.*s %s\n", length, x->name, x->help, length,
+		      x->name, total ? "counter" : "gauge");
+	x->help = NULL;
+}
+
+static void put_labels(struct buffer *out, const struct buffer *labels)
+{
+	if (!labels)
+		return;
+	out->failed |= labels->failed;
+	buffer_append(out, labels->data, labels->size);
+}
+
+/* Everything up to the value. */
+static void put_series(struct exposition *x, const struct buffer *labels,
+		       const struct buffer *more_labels)
+{
+	struct buffer *out = x->out;
+	size_t start;
+
+	if (x->help)
+		put_header(x);
+
+	buffer_append(out, x->name, x->name_length);
+	start = out->size;
+	put_labels(out, labels);
+	put_labels(out, more_labels);
+
+	if (out->size > start) {
+		out->data[start] = '{';
+		buffer_puts(out, "} ");
+	} else {
+		buffer_putc(out, ' ');
+	}
+}
+
+/* value / one, where one is a power of ten. Exact, and far cheaper than printf("%g"). */
+static void put_decimal(struct buffer *out, uint64_t value, uint64_t one)
+{
+	char fraction[20] = ".";
+	size_t n = 1;
+
+	buffer_put_u64(out, value / one);
+	for (value %= one; value > 0; value %= one) {
+		one /= 10;
+		fraction[n++] = (char)('0' + value / one);
+	}
+	if (n > 1)
+		buffer_append(out, fraction, n);
+	buffer_putc(out, '\n');
+}
+
+void exposition_u64(struct exposition *x, const struct buffer *labels, uint64_t value)
+{
+	put_series(x, labels, NULL);
+	put_decimal(x->out, value, 1);
+}
+
+void exposition_seconds(struct exposition *x, const struct buffer *labels, uint64_t ns)
+{
+	put_series(x, labels, NULL);
+	put_decimal(x->out, ns, NSEC_PER_SEC);
+}
+
+void exposition_double(struct exposition *x, const struct buffer *labels, double value)
+{
+	if (!isfinite(value))
+		return;
+	put_series(x, labels, NULL);
+	buffer_printf(x->out, "%.17g\n", value);
+}
+
+/* Zero is kept for an event that never ran. */
+static uint64_t running_ratio(const struct cgperf_counter *c)
+{
+	uint64_t ratio;
+
+	if (c->running_ns >= c->enabled_ns)
+		return RATIO_ONE;
+	ratio = (uint64_t)((double)c->running_ns * RATIO_ONE / (double)c->enabled_ns + 0.5);
+	return MAX(ratio, (uint64_t)(c->running_ns > 0));
+}
+
+bool counter_has(const struct cgperf_counter *c, enum quantity quantity)
+{
+	if (c->state == CGPERF_NOT_SUPPORTED)
+		return false;
+
+	switch (quantity) {
+	case QUANTITY_VALUE:
+	case QUANTITY_RAW:
+		return c->state == CGPERF_COUNTED;
+	case QUANTITY_RATIO_IF_MULTIPLEXED:
+		/* The two times may come from different clocks, so allow them 0.1%. */
+		return c->running_ns < c->enabled_ns - c->enabled_ns / 1000;
+	default:
+		return true;
+	}
+}
+
+void exposition_counter(struct exposition *x, const struct buffer *labels,
+			const struct buffer *more_labels, const struct cgperf_counter *c,
+			enum quantity quantity)
+{
+	if (!counter_has(c, quantity))
+		return;
+
+	put_series(x, labels, more_labels);
+	switch (quantity) {
+	case QUANTITY_VALUE:
+		put_decimal(x->out, c->value, 1);
+		break;
+	case QUANTITY_RAW:
+		put_decimal(x->out, c->raw, 1);
+		break;
+	case QUANTITY_ENABLED:
+		put_decimal(x->out, c->enabled_ns, NSEC_PER_SEC);
+		break;
+	case QUANTITY_RUNNING:
+		put_decimal(x->out, c->running_ns, NSEC_PER_SEC);
+		break;
+	case QUANTITY_RATIO:
+	case QUANTITY_RATIO_IF_MULTIPLEXED:
+		put_decimal(x->out, running_ratio(c), RATIO_ONE);
+		break;
+	}
+}
+
+void exposition_finish(struct exposition *x)
+{
+	if (x->format == FORMAT_OPENMETRICS)
+		buffer_puts(x->out, "# EOF\n");
+}
+
+const char *format_content_type(enum format format)
+{
+	if (format == FORMAT_OPENMETRICS)
+		return "application/openmetrics-text; version=1.0.0; charset=utf-8";
+	return "text/plain; version=0.0.4; charset=utf-8";
+}

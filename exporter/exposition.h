@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cgperf.h"
+#include "common/buffer.h"
+
+/* Writes the syntax of Prometheus's text format and of OpenMetrics into memory. */
+
+enum format {
+	FORMAT_TEXT,
+	FORMAT_OPENMETRICS,
+};
+
+struct exposition {
+	struct buffer *out;
+	enum format format;
+
+	/* The current family. help is NULL once its header has been written. */
+	const char *name, *help;
+	size_t name_length;
+};
+
+/* Which of a counter's numbers a family shows. */
+enum quantity {
+	QUANTITY_VALUE,
+	QUANTITY_RAW,
+	QUANTITY_ENABLED,
+	QUANTITY_RUNNING,
+	QUANTITY_RATIO,
+	QUANTITY_RATIO_IF_MULTIPLEXED,
+};
+
+/* Adds one label to a set of them, unless value is NULL. value is UTF-8. */
+void label_add(struct buffer *labels, const char *name, const char *value);
+
+/*
+ * Starts a family: a counter if the name ends in _total, otherwise a gauge. A family that gets no
+ * sample leaves no trace.
+ */
+void exposition_family(struct exposition *x, const char *name, const char *help);
+
+/* Each writes one sample. Any set of labels may be NULL. */
+void exposition_u64(struct exposition *x, const struct buffer *labels, uint64_t value);
+void exposition_seconds(struct exposition *x, const struct buffer *labels, uint64_t ns);
+void exposition_double(struct exposition *x, const struct buffer *labels, double value);
+
+/* Writes nothing unless counter_has() that quantity. The sample gets both sets of labels. */
+void exposition_counter(struct exposition *x, const struct buffer *labels,
+			const struct buffer *more_labels, const struct cgperf_counter *counter,
+			enum quantity quantity);
+bool counter_has(const struct cgperf_counter *counter, enum quantity quantity);
+
+void exposition_finish(struct exposition *x);
+
+const char *format_content_type(enum format format);

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/buffer.h"
+
+/* Replaces the contents of a buffer with their gzip stream. */
+int gzip_compress(struct buffer *buffer);

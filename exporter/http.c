@@ -1,0 +1,439 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#include "common/log.h"
+#include "exporter/http.h"
+
+#define BLOCK_SIZE ((size_t)32 * 1024)
+#define MAX_UNSENT_IN_KERNEL (128 * 1024)
+#define ACCEPT_PAUSE_USEC 100000
+#define RESERVED_DESCRIPTORS 32
+
+enum client_state {
+	CLIENT_IDLE,     /* Between requests, or within the headers of one. */
+	CLIENT_RECEIVED, /* Its headers are complete. */
+	CLIENT_ASKING,   /* Within on_request. */
+	CLIENT_WAITING,  /* Suspended until http_respond(). */
+	CLIENT_ANSWERED,
+	CLIENT_DROPPED, /* Shut down, which libmicrohttpd has yet to notice. */
+};
+
+struct http_client {
+	struct http *http;
+	struct http_client *prev, *next;
+	struct MHD_Connection *connection;
+	enum client_state state;
+	struct http_response *response;
+};
+
+struct http_response {
+	struct http *http;
+	unsigned int references, status;
+	const char *content_type;
+	bool gzip;
+	size_t size;
+	char *body;
+};
+
+struct http {
+	struct MHD_Daemon *daemon;
+	http_request_fn *on_request;
+	void *userdata;
+
+	sd_event_source *io, *timer, *accept_timer, *listeners[LISTEN_MAX_SOCKETS];
+	size_t n_listeners;
+
+	/* All but the dropped ones, starting with the longest without progress. */
+	struct http_client *clients;
+	size_t n_clients, max_clients, pending_size;
+	uint64_t n_dropped;
+};
+
+DEFINE_CLEANUP(struct http *, http_free)
+
+static void client_note_progress(struct http_client *c)
+{
+	DL_DELETE(c->http->clients, c);
+	DL_APPEND(c->http->clients, c);
+}
+
+static void client_release_response(struct http_client *c)
+{
+	if (c->response)
+		http_response_unref(TAKE_PTR(c->response));
+}
+
+static void client_unlink(struct http_client *c)
+{
+	if (c->state == CLIENT_DROPPED)
+		return;
+
+	client_release_response(c);
+	DL_DELETE(c->http->clients, c);
+	c->http->n_clients--;
+	c->state = CLIENT_DROPPED;
+}
+
+static void client_drop(struct http_client *c)
+{
+	int fd = MHD_get_connection_info(c->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			 ->connect_fd;
+
+	/* No lingering, or the kernel would keep the unsent data. */
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 },
+		   sizeof(struct linger));
+	shutdown(fd, SHUT_RDWR);
+	c->http->n_dropped++;
+	client_unlink(c);
+}
+
+static bool drop_slowest(struct http *http, bool only_with_response)
+{
+	struct http_client *c;
+
+	DL_FOREACH(http->clients, c) {
+		if (c->state == CLIENT_ASKING || c->state == CLIENT_WAITING ||
+		    (only_with_response && !c->response))
+			continue;
+		client_drop(c);
+		return true;
+	}
+	return false;
+}
+
+struct http_response *http_response_new(struct http *http, unsigned int status,
+					const char *content_type, bool gzip, struct buffer *body)
+{
+	struct http_response *response = body->failed ? NULL : malloc(sizeof(*response));
+
+	if (!response) {
+		buffer_clear(body);
+		return NULL;
+	}
+
+	/* A health probe is no reason to end the download of one very large scrape. */
+	if (body->size > BLOCK_SIZE)
+		while (http->pending_size > HTTP_MAX_PENDING_SIZE && drop_slowest(http, true))
+			continue;
+
+	*response = (struct http_response){
+		.http = http,
+		.references = 1,
+		.status = status,
+		.content_type = content_type,
+		.gzip = gzip,
+		.size = body->size,
+		.body = body->data,
+	};
+	*body = (struct buffer){ 0 };
+	http->pending_size += response->size;
+	return response;
+}
+
+void http_response_unref(struct http_response *response)
+{
+	if (--response->references > 0)
+		return;
+	response->http->pending_size -= response->size;
+	free(response->body);
+	free(response);
+}
+
+void http_respond(struct http_client *c, struct http_response *response)
+{
+	if (response)
+		response->references++;
+	c->response = response;
+
+	if (c->state == CLIENT_WAITING)
+		MHD_resume_connection(c->connection);
+	c->state = CLIENT_ANSWERED;
+	client_note_progress(c);
+}
+
+void http_respond_text(struct http_client *c, unsigned int status, const char *line)
+{
+	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
+	struct buffer body = { 0 };
+
+	buffer_printf(&body, "%s\n", line);
+	response = http_response_new(c->http, status, "text/plain; charset=utf-8", false, &body);
+	http_respond(c, response);
+}
+
+/* Handing the body over piece by piece shows who is making progress, and lets it be taken back. */
+static ssize_t read_body(void *userdata, uint64_t offset, char *block, size_t size)
+{
+	struct http_client *c = userdata;
+
+	if (!c->response)
+		return MHD_CONTENT_READER_END_WITH_ERROR;
+
+	size = MIN(size, c->response->size - offset);
+	memcpy(block, c->response->body + offset, size);
+	client_note_progress(c);
+	return (ssize_t)size;
+}
+
+static enum MHD_Result queue_response(struct http_client *c)
+{
+	const struct http_response *r = c->response;
+	struct MHD_Response *reply;
+	bool ok;
+
+	if (!r)
+		return MHD_NO;
+
+	reply = MHD_create_response_from_callback(r->size, MIN(r->size + 1, BLOCK_SIZE), read_body,
+						  c, NULL);
+	if (!reply)
+		return MHD_NO;
+
+	ok = MHD_add_response_header(reply, "Content-Type", r->content_type) &&
+	     MHD_add_response_header(reply, "Vary", "Accept, Accept-Encoding") &&
+	     MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff") &&
+	     (!r->gzip || MHD_add_response_header(reply, "Content-Encoding", "gzip")) &&
+	     (r->status != MHD_HTTP_METHOD_NOT_ALLOWED ||
+	      MHD_add_response_header(reply, "Allow", "GET, HEAD")) &&
+	     MHD_queue_response(c->connection, r->status, reply);
+	MHD_destroy_response(reply);
+	return ok ? MHD_YES : MHD_NO;
+}
+
+static bool has_body(struct MHD_Connection *connection)
+{
+	const char *length =
+		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
+
+	return (length && length[strspn(length, "0")]) ||
+	       MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Transfer-Encoding");
+}
+
+static struct http_client *client_of(struct MHD_Connection *connection)
+{
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+		->socket_context;
+}
+
+/* Called after the headers, again after the body, and again when a connection is resumed. */
+static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connection,
+				 const char *path, const char *method, const char *version,
+				 const char *upload, size_t *upload_size, void **request_context)
+{
+	struct http_client *c = client_of(connection);
+
+	if (!c)
+		return MHD_NO;
+
+	if (c->state == CLIENT_IDLE) {
+		/* An answer this early ends the connection, without the body being read. */
+		if (!streq(method, "GET") && !streq(method, "HEAD")) {
+			http_respond_text(c, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET or HEAD.");
+		} else if (has_body(connection)) {
+			http_respond_text(c, MHD_HTTP_CONTENT_TOO_LARGE, "Send no request body.");
+		} else {
+			c->state = CLIENT_RECEIVED;
+			return MHD_YES;
+		}
+	} else if (c->state == CLIENT_RECEIVED) {
+		c->state = CLIENT_ASKING;
+		c->http->on_request(c, connection, path, c->http->userdata);
+		if (c->state == CLIENT_ASKING) {
+			c->state = CLIENT_WAITING;
+			MHD_suspend_connection(connection);
+			return MHD_YES;
+		}
+	}
+	return queue_response(c);
+}
+
+static void on_completed(void *userdata, struct MHD_Connection *connection, void **request_context,
+			 enum MHD_RequestTerminationCode code)
+{
+	struct http_client *c = client_of(connection);
+
+	if (c && c->state != CLIENT_DROPPED) {
+		client_release_response(c);
+		c->state = CLIENT_IDLE;
+	}
+}
+
+static void on_connection(void *userdata, struct MHD_Connection *connection, void **socket_context,
+			  enum MHD_ConnectionNotificationCode code)
+{
+	struct http_client *c = *socket_context;
+	struct http *http = userdata;
+
+	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+		*socket_context = c = malloc(sizeof(*c));
+		if (!c)
+			return;
+		*c = (struct http_client){ .http = http, .connection = connection };
+		DL_APPEND(http->clients, c);
+		http->n_clients++;
+	} else if (c) {
+		client_unlink(c);
+		free(TAKE_PTR(*socket_context));
+	}
+}
+
+static void arm(sd_event_source *timer, uint64_t usec)
+{
+	sd_event_source_set_time_relative(timer, usec);
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+void http_run(struct http *http)
+{
+	MHD_UNSIGNED_LONG_LONG milliseconds;
+
+	MHD_run(http->daemon);
+	if (MHD_get_timeout(http->daemon, &milliseconds))
+		arm(http->timer, milliseconds * 1000);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	http_run(userdata);
+	return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	http_run(userdata);
+	return 0;
+}
+
+static void set_accepting(struct http *http, bool on)
+{
+	for (size_t i = 0; i < http->n_listeners; i++)
+		sd_event_source_set_enabled(http->listeners[i], on ? SD_EVENT_ON : SD_EVENT_OFF);
+	if (!on)
+		arm(http->accept_timer, ACCEPT_PAUSE_USEC);
+}
+
+static int on_accept_timer(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	set_accepting(userdata, true);
+	return 0;
+}
+
+static int on_listener(sd_event_source *source, int listener, uint32_t events, void *userdata)
+{
+	struct http *http = userdata;
+	struct sockaddr_storage peer;
+	socklen_t length = sizeof(peer);
+	int fd;
+
+	/* If everyone is waiting for a response, the newcomer stays in the kernel's queue. */
+	if (http->n_clients >= http->max_clients && !drop_slowest(http, false)) {
+		set_accepting(http, false);
+		return 0;
+	}
+
+	fd = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd >= 0) {
+		/* Otherwise the kernel buffers megabytes for each client that does not read. */
+		setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ MAX_UNSENT_IN_KERNEL },
+			   sizeof(int));
+		MHD_add_connection(http->daemon, fd, (struct sockaddr *)&peer, length);
+	} else if (errno != EAGAIN && errno != ECONNABORTED && !drop_slowest(http, false)) {
+		set_accepting(http, false);
+	}
+
+	http_run(http);
+	return 0;
+}
+
+static int add_sources(struct http *http, sd_event *loop, const struct listeners *listeners)
+{
+	int fd = MHD_get_daemon_info(http->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	int r;
+
+	r = sd_event_add_io(loop, &http->io, fd, EPOLLIN, on_io, http);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &http->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer,
+				      http);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &http->accept_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+				      on_accept_timer, http);
+
+	for (size_t i = 0; i < listeners->n && r >= 0; i++)
+		r = sd_event_add_io(loop, &http->listeners[http->n_listeners++], listeners->fds[i],
+				    EPOLLIN, on_listener, http);
+	return r;
+}
+
+/* Clients must not take the descriptor that the connection to the daemon needs. */
+static size_t connection_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return HTTP_MAX_CONNECTIONS;
+	return MIN(MAX(files.rlim_cur, RESERVED_DESCRIPTORS + 1) - RESERVED_DESCRIPTORS,
+		   HTTP_MAX_CONNECTIONS);
+}
+
+int http_new(sd_event *loop, const struct listeners *listeners, http_request_fn *on_request,
+	     void *userdata, struct http **ret)
+{
+	_cleanup_(http_freep) struct http *http = calloc(1, sizeof(*http));
+	int r;
+
+	if (!http)
+		return -ENOMEM;
+	http->on_request = on_request;
+	http->userdata = userdata;
+	http->max_clients = connection_limit();
+
+	/* clang-format off */
+	http->daemon = MHD_start_daemon(
+		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME,
+		0, NULL, NULL, on_access, http,
+		/* Dropped connections count until the library has closed them. */
+		MHD_OPTION_CONNECTION_LIMIT, 2U * HTTP_MAX_CONNECTIONS,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, HTTP_MAX_REQUEST_SIZE,
+		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned int)HTTP_IDLE_SECONDS,
+		MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
+		MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
+		MHD_OPTION_END);
+	/* clang-format on */
+	if (!http->daemon)
+		return negative_errno(errno);
+
+	r = add_sources(http, loop, listeners);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(http);
+	return 0;
+}
+
+void http_free(struct http *http)
+{
+	for (size_t i = 0; i < http->n_listeners; i++)
+		sd_event_source_disable_unref(http->listeners[i]);
+	sd_event_source_disable_unref(http->accept_timer);
+	sd_event_source_disable_unref(http->timer);
+	sd_event_source_disable_unref(http->io);
+
+	if (http->daemon)
+		MHD_stop_daemon(http->daemon);
+	free(http);
+}
+
+size_t http_connections(const struct http *http)
+{
+	return http->n_clients;
+}
+
+uint64_t http_dropped_connections(const struct http *http)
+{
+	return http->n_dropped;
+}
