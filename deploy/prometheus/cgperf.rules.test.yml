@@ -1,0 +1,187 @@
+# SPDX-License-Identifier: MIT
+#
+# promtool test rules cgperf.rules.test.yml
+#
+# Results are rounded because promtool compares them to the last bit.
+
+rule_files:
+  - cgperf.rules.yml
+group_eval_order:
+  - cgperf.rules
+  - cgperf.alerts
+
+tests:
+  - name: a container gets its own ratios, and an idle one gets none
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a", kind="container", container="web", event="cycles"}
+        values: 0+120000x10
+      - series: cgperf_events_total{instance="a", kind="container", container="web", event="instructions"}
+        values: 0+240000x10
+      - series: cgperf_events_total{instance="a", kind="container", container="web", event="cache-misses"}
+        values: 0+1200x10
+      - series: cgperf_events_total{instance="a", kind="container", container="idle", event="cycles"}
+        values: 7+0x10
+      - series: cgperf_events_total{instance="a", kind="container", container="idle", event="instructions"}
+        values: 7+0x10
+      - series: cgperf_events_total{instance="a", kind="container", container="idle", event="cache-misses"}
+        values: 7+0x10
+    promql_expr_test:
+      - expr: round(container:cgperf_instructions_per_cycle:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a", kind="container", container="web"}'
+            value: 2
+      - expr: round(container:cgperf_misses_per_kiloinstruction:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a", kind="container", container="web"}'
+            value: 5
+
+  - name: a namespace is weighted by work, without containers twice or a machine that lacks an event
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="p", event="cycles"}
+        values: 0+60000x10
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="p", event="instructions"}
+        values: 0+180000x10
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="p", event="cache-misses"}
+        values: 0+720x10
+      - series: cgperf_events_total{instance="a", kind="container", namespace="shop", pod="p", event="instructions"}
+        values: 0+180000x10
+      - series: cgperf_events_total{instance="b", kind="pod", namespace="shop", pod="q", event="cycles"}
+        values: 0+180000x10
+      - series: cgperf_events_total{instance="b", kind="pod", namespace="shop", pod="q", event="instructions"}
+        values: 0+180000x10
+      - series: cgperf_events_total{instance="c", kind="pod", namespace="shop", pod="r", event="cycles"}
+        values: 0+600000x10
+    promql_expr_test:
+      - expr: round(pod:cgperf_instructions_per_cycle:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a", namespace="shop", pod="p"}'
+            value: 3
+          - labels: '{instance="b", namespace="shop", pod="q"}'
+            value: 1
+      - expr: round(pod:cgperf_misses_per_kiloinstruction:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a", namespace="shop", pod="p"}'
+            value: 4
+      - expr: round(namespace:cgperf_instructions_per_cycle:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{namespace="shop"}'
+            value: 1.5
+      - expr: round(namespace:cgperf_misses_per_kiloinstruction:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{namespace="shop"}'
+            value: 4
+
+  - name: a machine's ratios come from its root
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a", kind="root", cgroup="/", event="cycles"}
+        values: 0+120000x10
+      - series: cgperf_events_total{instance="a", kind="root", cgroup="/", event="instructions"}
+        values: 0+60000x10
+      - series: cgperf_events_total{instance="a", kind="root", cgroup="/", event="cache-misses"}
+        values: 0+1200x10
+      - series: cgperf_events_total{instance="a", kind="cgroup", cgroup="/p", event="cycles"}
+        values: 0+60000x10
+    promql_expr_test:
+      - expr: round(instance:cgperf_instructions_per_cycle:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a"}'
+            value: 0.5
+      - expr: round(instance:cgperf_misses_per_kiloinstruction:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{instance="a"}'
+            value: 20
+
+  - name: an outage alerts, and a restart or another job's outage does not
+    interval: 1m
+    input_series:
+      - series: cgperf_up{job="counters", instance="down"}
+        values: 1 1 0+0x10
+      - series: cgperf_up{job="counters", instance="restarted"}
+        values: 1+0x8 0 0 1
+      - series: up{job="counters", instance="down"}
+        values: 1+0x12
+      - series: up{job="counters", instance="gone"}
+        values: 0+0x12
+      - series: up{job="other", instance="gone"}
+        values: 0+0x12
+    alert_rule_test:
+      - alertname: CgperfDaemonDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: counters, instance: down }
+            exp_annotations:
+              summary: cgperfd on down does not answer
+              description: The exporter's log has the reason.
+      - alertname: CgperfExporterDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: counters, instance: gone }
+            exp_annotations:
+              summary: cgperf-exporter on gone cannot be scraped
+              description: Prometheus's list of targets has the reason.
+
+  - name: heavy multiplexing alerts even after a long time without it
+    interval: 1m
+    input_series:
+      - series: cgperf_host_enabled_seconds_total{instance="a", event="cycles"}
+        values: 1000000+600x20
+      - series: cgperf_host_running_seconds_total{instance="a", event="cycles"}
+        values: 1000000+60x20
+      - series: cgperf_host_enabled_seconds_total{instance="a", event="branches"}
+        values: 0+600x20
+      - series: cgperf_host_running_seconds_total{instance="a", event="branches"}
+        values: 0+300x20
+    alert_rule_test:
+      - alertname: CgperfHeavyMultiplexing
+        eval_time: 10m
+      - alertname: CgperfHeavyMultiplexing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, event: cycles }
+            exp_annotations:
+              summary: cycles on a is counted for 10% of the time
+              description: >-
+                Its figures are mostly estimates. Configure fewer events, or find the other user of
+                the PMU.
+
+  - name: lasting losses and errors alert, and slight or brief ones do not
+    interval: 1m
+    input_series:
+      - series: cgperf_events_total{instance="a", kind="root", cgroup="/", event="cycles"}
+        values: 0+5880x20
+      - series: cgperf_lost_events_total{instance="a", event="cycles"}
+        values: 0+120x20
+      - series: cgperf_events_total{instance="b", kind="root", cgroup="/", event="cycles"}
+        values: 0+600000x20
+      - series: cgperf_lost_events_total{instance="b", event="cycles"}
+        values: 0+60x20
+      - series: cgperf_read_errors_total{instance="a"}
+        values: 0+1x20
+      - series: cgperf_read_errors_total{instance="b"}
+        values: 0+0x16 9+0x3
+    alert_rule_test:
+      - alertname: CgperfLostCounts
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: 2% of the counts on a reach no cgroup
+              description: Cgroups read low by that much. Run cgperf status there.
+      - alertname: CgperfReadErrors
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations:
+              summary: cgperfd on a keeps dropping impossible counter readings
+              description: Cgroups read low. Run cgperf doctor there.

@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: MIT
+"""The shipped rules, by promtool. tests/guest/test_exporter.py runs them on real counts."""
+
+import re
+import subprocess
+
+import pytest
+
+from tools.host import ROOT
+
+DIRECTORY = ROOT / "deploy/prometheus"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["check rules --lint-fatal cgperf.rules.yml", "test rules cgperf.rules.test.yml"],
+    ids=["check", "test"],
+)
+def test_promtool(debian_program, arguments):
+    argv = [debian_program("promtool", "prometheus"), *arguments.split()]
+    subprocess.run(argv, cwd=DIRECTORY, check=True)
+
+
+def test_every_alert_has_a_test():
+    alerts = re.findall(r"alert: (\w+)", (DIRECTORY / "cgperf.rules.yml").read_text())
+    tested = re.findall(r"alertname: (\w+)", (DIRECTORY / "cgperf.rules.test.yml").read_text())
+    assert set(alerts) == set(tested) != set()
