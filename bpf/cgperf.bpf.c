@@ -1,0 +1,321 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+
+/* Charges what each CPU's perf events gain to the cgroup that ran, and reports cgroup changes. */
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpf/journal.h"
+#include "bpf/kernel-types.h"
+
+#define INDEX_PROBES 4
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Set before loading, so that the verifier drops the paths that this kernel would refuse. */
+const volatile bool have_read_value;
+const volatile bool have_probe_read;
+const volatile __u64 queue_words;
+
+__u64 lost_notices;
+
+/* The daemon sets the sizes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct journal));
+} journals SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} perf_events SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} notices SEC(".maps");
+
+static __always_inline void send(struct notice *notice, __u64 size)
+{
+	if (bpf_ringbuf_output(&notices, notice, size, 0) != 0)
+		__sync_fetch_and_add(&lost_notices, 1);
+}
+
+static __always_inline void wake_daemon(enum notice_type why)
+{
+	__u64 type = why;
+
+	send((struct notice *)&type, sizeof(type));
+}
+
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp;
+}
+
+static __always_inline __u64 parent_id(struct cgroup *cgroup)
+{
+	struct cgroup_subsys_state *parent = cgroup->self.parent;
+
+	return parent ? parent->cgroup->kn->id : 0;
+}
+
+/* The cgroup tracepoints fire for v1 hierarchies too, whose ids collide with cgroup2's. */
+static __always_inline bool is_cgroup2(struct cgroup *cgroup)
+{
+	return cgroup->root->hierarchy_id == 0;
+}
+
+static __always_inline __u64 *row_at(struct journal *j, __u64 position)
+{
+	return &j->words[position & (queue_words - 1)];
+}
+
+/* `task` is the one that ran, if known. It may have been moved away from the owner since. */
+static __always_inline __u64 *append_row(struct journal *j, const struct plan *plan,
+					 __u64 *index_entry, struct task_struct *task)
+{
+	__u64 tail = *(volatile __u64 *)&j->tail;
+	__u64 head = j->head + plan->row_words;
+	__u64 *row;
+
+	if (head - tail > queue_words) {
+		j->overflows++;
+		row = &j->words[OVERFLOW_ROW(queue_words, j->n_seals)];
+		row[COLUMN_OWNER] = OWNER_LOST;
+		return row;
+	}
+
+	if (head - tail > queue_words / 2 && j->reported_tail != tail) {
+		j->reported_tail = tail;
+		wake_daemon(NOTICE_FLUSH_WANTED);
+	}
+
+	row = row_at(j, j->head);
+	row[COLUMN_OWNER] = j->owner;
+	if (task && cgroup_of(task)->kn->id == j->owner)
+		row[COLUMN_PARENT] = parent_id(cgroup_of(task));
+
+	*index_entry = j->head;
+	j->head = head;
+	return row;
+}
+
+/*
+ * The index is only a cache. An owner that is pushed out of it gets a second row, and the daemon
+ * adds both.
+ */
+static __always_inline __u64 *owners_row(struct journal *j, const struct plan *plan,
+					 struct task_struct *task)
+{
+	__u64 hash = j->owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
+	__u64 *entry;
+
+#pragma unroll
+	for (int probe = 0; probe < INDEX_PROBES; probe++) {
+		__u64 *row;
+
+		entry = &j->index[hash ^ probe];
+		if (*entry < j->sealed)
+			break;
+		row = row_at(j, *entry);
+		if (row[COLUMN_OWNER] == j->owner)
+			return row;
+	}
+	return append_row(j, plan, entry, task);
+}
+
+/*
+ * A negative reading is an error, a negative baseline was one, and a negative difference is a
+ * counter that went backwards. All are dropped, and counting goes on from the new reading.
+ */
+static __always_inline void advance(struct journal *j, __u64 *sum, __u64 *baseline, __u64 reading)
+{
+	__u64 gain = reading - *baseline;
+
+	if ((__s64)(reading | *baseline | gain) < 0)
+		j->read_errors++;
+	else
+		*sum += gain;
+	*baseline = reading;
+}
+
+static __always_inline void take_step(struct journal *j, __u32 cpu, const struct step *step,
+				      __u64 *row)
+{
+	__u64 slot = step->slot & (PERF_SLOTS - 1);
+	__u64 *sum = &row[step->column & (MAX_ROW_WORDS - 1)];
+	__u64 key = (__u64)cpu * PERF_SLOTS + slot;
+	struct baseline *baseline = &j->baselines[slot];
+	struct bpf_perf_event_value value;
+
+	if (!have_read_value || !step->timed) {
+		advance(j, sum, &baseline->count, bpf_perf_event_read(&perf_events, key));
+		return;
+	}
+
+	/* value.enabled goes unused: the kernel has a history of getting it wrong. */
+	if (bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)
+		value.counter = value.running = ~0ULL;
+	advance(j, &sum[0], &baseline->count, value.counter);
+	advance(j, &sum[1], &baseline->running, value.running);
+}
+
+/* Adds all that happened on this CPU since the last charge to the owner's row. */
+static __always_inline void charge(struct journal *j, __u32 cpu, struct task_struct *task)
+{
+	const struct plan *plan = &j->plans[j->active_plan & 1];
+	const int max_steps = have_read_value ? 1 + MAX_CPU_EVENTS : MAX_STEPS;
+	__u64 *row;
+
+	if (plan->generation != j->generation)
+		return;
+
+	row = owners_row(j, plan, task);
+	row[COLUMN_SWITCHES] += j->switches;
+	j->switches = 0;
+
+	for (int i = 0; i < max_steps && i < plan->n_steps; i++)
+		take_step(j, cpu, &plan->steps[i], row);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+	__u64 owner = next->pid == 0 ? OWNER_IDLE : cgroup_of(next)->kn->id;
+
+	if (!j)
+		return 0;
+
+	j->switches++;
+	if (owner != j->owner) {
+		charge(j, cpu, prev);
+		j->owner = owner;
+	}
+	return 0;
+}
+
+/*
+ * Charges the owner, and takes the owner afresh from the running task. The scheduler cannot break
+ * in here, but an interrupt can, with another of the callers below.
+ */
+static __always_inline enum flush_result settle(bool seal, bool swap_plans)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+
+	if (!j || j->busy)
+		return FLUSH_BUSY;
+	j->busy = true;
+	barrier();
+
+	charge(j, cpu, NULL);
+	j->owner =
+		(__u32)bpf_get_current_pid_tgid() == 0 ? OWNER_IDLE : bpf_get_current_cgroup_id();
+	if (seal) {
+		j->sealed = j->head;
+		j->n_seals++;
+		j->active_plan ^= swap_plans;
+	}
+
+	barrier();
+	j->busy = false;
+	return FLUSH_DONE;
+}
+
+/* Attached to nothing: the daemon runs it on a CPU of its choice, by interrupt. */
+SEC("raw_tp")
+int BPF_PROG(cgperf_flush, __u64 command)
+{
+	return settle(true, command & FLUSH_SEAL_AND_SWAP_PLANS);
+}
+
+/* Runs on the CPU of the task that wrote to cgroup.procs or cgroup.threads. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(cgperf_attach, struct cgroup *cgroup, const char *path, struct task_struct *task,
+	     bool threadgroup)
+{
+	bool moved_itself = task->pid == (int)bpf_get_current_pid_tgid();
+
+	if (!is_cgroup2(cgroup))
+		return 0;
+
+	settle(false, false);
+	if (!moved_itself || (threadgroup && task->signal->nr_threads > 1))
+		wake_daemon(NOTICE_FLUSH_WANTED);
+	return 0;
+}
+
+/*
+ * Runs on the CPU of a task that is moved while it runs, which takes the daemon's delay out of
+ * the move. Optional: it needs function tracing, and the perf_event controller on cgroup2.
+ */
+SEC("fentry/__perf_cgroup_move")
+int BPF_PROG(cgperf_move)
+{
+	settle(false, false);
+	return 0;
+}
+
+/* Names come from the cgroup itself, because the tracepoint's path is cut at 1,024 bytes. */
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(cgperf_mkdir, struct cgroup *cgroup)
+{
+	struct notice notice = { NOTICE_CGROUP_CREATED, cgroup->kn->id, parent_id(cgroup) };
+	long length = 0;
+
+	if (!is_cgroup2(cgroup))
+		return 0;
+
+	if (have_probe_read)
+		length = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
+						   cgroup->kn->name);
+	/* Hides from the compiler what it knows, so that the verifier gets to see the check. */
+	barrier_var(length);
+	if ((__u64)length >= sizeof(notice.name))
+		length = 0;
+
+	send(&notice, offsetof(struct notice, name) + length);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(cgperf_rmdir, struct cgroup *cgroup)
+{
+	struct notice notice;
+
+	notice.type = NOTICE_CGROUP_REMOVED;
+	notice.id = cgroup->kn->id;
+	if (is_cgroup2(cgroup))
+		send(&notice, offsetof(struct notice, parent));
+	return 0;
+}
+
+/*
+ * A CPU's perf events die for good when it goes down, yet still read without error. This sees that
+ * happen, also in a suspend or an aborted unplug, which send no uevent.
+ */
+SEC("tp_btf/cpuhp_exit")
+int BPF_PROG(cgperf_hotplug, unsigned int cpu, int state, int step)
+{
+	struct journal *j;
+	__u32 key = cpu;
+
+	if (bpf_core_enum_value_exists(enum cpuhp_state, CPUHP_AP_PERF_ONLINE) &&
+	    step != bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_PERF_ONLINE))
+		return 0;
+
+	j = bpf_map_lookup_elem(&journals, &key);
+	if (j)
+		j->generation++;
+	wake_daemon(NOTICE_HOTPLUG);
+	return 0;
+}

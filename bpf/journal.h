@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#pragma once
+
+/* What the BPF programs and the daemon share. docs/architecture.md draws the picture. */
+
+#include <linux/types.h>
+
+/* Owners that are no cgroup. The root's id is 1. */
+#define OWNER_IDLE 0ULL
+#define OWNER_LOST (~0ULL)
+
+/* Events that one CPU reads, besides its clock. */
+#define MAX_CPU_EVENTS 128
+
+/* Without bpf_perf_event_read_value, every event may have a sibling that gives its running time. */
+#define MAX_STEPS (1 + 2 * MAX_CPU_EVENTS)
+
+/* Powers of two, since a mask is the cheapest bound to prove. */
+#define MAX_ROW_WORDS 512
+#define PERF_SLOTS 1024 /* Holds the old plan's events and the new one's at once. */
+#define INDEX_BITS 11
+
+/* A row is an array of 64-bit words: these, and then one or two for each step of the plan. */
+enum row_column {
+	COLUMN_OWNER,
+	COLUMN_PARENT, /* The owner's parent, in case the daemon never learns of the owner; or 0. */
+	COLUMN_SWITCHES,
+	COLUMN_FIRST_STEP,
+};
+
+/* Read one perf event, and add what it gained to a column. */
+struct step {
+	__u16 slot; /* The event is perf_events[cpu * PERF_SLOTS + slot]. */
+	__u16 column;
+	__u16 timed; /* Its running time goes into the next column. */
+};
+
+struct plan {
+	__u32 generation; /* The plan is void unless this is the journal's. */
+	__u16 n_steps;
+	__u16 row_words;
+	struct step steps[MAX_STEPS];
+};
+
+struct baseline {
+	__u64 count;
+	__u64 running;
+};
+
+/*
+ * One CPU's counts since the daemon last looked: a queue with a row for each owner that ran.
+ * Positions count words, only ever grow, and are masked to give an offset into `words`.
+ *
+ *         tail                 sealed                 head
+ *   zeroed | the daemon reads    | BPF adds to these    | zeroed
+ *
+ * Only the CPU itself writes here, except for the fields marked as the daemon's.
+ */
+struct journal {
+	__u64 owner;    /* Whose task is running. */
+	__u64 switches; /* Since the last charge. */
+	__u64 head;
+	__u64 sealed;
+	__u64 tail;       /* The daemon's. */
+	__u32 generation; /* Changes when hotplug kills the CPU's perf events. */
+	__u32 n_seals;    /* Its lowest bit selects one of the two overflow rows. */
+	__u32 active_plan;
+	__u32 busy;
+	__u64 read_errors;
+
+	__u64 overflows;
+	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
+
+	struct plan plans[2]; /* The one that is not active is the daemon's. */
+	struct baseline baselines[PERF_SLOTS];
+	__u64 index[1 << INDEX_BITS]; /* Row positions by owner. Those before `sealed` are free. */
+
+	/*
+	 * The queue; then room for a row to run past its end, so that no row wraps; then the
+	 * overflow rows, for when the queue is full.
+	 */
+	__u64 words[];
+};
+
+/* The last word is there for the verifier, which allows for a timed step in the last column. */
+#define JOURNAL_WORDS(queue_words) ((queue_words) + 3ULL * MAX_ROW_WORDS + 1)
+#define OVERFLOW_ROW(queue_words, n_seals) ((queue_words) + (1ULL + ((n_seals)&1)) * MAX_ROW_WORDS)
+
+/* The argument and the result of the flush program. */
+enum flush_command {
+	FLUSH_SEAL,
+	FLUSH_SEAL_AND_SWAP_PLANS,
+};
+
+enum flush_result {
+	FLUSH_DONE,
+	FLUSH_BUSY,
+};
+
+enum notice_type {
+	NOTICE_CGROUP_CREATED,
+	NOTICE_CGROUP_REMOVED,
+	NOTICE_FLUSH_WANTED, /* A running task may have been moved, or a journal is half full. */
+	NOTICE_HOTPLUG,
+};
+
+/* A record in the ring buffer. It ends after the name's NUL, or before a name that is missing. */
+struct notice {
+	__u64 type;
+	__u64 id;
+	__u64 parent;
+	char name[264];
+};
