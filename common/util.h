@@ -62,6 +62,26 @@ static inline void closep(int *fd)
 		close(TAKE_FD(*fd));
 }
 
+/* Lengthens an array to `wanted` elements, if it has fewer, with zeros. */
+#define GROW_ZEROED(array, n, wanted) grow_zeroed(&(array), &(n), wanted, sizeof(*(array)))
+
+static inline int grow_zeroed(void *arrayp, size_t *n, size_t wanted, size_t element_size)
+{
+	char *array;
+
+	if (wanted <= *n)
+		return 0;
+
+	memcpy(&array, arrayp, sizeof(array));
+	array = reallocarray(array, wanted, element_size);
+	if (!array)
+		return -ENOMEM;
+	memset(array + *n * element_size, 0, (wanted - *n) * element_size);
+	memcpy(arrayp, &array, sizeof(array));
+	*n = wanted;
+	return 0;
+}
+
 static inline bool streq(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/cgroup/account.h"
+
+void account_clear(struct account *a)
+{
+	ledger_clear(&a->total);
+	cpu_ledgers_clear(&a->own);
+	free(a->scalers);
+	*a = (struct account){ 0 };
+}
+
+static int reserve(struct account *a, const struct charge *charge)
+{
+	int r = cpu_ledgers_reserve(&a->own, charge->cpu, charge->n_slots);
+
+	for (size_t i = 0; r >= 0 && i < charge->n_samples; i++)
+		if (charge->samples[i].multiplexed)
+			r = GROW_ZEROED(a->scalers, a->n_scalers,
+					(size_t)charge->samples[i].slot + 1);
+
+	for (; r >= 0 && a; a = a->parent)
+		r = ledger_reserve(&a->total, charge->n_slots);
+	return r;
+}
+
+static void add_up(struct account *a, unsigned cpu, unsigned slot, const struct tally *t)
+{
+	tally_add(&a->own.ledgers[cpu].tallies[slot], t);
+	for (; a; a = a->parent)
+		tally_add(&a->total.tallies[slot], t);
+}
+
+int account_charge(struct account *a, const struct charge *charge)
+{
+	int r = reserve(a, charge);
+
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < charge->n_samples; i++) {
+		const struct sample *sample = &charge->samples[i];
+		struct tally t = sample->tally;
+
+		if (sample->multiplexed)
+			t.estimated = scaler_add(&a->scalers[sample->slot], &sample->tally,
+						 &a->total.tallies[sample->slot]);
+		add_up(a, charge->cpu, sample->slot, &t);
+	}
+	return 0;
+}
+
+void account_close_interval(struct account *a)
+{
+	for (unsigned slot = 0; slot < a->n_scalers; slot++) {
+		struct tally history = ledger_get(&a->total, slot);
+
+		scaler_close(&a->scalers[slot], &history);
+	}
+}
+
+static void settle_slot(struct account *a, unsigned slot)
+{
+	struct account *heir = a->parent;
+	struct tally t = { 0 };
+	unsigned cpu = 0;
+
+	if (a->scalers[slot].enabled_ns == 0 || a->total.tallies[slot].running_ns > 0)
+		return;
+
+	while (heir && heir->total.tallies[slot].running_ns == 0)
+		heir = heir->parent;
+
+	for (unsigned i = 0; i < a->own.n_cpus; i++)
+		if (ledger_get(&a->own.ledgers[i], slot).enabled_ns > 0)
+			cpu = i;
+
+	if (!heir || cpu_ledgers_reserve(&heir->own, cpu, (size_t)slot + 1) < 0)
+		return;
+
+	t.estimated = tally_extrapolate(&heir->total.tallies[slot], a->scalers[slot].enabled_ns);
+	add_up(heir, cpu, slot, &t);
+	a->scalers[slot] = (struct scaler){ 0 };
+}
+
+void account_settle(struct account *a)
+{
+	for (unsigned slot = 0; slot < a->n_scalers; slot++)
+		settle_slot(a, slot);
+}
+
+void account_reset_slot(struct account *a, unsigned slot)
+{
+	ledger_reset_slot(&a->total, slot);
+	cpu_ledgers_reset_slot(&a->own, slot);
+	if (slot < a->n_scalers)
+		a->scalers[slot] = (struct scaler){ 0 };
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/cgroup/ledger.h"
+
+/* One event's part of a charge. */
+struct sample {
+	unsigned slot;
+	bool multiplexed;   /* Time that it missed is like time that it saw, so it can be scaled. */
+	struct tally tally; /* With nothing estimated. */
+};
+
+/* What one owner did on one CPU since the last flush. */
+struct charge {
+	uint64_t owner;
+	uint64_t parent;
+	unsigned cpu;
+	size_t n_slots; /* Above every sample's slot. */
+	size_t n_samples;
+	const struct sample *samples;
+};
+
+/* The counts of a cgroup, of idle, or of what was lost. A zeroed struct is an empty account. */
+struct account {
+	struct account *parent;
+	struct ledger total;    /* Of the whole subtree. */
+	struct cpu_ledgers own; /* Its own tasks', and those of children that have been merged. */
+	size_t n_scalers;
+	struct scaler *scalers; /* By slot. */
+};
+
+void account_clear(struct account *a);
+
+/* Scales the charge, and adds it here and to the total of every ancestor. All or nothing. */
+int account_charge(struct account *a, const struct charge *charge);
+
+void account_close_interval(struct account *a);
+
+/*
+ * For an account that will not run again. If an event never had its turn there, the nearest
+ * ancestor that has a rate estimates the time, or a parent of short jobs would read low.
+ */
+void account_settle(struct account *a);
+
+/* Forgets an event, so that its slot can be used again. */
+void account_reset_slot(struct account *a, unsigned slot);

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/escape.h"
+#include "common/log.h"
+#include "daemon/cgroup/cgroupfs.h"
+
+#define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+
+DEFINE_CLEANUP(FILE *, endmntent)
+
+/* -EMEDIUMTYPE: not cgroup2. -EREMOTE: only a subtree, as a cgroup namespace mounts it. */
+static int open_root(const char *path)
+{
+	_cleanup_close_ int fd = open(path, DIRECTORY_FLAGS);
+	struct statfs fs;
+	struct stat st;
+
+	if (fd < 0 || fstatfs(fd, &fs) < 0 || fstat(fd, &st) < 0)
+		return negative_errno(errno);
+	if (fs.f_type != CGROUP2_SUPER_MAGIC)
+		return -EMEDIUMTYPE;
+	return st.st_ino == ROOT_CGROUP_ID ? TAKE_FD(fd) : -EREMOTE;
+}
+
+static int report(int error, const char *path)
+{
+	if (error == -EMEDIUMTYPE)
+		return log_error_errno(error,
+				       "%s is not a cgroup2 mount; correct or remove Root=", path);
+	if (error == -EREMOTE)
+		return log_error_errno(error,
+				       "%s shows only part of the cgroup2 tree; in a container, "
+				       "bind-mount the host's /sys/fs/cgroup",
+				       path);
+	return log_error_errno(error, "cannot open the cgroup2 tree at %s: %m", path);
+}
+
+static int find_root(char **ret_path)
+{
+	_cleanup_(endmntentp) FILE *mounts = setmntent("/proc/self/mounts", "re");
+	_cleanup_free_ char *path = NULL;
+	int fd = -ENOENT;
+
+	if (!mounts)
+		return log_error_errno(errno, "cannot read /proc/self/mounts: %m; mount /proc");
+
+	for (struct mntent *m; fd < 0 && (m = getmntent(mounts));) {
+		if (!streq(m->mnt_type, "cgroup2"))
+			continue;
+		free(path);
+		path = strdup(m->mnt_dir);
+		if (!path)
+			return log_oom();
+		fd = open_root(path);
+	}
+
+	if (!path || fd == -EMEDIUMTYPE)
+		return log_error_errno(ENOENT,
+				       "cgroup2 is not mounted; mount it, beside cgroup v1 if need "
+				       "be, with `mount -t cgroup2 none /sys/fs/cgroup/unified`");
+	if (fd < 0)
+		return report(fd, path);
+
+	*ret_path = TAKE_PTR(path);
+	return fd;
+}
+
+int cgroupfs_open(const char *path, char **ret_path)
+{
+	_cleanup_close_ int fd = -1;
+
+	if (!path)
+		return find_root(ret_path);
+
+	fd = open_root(path);
+	if (fd < 0)
+		return report(fd, path);
+
+	*ret_path = strdup(path);
+	return *ret_path ? TAKE_FD(fd) : log_oom();
+}
+
+/*
+ * Reading a directory waits for a mkdir in it to finish, so a cgroup whose notice has arrived is
+ * never missed. getdents64() is used because a cgroup's name can be longer than NAME_MAX.
+ */
+static int add_children(int fd, struct tree *tree, struct cgroup *parent, uint64_t now)
+{
+	_Alignas(struct dirent64) char entries[16384];
+	ssize_t size;
+
+	while ((size = getdents64(fd, entries, sizeof(entries))) > 0) {
+		for (ssize_t offset = 0; offset < size;) {
+			const struct dirent64 *entry = (struct dirent64 *)(entries + offset);
+			const char *name = entries + offset + offsetof(struct dirent64, d_name);
+			struct cgroup *child;
+			int r;
+
+			offset += entry->d_reclen;
+			if (entry->d_type != DT_DIR || streq(name, ".") || streq(name, ".."))
+				continue;
+
+			r = tree_add(tree, parent, entry->d_ino, name, now, &child);
+			if (r < 0)
+				return r;
+			child->scan = parent->scan;
+		}
+	}
+	return size < 0 && errno != ENOENT ? negative_errno(errno) : 0;
+}
+
+/* Moves *fd down into the child, and returns 1, if there is anything to find there. */
+static int enter(int *fd, const struct cgroup *child)
+{
+	_cleanup_(buffer_clear) struct buffer name = { 0 };
+	_cleanup_close_ int child_fd = -1;
+	struct stat st;
+
+	name_unescape(&name, cgroup_name(child));
+	if (name.failed)
+		return -ENOMEM;
+
+	/* Most cgroups are leaves, and the link count says so without listing their fifty files. */
+	if (fstatat(*fd, name.data, &st, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0 : negative_errno(errno);
+	if (st.st_nlink <= 2)
+		return 0;
+
+	child_fd = openat(*fd, name.data, DIRECTORY_FLAGS | O_NOFOLLOW);
+	if (child_fd < 0 || fstat(child_fd, &st) < 0)
+		return errno == ENOENT ? 0 : negative_errno(errno);
+	if (st.st_ino != child->id)
+		return 0;
+
+	close(*fd);
+	*fd = TAKE_FD(child_fd);
+	return 1;
+}
+
+static int leave(int *fd)
+{
+	int parent_fd = openat(*fd, "..", DIRECTORY_FLAGS);
+
+	if (parent_fd < 0)
+		return negative_errno(errno);
+	close(*fd);
+	*fd = parent_fd;
+	return 0;
+}
+
+/* Users choose the depth, so this takes one descriptor and no recursion. */
+static int add_all(int root_fd, struct tree *tree, uint64_t now)
+{
+	_cleanup_close_ int fd = openat(root_fd, ".", DIRECTORY_FLAGS);
+	struct cgroup *parent = tree->root, *child;
+	int r = fd < 0 ? negative_errno(errno) : add_children(fd, tree, parent, now);
+
+	for (child = parent->children; r >= 0 && (child || parent != tree->root);) {
+		if (!child) {
+			r = leave(&fd);
+			child = parent->next;
+			parent = parent->parent;
+			continue;
+		}
+
+		r = !child->removed && child->scan == parent->scan ? enter(&fd, child) : 0;
+		if (r > 0) {
+			parent = child;
+			r = add_children(fd, tree, parent, now);
+			child = parent->children;
+			continue;
+		}
+
+		/* One directory that its owner has locked must not hide the rest. */
+		if (r == -EACCES) {
+			log_warning(
+				"cannot list the cgroups below %s; CAP_DAC_READ_SEARCH is missing",
+				child->path);
+			SUBTREE_FOREACH(unseen, child)
+				unseen->scan = parent->scan;
+			r = 0;
+		}
+		child = child->next;
+	}
+	return r;
+}
+
+int cgroupfs_scan(int root_fd, struct tree *tree)
+{
+	uint64_t now = now_ns();
+	int r;
+
+	tree->root->scan++;
+	r = add_all(root_fd, tree, now);
+	if (r < 0)
+		return r;
+
+	SUBTREE_FOREACH(cgroup, tree->root)
+		if (cgroup->scan != tree->root->scan)
+			tree_remove(tree, cgroup, now);
+	return 0;
+}

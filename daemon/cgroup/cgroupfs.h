@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/cgroup/tree.h"
+
+/*
+ * Opens the top of the machine's cgroup2 tree: `path`, or if that is NULL the first mount that
+ * shows it. Logs why not.
+ */
+int cgroupfs_open(const char *path, char **ret_path);
+
+/* Makes the tree match the file system. After an error it has added what it saw, and removed
+ * nothing. */
+int cgroupfs_scan(int root_fd, struct tree *tree);

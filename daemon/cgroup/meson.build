@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+
+daemon_cgroup_dependencies = [common]
+
+daemon_cgroup = declare_dependency(
+  link_with: static_library(
+    'daemon-cgroup',
+    files(
+      'account.c',
+      'cgroupfs.c',
+      'ledger.c',
+      'scale.c',
+      'tree.c',
+    ),
+    dependencies: daemon_cgroup_dependencies,
+  ),
+  dependencies: daemon_cgroup_dependencies,
+)
