@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/counter/uncore.h"
+
+enum counter_source {
+	SOURCE_NONE,     /* Not supported. */
+	SOURCE_PERF,     /* A perf event on each CPU. */
+	SOURCE_CLOCK,    /* The clock that every CPU reads anyway. */
+	SOURCE_SWITCHES, /* The scheduler hook's count of its own calls. */
+	SOURCE_UNCORE,
+};
+
+/* One distinct event, however many ask for it. */
+struct counter {
+	struct event_spec spec; /* As its first user spelled it. */
+	enum counter_source source;
+	char *reason;   /* Why it is not supported. */
+	unsigned slot;  /* Its place in every ledger. */
+	unsigned users; /* At 0 it only waits to be taken off the CPUs. */
+	bool started;   /* Every CPU has taken its baseline. */
+
+	/*
+	 * Counters that open together share a number and are neighbours in the list. A group never
+	 * changes: what remains of one gets a new number.
+	 */
+	unsigned group;
+
+	struct uncore uncore;
+	struct counter *prev, *next;
+};
+
+/* Every event that anyone has asked for. */
+struct counters {
+	struct counter *list;
+	unsigned last_group;
+	struct pmu_registry *pmus;
+	const struct cpuset *cpus; /* Where events can be tried. */
+};
+
+/*
+ * Finds or makes a counter for each event of the list, and adds a user to it. `ret` has room for
+ * one per event. An event that the machine refuses gets a counter that says why.
+ */
+int counters_acquire(struct counters *set, const struct event_list *list, struct counter **ret);
+
+/* A counter in use for this event, in whatever group, or NULL. */
+struct counter *counters_find(const struct counters *set, const struct event_spec *spec);
+
+size_t counters_in_use(const struct counters *set);
+
+/* Takes the counters that have no users out of their groups. */
+void counters_regroup(struct counters *set);
+
+void counters_delete(struct counters *set, struct counter *counter);

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "bpf/cgperf.skel.h"
+#include "bpf/probe.skel.h"
+#include "common/buffer.h"
+#include "common/log.h"
+#include "daemon/counter/hooks.h"
+
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
+/* The journals' queues share this much, within bounds for each. */
+#define QUEUE_BUDGET (32U << 20)
+#define MIN_QUEUE_SIZE (128U << 10)
+#define MAX_QUEUE_SIZE (1U << 20)
+
+/* Holds the creation and the removal of some 8,000 containers. */
+#define NOTICES_SIZE (1U << 20)
+
+#define CACHE_LINE 64U
+
+struct hooks {
+	struct cgperf_bpf *bpf;
+	struct ring_buffer *notices;
+	notice_handler handler;
+	void *userdata;
+
+	unsigned n_cpus;
+	bool have_read_value, have_probe_read;
+	uint64_t queue_words;
+	size_t journal_size;
+	char *journals;
+};
+
+DEFINE_CLEANUP(struct hooks *, hooks_free)
+DEFINE_CLEANUP(struct cgperf_bpf *, cgperf_bpf__destroy)
+DEFINE_CLEANUP(struct probe_bpf *, probe_bpf__destroy)
+
+_printf_(2, 0) static int print_libbpf(enum libbpf_print_level level, const char *format,
+				       va_list ap)
+{
+	return level != LIBBPF_DEBUG && log_debug_enabled() ? vfprintf(stderr, format, ap) : 0;
+}
+
+/* libbpf's own probe goes by the verifier's wording, which newer kernels have changed. */
+static bool kernel_accepts(const char *program)
+{
+	_cleanup_(probe_bpf__destroyp) struct probe_bpf *probe = probe_bpf__open();
+
+	if (!probe)
+		return false;
+	bpf_program__set_autoload(bpf_object__find_program_by_name(probe->obj, program), true);
+	return probe_bpf__load(probe) == 0;
+}
+
+static void choose_sizes(struct hooks *h)
+{
+	size_t queue_size = MAX_QUEUE_SIZE;
+
+	while (queue_size > MIN_QUEUE_SIZE && queue_size * h->n_cpus > QUEUE_BUDGET)
+		queue_size /= 2;
+
+	h->queue_words = queue_size / sizeof(__u64);
+	h->journal_size = roundup(
+		sizeof(struct journal) + JOURNAL_WORDS(h->queue_words) * sizeof(__u64), CACHE_LINE);
+}
+
+static int load(struct hooks *h, bool with_move_hook)
+{
+	_cleanup_(cgperf_bpf__destroyp) struct cgperf_bpf *bpf = cgperf_bpf__open();
+	int r;
+
+	if (!bpf)
+		return negative_errno(errno);
+
+	bpf->rodata->have_read_value = h->have_read_value;
+	bpf->rodata->have_probe_read = h->have_probe_read;
+	bpf->rodata->queue_words = h->queue_words;
+	bpf_map__set_value_size(bpf->maps.journals, (__u32)h->journal_size);
+	bpf_map__set_max_entries(bpf->maps.journals, h->n_cpus);
+	bpf_map__set_max_entries(bpf->maps.perf_events, h->n_cpus * PERF_SLOTS);
+	bpf_map__set_max_entries(bpf->maps.notices, NOTICES_SIZE);
+	bpf_program__set_autoload(bpf->progs.cgperf_move, with_move_hook);
+
+	r = cgperf_bpf__load(bpf);
+	if (r < 0)
+		return r;
+
+	h->bpf = TAKE_PTR(bpf);
+	return 0;
+}
+
+static int map_journals(struct hooks *h)
+{
+	void *journals = mmap(NULL, h->journal_size * h->n_cpus, PROT_READ | PROT_WRITE, MAP_SHARED,
+			      bpf_map__fd(h->bpf->maps.journals), 0);
+
+	if (journals == MAP_FAILED)
+		return negative_errno(errno);
+	h->journals = journals;
+
+	/* Starting above zero makes the zeroed index free and the zeroed plans void. */
+	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++) {
+		struct journal *j = hooks_journal(h, cpu);
+
+		j->head = j->sealed = j->tail = 1;
+		j->generation = 1;
+	}
+	return 0;
+}
+
+static int on_notice(void *userdata, void *data, size_t size)
+{
+	const struct notice *notice = data;
+	struct hooks *h = userdata;
+
+	h->handler(notice, size > offsetof(struct notice, name) ? notice->name : NULL, h->userdata);
+	return 0;
+}
+
+static int attach(struct hooks *h)
+{
+	struct cgperf_bpf *bpf = h->bpf;
+	int r;
+
+	bpf_program__set_autoattach(bpf->progs.cgperf_move, false);
+	r = cgperf_bpf__attach(bpf);
+	if (r < 0)
+		return r;
+
+	if (bpf_program__autoload(bpf->progs.cgperf_move))
+		bpf->links.cgperf_move = bpf_program__attach(bpf->progs.cgperf_move);
+	if (!bpf->links.cgperf_move)
+		log_debug("no function tracing, so a running task's move takes effect at a flush");
+	return 0;
+}
+
+static int report_failure(int error, const char *action)
+{
+	if (error == -EPERM)
+		return log_error_errno(error,
+				       "not permitted to %s the BPF programs; run as root, or with "
+				       "CAP_BPF and CAP_PERFMON",
+				       action);
+	return log_error_errno(error,
+			       "cannot %s the BPF programs: %m; Linux 5.10 or later is needed, and "
+			       "CGPERF_DEBUG=1 shows the details",
+			       action);
+}
+
+int hooks_new(unsigned n_cpus, notice_handler handler, void *userdata, struct hooks **ret)
+{
+	_cleanup_(hooks_freep) struct hooks *h = NULL;
+	int r;
+
+	if (access(BTF_PATH, R_OK) < 0)
+		return log_error_errno(errno, "the kernel has no BTF (" BTF_PATH ": %m); boot one "
+					      "that is built with CONFIG_DEBUG_INFO_BTF=y");
+
+	h = malloc(sizeof(*h));
+	if (!h)
+		return log_oom();
+
+	libbpf_set_print(print_libbpf);
+	*h = (struct hooks){
+		.handler = handler,
+		.userdata = userdata,
+		.n_cpus = n_cpus,
+		.have_read_value = kernel_accepts("read_value"),
+		.have_probe_read = kernel_accepts("probe_read"),
+	};
+	choose_sizes(h);
+
+	r = load(h, true);
+	if (r < 0)
+		r = load(h, false);
+	if (r < 0)
+		return report_failure(r, "load");
+
+	r = map_journals(h);
+	if (r < 0)
+		return log_error_errno(r, "cannot map the journals: %m");
+
+	h->notices = ring_buffer__new(bpf_map__fd(h->bpf->maps.notices), on_notice, h, NULL);
+	if (!h->notices)
+		return log_error_errno(errno, "cannot map the ring buffer: %m");
+
+	r = attach(h);
+	if (r < 0)
+		return report_failure(r, "attach");
+
+	*ret = TAKE_PTR(h);
+	return 0;
+}
+
+void hooks_free(struct hooks *h)
+{
+	if (!h)
+		return;
+	ring_buffer__free(h->notices);
+	if (h->journals)
+		munmap(h->journals, h->journal_size * h->n_cpus);
+	cgperf_bpf__destroy(h->bpf);
+	free(h);
+}
+
+bool hooks_have_read_value(const struct hooks *h)
+{
+	return h->have_read_value;
+}
+
+uint64_t hooks_queue_words(const struct hooks *h)
+{
+	return h->queue_words;
+}
+
+struct journal *hooks_journal(const struct hooks *h, unsigned cpu)
+{
+	return (struct journal *)(h->journals + cpu * h->journal_size);
+}
+
+int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd)
+{
+	int map = bpf_map__fd(h->bpf->maps.perf_events);
+	__u32 key = cpu * PERF_SLOTS + slot;
+
+	if (fd < 0)
+		return bpf_map_delete_elem(map, &key);
+
+	hooks_journal(h, cpu)->baselines[slot] = (struct baseline){ 0 };
+	return bpf_map_update_elem(map, &key, &fd, BPF_ANY);
+}
+
+int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command)
+{
+	__u64 argument = command;
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument),
+		    .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+
+	/* Busy means that the interrupt hit another hook, which is done in a microsecond. */
+	for (unsigned tries = 0; tries < 1000; tries++) {
+		int r = bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_flush), &run);
+
+		if (r < 0 || run.retval == FLUSH_DONE)
+			return r;
+	}
+	return -EBUSY;
+}
+
+int hooks_notice_fd(const struct hooks *h)
+{
+	return bpf_map__fd(h->bpf->maps.notices);
+}
+
+void hooks_take_notices(struct hooks *h)
+{
+	(void)ring_buffer__consume(h->notices);
+}
+
+uint64_t hooks_lost_notices(const struct hooks *h)
+{
+	return __atomic_load_n(&h->bpf->bss->lost_notices, __ATOMIC_RELAXED);
+}

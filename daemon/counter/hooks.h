@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "bpf/journal.h"
+#include "common/util.h"
+
+/* The BPF programs, loaded and attached, and the memory that they share with the daemon. */
+struct hooks;
+
+/* name is NULL if the kernel could not give it. Must not call back into the hooks. */
+typedef void (*notice_handler)(const struct notice *notice, const char *name, void *userdata);
+
+/* n_cpus is above every possible CPU's number. Logs why it failed. */
+int hooks_new(unsigned n_cpus, notice_handler handler, void *userdata, struct hooks **ret);
+void hooks_free(struct hooks *h);
+
+bool hooks_have_read_value(const struct hooks *h);
+uint64_t hooks_queue_words(const struct hooks *h);
+struct journal *hooks_journal(const struct hooks *h, unsigned cpu);
+
+/* Lets the programs read a perf event, or with a negative fd takes it away. */
+int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd);
+
+/* Charges the CPU's running task and seals its journal. -ENXIO: the CPU is offline. */
+int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command);
+
+/* The descriptor is readable when hooks_take_notices() has something for the handler. */
+int hooks_notice_fd(const struct hooks *h);
+void hooks_take_notices(struct hooks *h);
+uint64_t hooks_lost_notices(const struct hooks *h);

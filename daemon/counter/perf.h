@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/event/spec.h"
+
+/* What read() gives for every event opened here. */
+struct perf_reading {
+	uint64_t count;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+};
+
+extern const struct perf_event_attr perf_cpu_clock;
+
+/* As the member of a group, this advances only while the group is on the PMU. */
+extern const struct perf_event_attr perf_task_clock;
+
+/* Opens CPU-wide events as a group, which is not started. On failure nothing stays open. */
+int perf_open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu, int *fds);
+int perf_start_group(int leader_fd);
+void perf_close_group(const int *fds, size_t n);
+
+/* Whether perf_open_group() would succeed. */
+int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
+
+/* -ENODATA: a pinned event that found no counter, and will not try again until started. */
+int perf_read(int fd, struct perf_reading *ret);
+
+/* The daemon ran short of something, as opposed to the machine not having the event. */
+bool perf_error_is_shortage(int error);
+
+/* One of `cpus` on which the binding can open, or MAX_CPUS. */
+unsigned perf_cpu_for(const struct event_binding *binding, const struct cpuset *cpus);
+
+/* 0 if any of its bindings opens, or else why not. */
+int perf_try_event(const struct event_spec *spec, const struct cpuset *cpus);

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/counter/subscription.h"
+
+const struct named_counter *subscription_find(const struct subscription *s, const char *name)
+{
+	for (size_t i = 0; i < s->n_items; i++)
+		if (streq(s->items[i].name, name))
+			return &s->items[i];
+	return NULL;
+}
+
+static int append(struct subscription *s, const char *name, struct counter *counter)
+{
+	_cleanup_free_ char *copy = NULL;
+
+	for (size_t i = 0; i < s->n_items; i++)
+		if (s->items[i].counter == counter && streq(s->items[i].name, name))
+			return 0;
+	if (s->n_items >= MAX_EVENTS)
+		return -E2BIG;
+
+	copy = strdup(name);
+	if (!copy || GROW_ZEROED(s->items, s->n_items, s->n_items + 1) < 0)
+		return -ENOMEM;
+
+	s->items[s->n_items - 1] = (struct named_counter){ TAKE_PTR(copy), counter };
+	counter->users++;
+	return 0;
+}
+
+int subscription_add(struct subscription *s, struct counters *set, const struct event_list *list,
+		     const struct event_spec **ret_clash)
+{
+	struct counter *counters[MAX_EVENTS];
+	size_t n_before = s->n_items;
+	int r;
+
+	for (size_t i = 0; i < list->n_specs; i++) {
+		const struct named_counter *known = subscription_find(s, list->specs[i].name);
+
+		if (known && !event_spec_same_event(&known->counter->spec, &list->specs[i])) {
+			*ret_clash = &list->specs[i];
+			return -EEXIST;
+		}
+	}
+
+	r = counters_acquire(set, list, counters);
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < list->n_specs; i++) {
+		if (r >= 0)
+			r = append(s, list->specs[i].name, counters[i]);
+		counters[i]->users--;
+	}
+	if (r < 0)
+		subscription_truncate(s, n_before);
+	return r;
+}
+
+static void release(struct named_counter *item)
+{
+	item->counter->users--;
+	free(item->name);
+}
+
+void subscription_remove(struct subscription *s, const char *name)
+{
+	size_t n_kept = 0;
+
+	for (size_t i = 0; i < s->n_items; i++) {
+		if (streq(s->items[i].name, name))
+			release(&s->items[i]);
+		else
+			s->items[n_kept++] = s->items[i];
+	}
+	s->n_items = n_kept;
+}
+
+void subscription_truncate(struct subscription *s, size_t n_items)
+{
+	while (s->n_items > n_items)
+		release(&s->items[--s->n_items]);
+}
+
+void subscription_clear(struct subscription *s)
+{
+	subscription_truncate(s, 0);
+	free(TAKE_PTR(s->items));
+}
+
+size_t subscription_count_sole(const struct subscription *s)
+{
+	size_t n = 0;
+
+	/* Of the items that share a counter, only the last sees all of its users. */
+	for (size_t i = 0; i < s->n_items; i++) {
+		unsigned uses = 0;
+
+		for (size_t earlier = 0; earlier <= i; earlier++)
+			uses += s->items[earlier].counter == s->items[i].counter;
+		n += uses == s->items[i].counter->users;
+	}
+	return n;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/cgroup/scale.h"
+#include "daemon/counter/perf.h"
+
+/* An uncore event on one PMU and one of the CPUs that stand for its sockets. */
+struct uncore_box {
+	const struct event_binding *binding;
+	unsigned cpu, socket;
+	int fd;
+	struct perf_reading last;
+	struct scaler scaler;
+	struct tally total;
+};
+
+/* Uncore events have no owner, so the daemon reads them itself. A zeroed struct has no boxes. */
+struct uncore {
+	size_t n_boxes;
+	struct uncore_box *boxes;
+};
+
+/* spec must outlive it. */
+int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus);
+void uncore_close(struct uncore *u);
+
+void uncore_collect(struct uncore *u);
+void uncore_close_interval(struct uncore *u);
