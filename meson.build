@@ -37,6 +37,7 @@ libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 
 subdir('common')
+subdir('bpf')
 subdir('daemon')
 subdir('tools/agent')
 subdir('lib')

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/cgroup/tree.h"
+#include "daemon/config/config.h"
+#include "daemon/counter/cpu.h"
+#include "daemon/counter/subscription.h"
+
+/* Keeps the CPUs counting what has been asked for, and brings their counts into the tree. */
+struct collector {
+	struct counters counters;
+	struct subscription configured;
+	bool default_events;
+	bool has_pmu;
+
+	struct hooks *hooks;
+	size_t n_cpus;
+	struct cpu **cpus; /* By number. NULL for a CPU that cannot exist. */
+	struct cpuset excluded, counting, ever_counted;
+
+	struct tree *tree;
+	struct namer *namer;
+	int cgroup_fd;
+	char *cgroup_root;
+	uint64_t retention_ns;
+
+	/* What notices have asked for. */
+	bool want_flush, want_scan;
+	uint64_t lost_notices, n_rescans;
+
+	sd_event_source *notice_source, *chore_source, *tick_source;
+};
+
+/* These three log why they failed. A failed collector_configure() leaves the old settings. */
+int collector_check_privileges(void);
+int collector_new(sd_event *loop, struct pmu_registry *pmus, const struct config *config,
+		  struct collector **ret);
+int collector_configure(struct collector *c, const struct config *config);
+void collector_free(struct collector *c);
+
+/*
+ * Adds the events to a subscription, and returns when they are counting. All or nothing. Fails as
+ * subscription_add() does, also with -E2BIG when more than MAX_EVENTS would be in use.
+ */
+int collector_subscribe(struct collector *c, struct subscription *s, const struct event_list *list,
+			const struct event_spec **ret_clash);
+
+/* Brings the CPUs in line with the counters, and frees those that have no users. */
+int collector_sync(struct collector *c);
+
+/* Makes the tree hold every cgroup that exists now. */
+void collector_update_tree(struct collector *c);
+
+/* Brings the totals up to now; idle's only if asked. */
+int collector_collect(struct collector *c, bool with_idle);

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <json.h>
+
+#include "common/json-writer.h"
+
+#define INTERFACE "io.cgperf.Counters"
+#define VARLINK_INTERFACE "org.varlink.service"
+
+/* One Varlink call, and the buffer that takes its reply. Makes no system call. */
+struct call {
+	struct json_object *request;
+	const char *method;
+	struct json_object *parameters; /* May be NULL. */
+	bool more, oneway;
+
+	struct buffer *reply;
+	bool continues; /* Another reply will follow. */
+	bool failed;
+};
+
+/* text has a NUL after its `size` bytes. If it is no call, the reply says so. */
+int call_parse(struct call *call, const char *text, size_t size, struct buffer *reply);
+void call_clear(struct call *call);
+
+enum parameter_type {
+	PARAMETER_BOOL,     /* bool */
+	PARAMETER_UNSIGNED, /* uint64_t */
+	PARAMETER_STRING,   /* const char * */
+	PARAMETER_STRINGS,  /* struct strings */
+};
+
+/* An array of strings from the request. A zeroed struct has none. */
+struct strings {
+	struct json_object *array;
+	size_t n;
+};
+
+const char *strings_get(const struct strings *strings, size_t i);
+
+struct parameter {
+	const char *name;
+	enum parameter_type type;
+	void *value; /* Left alone if the parameter is absent or null. */
+	bool required;
+};
+
+/* The table ends in a zeroed entry. Returns false after replying with an error. */
+bool call_get_parameters(struct call *call, const struct parameter *table);
+
+/* The reply's parameters are written to call->reply between these. */
+void call_begin_reply(struct call *call);
+void call_end_reply(struct call *call);
+
+/* Likewise for one of INTERFACE's errors, which ends with its message. */
+void call_begin_error(struct call *call, const char *error);
+void call_end_error(struct call *call, const char *format, ...) _printf_(2, 3);
+
+/* Whole errors. */
+void call_fail_errno(struct call *call, int error);
+void call_fail_limit(struct call *call, const char *error, uint64_t limit, const char *format, ...)
+	_printf_(4, 5);
+void call_fail_varlink(struct call *call, const char *error, const char *key, const char *value);
+
+static inline void call_fail_parameter(struct call *call, const char *name)
+{
+	call_fail_varlink(call, "InvalidParameter", "parameter", name);
+}

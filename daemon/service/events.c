@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT */
+
+/* AddEvents, RemoveEvents and ListEvents. */
+
+#include "daemon/event/catalog.h"
+#include "daemon/event/parse.h"
+#include "daemon/service/service.h"
+
+static const char *const kind_names[] = {
+	[EVENT_SOFTWARE] = "software",
+	[EVENT_HARDWARE] = "hardware",
+	[EVENT_UNCORE] = "uncore",
+};
+
+void json_put_event(struct buffer *b, const struct collector *c, const char *name,
+		    const struct counter *counter)
+{
+	bool configured = false, supported = counter->source != SOURCE_NONE;
+
+	for (size_t i = 0; i < c->configured.n_items; i++)
+		configured |= c->configured.items[i].counter == counter;
+
+	json_begin_object(b, NULL);
+	json_put_string(b, "name", name);
+	json_put_string(b, "kind", kind_names[counter->spec.kind]);
+	json_put_string(b, "state", supported ? "counting" : "not-supported");
+	json_put_optional_string(b, "reason", counter->reason);
+	json_put_bool(b, "configured", configured);
+	json_put_u64(b, "users", counter->users);
+	if (supported && counter->spec.kind == EVENT_HARDWARE)
+		json_put_u64(b, "group", counter->group);
+	if (counter->spec.unit) {
+		json_put_double(b, "scale", counter->spec.scale);
+		json_put_string(b, "unit", counter->spec.unit);
+	}
+	json_end_object(b);
+}
+
+void call_fail_no_such_event(struct call *call, const char *name)
+{
+	call_begin_error(call, "NoSuchEvent");
+	json_put_string(call->reply, "name", name);
+	call_end_error(call, "no event \"%s\" is being counted for this connection; add it first",
+		       name);
+}
+
+static void begin_invalid_event(struct call *call, size_t offset)
+{
+	call_begin_error(call, "InvalidEvent");
+	json_put_u64(call->reply, "offset", offset);
+}
+
+static void fail_too_many(struct call *call, const struct collector *c)
+{
+	call_fail_limit(
+		call, "TooManyEvents", MAX_EVENTS,
+		"too many events: the limit is %u at once, and %zu are in use; ask for fewer",
+		MAX_EVENTS, counters_in_use(&c->counters));
+}
+
+static bool repeats_name(const struct event_list *list, size_t i)
+{
+	for (size_t earlier = 0; earlier < i; earlier++)
+		if (streq(list->specs[earlier].name, list->specs[i].name))
+			return true;
+	return false;
+}
+
+static void reply_added(struct call *call, const struct client *client,
+			const struct event_list *list)
+{
+	call_begin_reply(call);
+	json_begin_array(call->reply, "events");
+	for (size_t i = 0; i < list->n_specs; i++) {
+		const char *name = list->specs[i].name;
+
+		if (!repeats_name(list, i))
+			json_put_event(call->reply, client->service->collector, name,
+				       subscription_find(&client->added, name)->counter);
+	}
+	json_end_array(call->reply);
+	call_end_reply(call);
+}
+
+int method_add_events(struct call *call, struct client *client)
+{
+	_cleanup_(event_list_clear) struct event_list list = { 0 };
+	struct collector *c = client->service->collector;
+	const struct event_spec *clash = NULL;
+	struct event_error error = { 0 };
+	const char *text;
+	const struct parameter parameters[] = {
+		{ "events", PARAMETER_STRING, &text, .required = true },
+		{ 0 },
+	};
+	int r;
+
+	if (!call_get_parameters(call, parameters))
+		return 0;
+
+	r = event_list_parse(&list, c->counters.pmus, text, &error);
+	if (r >= 0)
+		r = collector_subscribe(c, &client->added, &list, &clash);
+
+	if (r >= 0) {
+		reply_added(call, client, &list);
+	} else if (r == -E2BIG) {
+		fail_too_many(call, c);
+	} else if (error.message) {
+		begin_invalid_event(call, error.offset);
+		call_end_error(call, "%s", error.message);
+	} else if (clash) {
+		begin_invalid_event(call, clash->offset);
+		call_end_error(call, "\"%s\" names another event already; choose another name=",
+			       clash->name);
+	}
+
+	free(error.message);
+	return call->failed ? 0 : r;
+}
+
+int method_remove_events(struct call *call, struct client *client)
+{
+	struct strings names = { 0 };
+	const struct parameter parameters[] = { { "names", PARAMETER_STRINGS, &names }, { 0 } };
+
+	if (!call_get_parameters(call, parameters))
+		return 0;
+
+	for (size_t i = 0; i < names.n; i++)
+		if (!subscription_find(&client->added, strings_get(&names, i))) {
+			call_fail_no_such_event(call, strings_get(&names, i));
+			return 0;
+		}
+
+	for (size_t i = 0; i < names.n; i++)
+		subscription_remove(&client->added, strings_get(&names, i));
+	if (!names.array)
+		subscription_clear(&client->added);
+	(void)collector_sync(client->service->collector);
+
+	call_begin_reply(call);
+	call_end_reply(call);
+	return 0;
+}
+
+struct listing {
+	struct collector *collector;
+	struct buffer *reply;
+};
+
+/* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
+static void put_availability(const struct listing *l, const struct catalog_entry *entry)
+{
+	_cleanup_(event_list_clear) struct event_list list = { 0 };
+	const struct counters *counters = &l->collector->counters;
+	struct event_error error = { 0 };
+	bool parsed, counting;
+
+	parsed = event_list_parse(&list, counters->pmus, entry->name, &error) >= 0;
+	free(error.message);
+
+	counting = parsed && counters_find(counters, &list.specs[0]);
+	if (counting || (parsed && !streq(entry->category, "pfm")))
+		json_put_bool(l->reply, "supported",
+			      counting || perf_try_event(&list.specs[0], counters->cpus) >= 0);
+	json_put_bool(l->reply, "counting", counting);
+}
+
+static int put_entry(const struct catalog_entry *entry, void *userdata)
+{
+	const struct listing *l = userdata;
+
+	json_begin_object(l->reply, NULL);
+	json_put_string(l->reply, "name", entry->name);
+	json_begin_array(l->reply, "aliases");
+	for (const char *const *alias = entry->aliases; *alias; alias++)
+		json_put_string(l->reply, NULL, *alias);
+	json_end_array(l->reply);
+	json_put_string(l->reply, "category", entry->category);
+	json_put_optional_string(l->reply, "pmu", entry->pmu);
+	json_put_optional_string(l->reply, "description", entry->description);
+	put_availability(l, entry);
+	json_end_object(l->reply);
+	return 0;
+}
+
+int method_list_events(struct call *call, struct client *client)
+{
+	struct listing listing = { client->service->collector, call->reply };
+	const char *pattern = NULL;
+	const struct parameter parameters[] = { { "pattern", PARAMETER_STRING, &pattern }, { 0 } };
+	int r;
+
+	if (!call_get_parameters(call, parameters))
+		return 0;
+
+	call_begin_reply(call);
+	json_begin_array(call->reply, "events");
+	r = catalog_foreach(listing.collector->counters.pmus, pattern, put_entry, &listing);
+	json_end_array(call->reply);
+	call_end_reply(call);
+	return r;
+}

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: MIT
+
+daemon_service_dependencies = [daemon_container, daemon_counter, json_c, libsystemd]
+
+# Introspection serves the text of these files.
+descriptions = configuration_data()
+foreach name, file : {
+  'COUNTERS_DESCRIPTION': 'io.cgperf.Counters.varlink',
+  'VARLINK_DESCRIPTION': 'org.varlink.service.varlink',
+}
+  descriptions.set_quoted(name, import('fs').read(file).replace('\n', '\\n'))
+endforeach
+configure_file(output: 'descriptions.h', configuration: descriptions)
+
+daemon_service = declare_dependency(
+  link_with: static_library(
+    'daemon-service',
+    files(
+      'call.c',
+      'events.c',
+      'listen.c',
+      'read.c',
+      'reading.c',
+      'service.c',
+      'status.c',
+      'target.c',
+      'varlink.c',
+    ),
+    dependencies: daemon_service_dependencies,
+  ),
+  dependencies: daemon_service_dependencies,
+)

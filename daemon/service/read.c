@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Read and Watch: from the parameters to a struct reading. */
+
+#include "daemon/container/identity.h"
+#include "daemon/service/reading.h"
+#include "daemon/service/service.h"
+
+#define MIN_INTERVAL_MS 10
+#define MAX_INTERVAL_MS UINT32_MAX
+
+/* An ambiguity's message names this many. The error's `candidates` has them all. */
+#define MAX_NAMED_CANDIDATES 5
+
+/* Many overlapping targets could ask for a reply of any size. */
+#define MAX_READING_CGROUPS (1U << 20)
+
+/* A container that is asked for the moment it starts gets this long for its name to be read. */
+#define NAME_PATIENCE_NS (50 * NSEC_PER_MSEC)
+
+struct request {
+	struct strings targets, events;
+	bool recursive, per_cpu, by_path, allow_missing, idle;
+	uint64_t interval_ms;
+};
+
+static bool get_request(struct call *call, bool watch, struct request *q)
+{
+	const struct parameter parameters[] = {
+		{ "interval_ms", PARAMETER_UNSIGNED, &q->interval_ms, .required = true },
+		{ "targets", PARAMETER_STRINGS, &q->targets },
+		{ "recursive", PARAMETER_BOOL, &q->recursive },
+		{ "per_cpu", PARAMETER_BOOL, &q->per_cpu },
+		{ "events", PARAMETER_STRINGS, &q->events },
+		{ "by_path", PARAMETER_BOOL, &q->by_path },
+		{ "allow_missing", PARAMETER_BOOL, &q->allow_missing },
+		{ "idle", PARAMETER_BOOL, &q->idle },
+		{ 0 },
+	};
+
+	*q = (struct request){ .idle = true };
+	return call_get_parameters(call, watch ? parameters : parameters + 1);
+}
+
+static void select_event(struct reading *reading, const struct named_counter *item)
+{
+	struct event_selection *selection =
+		item->counter->source == SOURCE_UNCORE ? &reading->uncore : &reading->events;
+
+	for (size_t i = 0; i < selection->n; i++)
+		if (streq(selection->names[i], item->name))
+			return;
+
+	selection->names[selection->n] = item->name;
+	selection->counters[selection->n++] = item->counter;
+}
+
+/* A connection's own name for an event hides the configuration's. */
+static const struct named_counter *find_event(const struct client *client, const char *name)
+{
+	return subscription_find(&client->added, name)
+		       ?: subscription_find(&client->service->collector->configured, name);
+}
+
+static void select_all_events(struct reading *reading, const struct client *client)
+{
+	const struct collector *c = client->service->collector;
+
+	for (size_t i = 0; i < c->configured.n_items; i++) {
+		const struct named_counter *item = &c->configured.items[i];
+
+		if (!c->default_events || item->counter->source != SOURCE_NONE)
+			select_event(reading, find_event(client, item->name));
+	}
+	for (size_t i = 0; i < client->added.n_items; i++)
+		select_event(reading, &client->added.items[i]);
+}
+
+static void select_events(struct call *call, const struct client *client, const struct request *q,
+			  struct reading *reading)
+{
+	if (!q->events.array)
+		select_all_events(reading, client);
+
+	for (size_t i = 0; i < q->events.n && !call->failed; i++) {
+		const struct named_counter *item = find_event(client, strings_get(&q->events, i));
+
+		if (item)
+			select_event(reading, item);
+		else
+			call_fail_no_such_event(call, strings_get(&q->events, i));
+	}
+}
+
+static void fail_unknown(struct call *call, const char *target)
+{
+	call_begin_error(call, "NoSuchTarget");
+	json_put_string(call->reply, "target", target);
+	call_end_error(call, "no such cgroup%s: \"%s\"; `cgperf read` lists them all",
+		       target[0] == '/' ? "" : ", container, pod or unit", target);
+}
+
+static void fail_ambiguous(struct call *call, const char *target, const struct cgroup_list *matches)
+{
+	_cleanup_(buffer_clear) struct buffer names = { 0 };
+
+	call_begin_error(call, "AmbiguousTarget");
+	json_put_string(call->reply, "target", target);
+	json_begin_array(call->reply, "candidates");
+	for (size_t i = 0; i < matches->n; i++) {
+		json_put_string(call->reply, NULL, matches->items[i]->path);
+		if (i < MAX_NAMED_CANDIDATES)
+			buffer_printf(&names, "%s%s", i > 0 ? ", " : "", matches->items[i]->path);
+	}
+	json_end_array(call->reply);
+
+	if (matches->n > MAX_NAMED_CANDIDATES)
+		buffer_printf(&names, " and %zu more", matches->n - MAX_NAMED_CANDIDATES);
+	call_end_error(call, "\"%s\" is ambiguous; name one of %s", target,
+		       names.failed ? "the candidates" : names.data);
+}
+
+static int select_cgroup(struct reading *reading, const struct cgroup *cgroup, bool recursive)
+{
+	int r = cgroup_list_add(&reading->cgroups, cgroup);
+
+	if (cgroup == reading->tree->root)
+		reading->with_lost = true;
+	if (r >= 0 && recursive)
+		r = cgroup_list_add_below(&reading->cgroups, cgroup, reading->by_path);
+	return r;
+}
+
+static int resolve(const struct collector *c, const char *target, struct cgroup_list *matches)
+{
+	int r = target_resolve(c->tree, c->cgroup_root, target, matches);
+
+	if (r < 0 || matches->n > 0 || target[0] == '/')
+		return r;
+
+	namer_settle(c->namer, NAME_PATIENCE_NS);
+	return target_resolve(c->tree, c->cgroup_root, target, matches);
+}
+
+static int select_cgroups(struct call *call, const struct collector *c, const struct request *q,
+			  struct reading *reading)
+{
+	int r = q->targets.n == 0 ? select_cgroup(reading, c->tree->root, true) : 0;
+
+	for (size_t i = 0; i < q->targets.n && r >= 0 && !call->failed; i++) {
+		_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
+		const char *target = strings_get(&q->targets, i);
+
+		r = resolve(c, target, &matches);
+		if (r < 0)
+			break;
+
+		if (reading->cgroups.n > MAX_READING_CGROUPS)
+			call_fail_limit(call, "MessageTooLarge", MAX_READING_CGROUPS,
+					"a reading may have at most %u cgroups",
+					MAX_READING_CGROUPS);
+		else if (matches.n == 1)
+			r = select_cgroup(reading, matches.items[0], q->recursive);
+		else if (matches.n > 1)
+			fail_ambiguous(call, target, &matches);
+		else if (!q->allow_missing)
+			fail_unknown(call, target);
+	}
+	return r;
+}
+
+static void reading_clear(struct reading *reading)
+{
+	cgroup_list_clear(&reading->cgroups);
+}
+
+static int reply_reading(struct call *call, struct client *client, const struct request *q)
+{
+	struct collector *c = client->service->collector;
+	_cleanup_(reading_clear) struct reading reading = {
+		.tree = c->tree,
+		.cpus = q->per_cpu ? &c->ever_counted : NULL,
+		.by_path = q->by_path,
+	};
+	int r = 0;
+
+	collector_update_tree(c);
+	select_events(call, client, q, &reading);
+	if (!call->failed)
+		r = select_cgroups(call, c, q, &reading);
+	if (r < 0 || call->failed)
+		return r;
+
+	reading.with_idle = reading.with_lost && q->idle;
+	reading.time_ns = now_ns();
+	r = collector_collect(c, reading.with_idle);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < reading.uncore.n; i++)
+		uncore_collect(&reading.uncore.counters[i]->uncore);
+
+	call_begin_reply(call);
+	r = json_put_reading(call->reply, &reading);
+	call_end_reply(call);
+	return r;
+}
+
+int method_read(struct call *call, struct client *client)
+{
+	struct request q;
+
+	return get_request(call, false, &q) ? reply_reading(call, client, &q) : 0;
+}
+
+int method_watch(struct call *call, struct client *client)
+{
+	struct request q;
+	int r = 0;
+
+	if (!get_request(call, true, &q))
+		return 0;
+
+	if (q.interval_ms < MIN_INTERVAL_MS || q.interval_ms > MAX_INTERVAL_MS)
+		call_fail_parameter(call, "interval_ms");
+	else if (!call->more)
+		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
+	else
+		r = varlink_repeat_call(client->connection, q.interval_ms * 1000);
+
+	return r < 0 || call->failed ? r : reply_reading(call, client, &q);
+}

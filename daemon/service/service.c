@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/service/service.h"
+#include "daemon/service/descriptions.h"
+
+static const struct {
+	const char *name;
+	const char *description;
+} interfaces[] = {
+	{ INTERFACE, COUNTERS_DESCRIPTION },
+	{ VARLINK_INTERFACE, VARLINK_DESCRIPTION },
+};
+
+static int method_get_info(struct call *call, struct client *client)
+{
+	if (!call_get_parameters(call, (struct parameter[]){ { 0 } }))
+		return 0;
+
+	call_begin_reply(call);
+	json_put_string(call->reply, "vendor", "The cgperf authors");
+	json_put_string(call->reply, "product", "cgperfd");
+	json_put_string(call->reply, "version", CGPERF_VERSION);
+	json_put_string(call->reply, "url", "");
+	json_begin_array(call->reply, "interfaces");
+	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
+		json_put_string(call->reply, NULL, interfaces[i].name);
+	json_end_array(call->reply);
+	call_end_reply(call);
+	return 0;
+}
+
+static int method_get_interface_description(struct call *call, struct client *client)
+{
+	const char *name;
+	const struct parameter parameters[] = {
+		{ "interface", PARAMETER_STRING, &name, .required = true },
+		{ 0 },
+	};
+
+	if (!call_get_parameters(call, parameters))
+		return 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
+		if (streq(name, interfaces[i].name)) {
+			call_begin_reply(call);
+			json_put_string(call->reply, "description", interfaces[i].description);
+			call_end_reply(call);
+			return 0;
+		}
+
+	call_fail_varlink(call, "InterfaceNotFound", "interface", name);
+	return 0;
+}
+
+static const struct {
+	const char *name;
+	int (*run)(struct call *call, struct client *client);
+} methods[] = {
+	{ INTERFACE ".Read", method_read },
+	{ INTERFACE ".Watch", method_watch },
+	{ INTERFACE ".AddEvents", method_add_events },
+	{ INTERFACE ".RemoveEvents", method_remove_events },
+	{ INTERFACE ".ListEvents", method_list_events },
+	{ INTERFACE ".Status", method_status },
+	{ VARLINK_INTERFACE ".GetInfo", method_get_info },
+	{ VARLINK_INTERFACE ".GetInterfaceDescription", method_get_interface_description },
+};
+
+static int fail_unknown_method(struct call *call)
+{
+	const char *dot = strrchr(call->method, '.');
+	_cleanup_free_ char *name = strndup(call->method, dot ? (size_t)(dot - call->method) : 0);
+
+	if (!name)
+		return -ENOMEM;
+
+	if (streq(name, INTERFACE) || streq(name, VARLINK_INTERFACE) || !dot)
+		call_fail_varlink(call, "MethodNotFound", "method", call->method);
+	else
+		call_fail_varlink(call, "InterfaceNotFound", "interface", name);
+	return 0;
+}
+
+static int on_call(struct call *call, void *userdata)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (streq(call->method, methods[i].name))
+			return methods[i].run(call, userdata);
+	return fail_unknown_method(call);
+}
+
+static int on_connect(struct varlink_connection *connection, void *userdata, void **ret)
+{
+	struct client *client = malloc(sizeof(*client));
+
+	if (!client)
+		return -ENOMEM;
+	*client = (struct client){ .service = userdata, .connection = connection };
+	*ret = client;
+	return 0;
+}
+
+static void on_disconnect(void *userdata)
+{
+	struct client *client = userdata;
+
+	subscription_clear(&client->added);
+	(void)collector_sync(client->service->collector);
+	free(client);
+}
+
+int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret)
+{
+	static const struct varlink_handlers handlers = { on_connect, on_disconnect, on_call };
+	_cleanup_free_ struct service *service = malloc(sizeof(*service));
+	int r;
+
+	if (!service)
+		return -ENOMEM;
+	*service = (struct service){ .collector = collector, .started_ns = now_ns() };
+
+	r = varlink_server_new(loop, listen_fd, &handlers, service, &service->server);
+	if (r < 0)
+		return r;
+
+	*ret = TAKE_PTR(service);
+	return 0;
+}
+
+void service_free(struct service *service)
+{
+	if (service)
+		varlink_server_free(service->server);
+	free(service);
+}

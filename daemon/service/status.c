@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <sys/utsname.h>
+#include <utlist.h>
+
+#include "daemon/service/service.h"
+
+static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpus)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+
+	cpuset_format(cpus, &list);
+	b->failed |= list.failed;
+	json_put_string(b, key, list.data ?: "");
+}
+
+/* A counter goes by the configuration's name for it, or else by its first user's. */
+static void put_events(struct buffer *b, const struct collector *c)
+{
+	const struct counter *counter;
+
+	json_begin_array(b, "events");
+	DL_FOREACH(c->counters.list, counter) {
+		const char *name = counter->spec.name;
+
+		for (size_t i = c->configured.n_items; i-- > 0;)
+			if (c->configured.items[i].counter == counter)
+				name = c->configured.items[i].name;
+		json_put_event(b, c, name, counter);
+	}
+	json_end_array(b);
+}
+
+static void put_health(struct buffer *b, const struct collector *c)
+{
+	uint64_t read_errors = 0, overflows = 0;
+
+	CPUSET_FOREACH(cpu, &c->ever_counted) {
+		const struct journal *j = hooks_journal(c->hooks, cpu);
+
+		read_errors += j->read_errors;
+		overflows += j->overflows;
+	}
+	json_put_u64(b, "read_errors", read_errors);
+	json_put_u64(b, "overflows", overflows);
+	json_put_u64(b, "lost_notifications", c->lost_notices);
+	json_put_u64(b, "rescans", c->n_rescans);
+}
+
+int method_status(struct call *call, struct client *client)
+{
+	const struct service *service = client->service;
+	struct collector *c = service->collector;
+	struct buffer *b = call->reply;
+	struct utsname system;
+
+	if (!call_get_parameters(call, (struct parameter[]){ { 0 } }))
+		return 0;
+	if (uname(&system) < 0)
+		return -errno;
+	collector_update_tree(c);
+
+	call_begin_reply(call);
+	json_put_string(b, "version", CGPERF_VERSION);
+	json_put_u64(b, "pid", (uint64_t)getpid());
+	json_put_string(b, "kernel", system.release);
+	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
+	json_put_bool(b, "pmu", c->has_pmu);
+	json_put_string(b, "time_source", hooks_have_read_value(c->hooks) ? "helper" : "sibling");
+	json_put_string(b, "cgroup_root", c->cgroup_root);
+	put_cpus(b, "cpus", &c->counting);
+	put_cpus(b, "excluded_cpus", &c->excluded);
+	json_put_u64(b, "cgroups", c->tree->n_live);
+	json_put_u64(b, "removed_cgroups", c->tree->n_removed);
+	json_put_u64(b, "clients", varlink_server_n_connections(service->server));
+	put_events(b, c);
+	json_put_u64(b, "max_events", MAX_EVENTS);
+	put_health(b, c);
+	call_end_reply(call);
+	return 0;
+}

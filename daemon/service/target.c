@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/service/target.h"
+#include "common/escape.h"
+#include "daemon/container/identity.h"
+
+#define USUAL_MOUNT_POINT "/sys/fs/cgroup"
+
+int cgroup_list_add(struct cgroup_list *list, const struct cgroup *cgroup)
+{
+	if (list->n == list->capacity &&
+	    GROW_ZEROED(list->items, list->capacity, 2 * list->n + 8) < 0)
+		return -ENOMEM;
+	list->items[list->n++] = cgroup;
+	return 0;
+}
+
+void cgroup_list_clear(struct cgroup_list *list)
+{
+	free(list->items);
+	*list = (struct cgroup_list){ 0 };
+}
+
+/* A slash sorts before everything else, so that a subtree stays together. */
+static int rank(char c)
+{
+	return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+}
+
+static int compare_paths(const void *a_item, const void *b_item)
+{
+	const struct cgroup *a = *(const struct cgroup *const *)a_item;
+	const struct cgroup *b = *(const struct cgroup *const *)b_item;
+	size_t i = a->parent == b->parent ? strlen(a->parent->path) : 0;
+
+	while (a->path[i] != '\0' && a->path[i] == b->path[i])
+		i++;
+	if (a->path[i] != b->path[i])
+		return rank(a->path[i]) - rank(b->path[i]);
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+int cgroup_list_add_below(struct cgroup_list *list, const struct cgroup *top, bool by_path)
+{
+	size_t first = list->n;
+
+	for (; top; top = by_path ? top->older : NULL)
+		SUBTREE_FOREACH(cgroup, top)
+			if (cgroup != top && !(by_path && cgroup->newer) &&
+			    cgroup_list_add(list, cgroup) < 0)
+				return -ENOMEM;
+
+	if (list->n > first)
+		qsort(list->items + first, list->n - first, sizeof(*list->items), compare_paths);
+	return 0;
+}
+
+/* Gives a path one slash before each name, and no other. */
+static void normalize(struct buffer *out, const char *path)
+{
+	while (*(path += strspn(path, "/"))) {
+		size_t length = strcspn(path, "/");
+
+		if (length != 1 || path[0] != '.') {
+			buffer_putc(out, '/');
+			buffer_append(out, path, length);
+		}
+		path += length;
+	}
+	if (out->size == 0)
+		buffer_putc(out, '/');
+}
+
+static const struct cgroup *find_below(const struct tree *tree, const char *path,
+				       const char *mount_point)
+{
+	const char *rest = startswith(path, mount_point);
+
+	return rest ? tree_find_path(tree, *rest ? rest : "/") : NULL;
+}
+
+static int find_path(const struct tree *tree, const char *mount_point, const char *target,
+		     const struct cgroup **ret)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 }, escaped = { 0 };
+	const struct cgroup *cgroup = NULL;
+
+	normalize(&path, target);
+	if (!path.failed)
+		name_escape(&escaped, path.data);
+	if (path.failed || escaped.failed)
+		return -ENOMEM;
+
+	/* As a reading spells it, or failing that as the file system does. */
+	for (int raw = 0; raw <= 1 && !cgroup; raw++) {
+		const char *spelling = raw ? escaped.data : path.data;
+
+		cgroup = tree_find_path(tree, spelling);
+		if (!cgroup && target[0] == '/')
+			cgroup = find_below(tree, spelling, mount_point)
+					 ?: find_below(tree, spelling, USUAL_MOUNT_POINT);
+	}
+	*ret = cgroup;
+	return 0;
+}
+
+static bool is_prefix(enum identity_match match)
+{
+	return match == MATCH_PREFIX || match == MATCH_TENANT_PREFIX;
+}
+
+/*
+ * The best kind of match wins, and among those a live cgroup. Of removed cgroups that bore one name
+ * in turn, the latest is meant.
+ */
+static int find_named(const struct tree *tree, const char *target, struct cgroup_list *matches)
+{
+	unsigned best = 0;
+
+	SUBTREE_FOREACH(cgroup, tree->root) {
+		enum identity_match match =
+			cgroup->newer ? MATCH_NONE : identity_match(cgroup->identity, target);
+		unsigned score = 2 * match + !cgroup->removed;
+
+		if (match == MATCH_NONE || score < best)
+			continue;
+
+		if (score == best && cgroup->removed && !is_prefix(match)) {
+			if (cgroup->id > matches->items[0]->id)
+				matches->items[0] = cgroup;
+			continue;
+		}
+
+		if (score > best)
+			matches->n = 0;
+		best = score;
+		if (cgroup_list_add(matches, cgroup) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int target_resolve(const struct tree *tree, const char *mount_point, const char *target,
+		   struct cgroup_list *matches)
+{
+	const struct cgroup *cgroup;
+	int r;
+
+	if (target[0] == '\0')
+		return 0;
+
+	r = find_path(tree, mount_point, target, &cgroup);
+	if (r < 0)
+		return r;
+	if (cgroup)
+		return cgroup_list_add(matches, cgroup);
+	return target[0] == '/' ? 0 : find_named(tree, target, matches);
+}

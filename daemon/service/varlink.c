@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <utlist.h>
+
+#include "common/log.h"
+#include "daemon/service/varlink.h"
+
+#define READ_SIZE 4096
+#define ACCEPT_PAUSE_USEC 100000
+
+struct varlink_server {
+	sd_event_source *listener, *pause;
+	struct varlink_handlers handlers;
+	void *userdata;
+	struct varlink_connection *connections;
+	size_t n_connections;
+};
+
+/*
+ * A connection reads no further request while a reply is unsent, so a client that does not read
+ * holds one reply at most. It answers one request per turn of the loop, so none can hog it.
+ */
+struct varlink_connection {
+	struct varlink_server *server;
+	void *userdata;
+	sd_event_source *io;
+
+	struct buffer input, output;
+	size_t n_searched; /* So much of the input is known to hold no NUL. */
+	size_t n_sent;
+	bool finished; /* Close when the output has gone. */
+
+	struct call call; /* Kept while it repeats. */
+	sd_event_source *repeat;
+	uint64_t interval_usec;
+
+	struct varlink_connection *prev, *next;
+};
+
+static void connection_free(struct varlink_connection *c)
+{
+	DL_DELETE(c->server->connections, c);
+	c->server->n_connections--;
+
+	if (c->userdata)
+		c->server->handlers.disconnected(c->userdata);
+	sd_event_source_disable_unref(c->repeat);
+	sd_event_source_disable_unref(c->io);
+	call_clear(&c->call);
+	buffer_clear(&c->input);
+	buffer_clear(&c->output);
+	free(c);
+}
+
+static bool has_request(struct varlink_connection *c)
+{
+	if (c->n_searched < c->input.size)
+		c->n_searched += strlen(c->input.data + c->n_searched);
+	return c->n_searched < c->input.size;
+}
+
+static void answer(struct varlink_connection *c)
+{
+	int r = c->server->handlers.called(&c->call, c->userdata);
+
+	if (r >= 0 && c->output.failed)
+		r = -ENOMEM;
+	if (r < 0) {
+		buffer_clear(&c->output);
+		call_fail_errno(&c->call, r);
+	}
+
+	if (c->call.oneway)
+		buffer_clear(&c->output);
+	if (c->call.failed || !c->repeat) {
+		c->repeat = sd_event_source_disable_unref(c->repeat);
+		call_clear(&c->call);
+	}
+}
+
+static void take_request(struct varlink_connection *c)
+{
+	/* After something that is no call, there is no telling what the client meant by the rest.
+	 */
+	if (call_parse(&c->call, c->input.data, c->n_searched, &c->output) < 0)
+		c->finished = true;
+	else
+		answer(c);
+
+	buffer_consume(&c->input, c->n_searched + 1);
+	c->n_searched = 0;
+	if (c->input.size == 0)
+		buffer_clear(&c->input);
+}
+
+static int receive(struct varlink_connection *c, int fd)
+{
+	char *room = buffer_reserve(&c->input, READ_SIZE);
+	ssize_t n;
+
+	if (!room)
+		return -ENOMEM;
+
+	n = recv(fd, room, MAX(READ_SIZE, c->input.capacity - c->input.size - 1), MSG_DONTWAIT);
+	if (n < 0)
+		return errno == EAGAIN || errno == EINTR ? 0 : negative_errno(errno);
+
+	buffer_commit(&c->input, (size_t)n);
+	c->finished = n == 0;
+	return 0;
+}
+
+static int transmit(struct varlink_connection *c, int fd)
+{
+	ssize_t n;
+
+	if (c->output.size == 0)
+		return 0;
+
+	n = send(fd, c->output.data + c->n_sent, c->output.size - c->n_sent,
+		 MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (n < 0)
+		return errno == EAGAIN || errno == EINTR ? 0 : negative_errno(errno);
+
+	c->n_sent += (size_t)n;
+	if (c->n_sent == c->output.size) {
+		buffer_clear(&c->output);
+		c->n_sent = 0;
+	}
+	return 0;
+}
+
+static int serve(struct varlink_connection *c, int fd)
+{
+	int r = has_request(c) ? 0 : receive(c, fd);
+	bool complete = has_request(c);
+
+	if (c->n_searched > MAX_REQUEST_SIZE) {
+		c->call = (struct call){ .reply = &c->output };
+		call_fail_limit(&c->call, "MessageTooLarge", MAX_REQUEST_SIZE,
+				"a request may have at most %u bytes", MAX_REQUEST_SIZE);
+		c->finished = true;
+	} else if (complete) {
+		take_request(c);
+	}
+	return r;
+}
+
+/* Sends what it can, and then waits for whatever comes next, or frees the connection. */
+static int proceed(struct varlink_connection *c)
+{
+	uint32_t events = EPOLLIN;
+
+	if (c->output.failed || transmit(c, sd_event_source_get_io_fd(c->io)) < 0 ||
+	    (c->finished && c->output.size == 0)) {
+		connection_free(c);
+		return 0;
+	}
+
+	/* Waiting for room to write is also how a request that is already here gets its turn. */
+	if (c->output.size > 0 || (!c->repeat && has_request(c)))
+		events = EPOLLOUT;
+	else if (c->repeat)
+		events = 0;
+
+	if (sd_event_source_set_io_events(c->io, events) < 0)
+		connection_free(c);
+	return 0;
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	struct varlink_connection *c = userdata;
+	int r = 0;
+
+	if (c->repeat && (events & (EPOLLHUP | EPOLLERR)))
+		r = -ECONNRESET;
+	else if (c->output.size == 0 && !c->repeat && !c->finished)
+		r = serve(c, fd);
+
+	if (r >= 0)
+		return proceed(c);
+	connection_free(c);
+	return 0;
+}
+
+static int on_repeat(sd_event_source *source, uint64_t due_usec, void *userdata)
+{
+	struct varlink_connection *c = userdata;
+	uint64_t now_usec = now_ns() / NSEC_PER_USEC;
+	uint64_t n_missed = (MAX(now_usec, due_usec) - due_usec) / c->interval_usec;
+
+	(void)sd_event_source_set_time(source, due_usec + (n_missed + 1) * c->interval_usec);
+	(void)sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
+
+	if (c->output.size == 0)
+		answer(c);
+	return proceed(c);
+}
+
+int varlink_repeat_call(struct varlink_connection *c, uint64_t interval_usec)
+{
+	c->call.continues = true;
+	if (c->repeat)
+		return 0;
+
+	c->interval_usec = interval_usec;
+	return sd_event_add_time_relative(sd_event_source_get_event(c->io), &c->repeat,
+					  CLOCK_MONOTONIC, interval_usec, 1, on_repeat, c);
+}
+
+static int add_connection(struct varlink_server *server, int *fd)
+{
+	struct varlink_connection *c = calloc(1, sizeof(*c));
+	int r;
+
+	if (!c)
+		return -ENOMEM;
+	c->server = server;
+	DL_APPEND(server->connections, c);
+	server->n_connections++;
+
+	r = sd_event_add_io(sd_event_source_get_event(server->listener), &c->io, *fd, EPOLLIN,
+			    on_io, c);
+	if (r >= 0) {
+		(void)sd_event_source_set_io_fd_own(c->io, true);
+		*fd = -1;
+		r = server->handlers.connected(c, server->userdata, &c->userdata);
+	}
+	if (r < 0)
+		connection_free(c);
+	return r;
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct varlink_server *server = userdata;
+
+	return sd_event_source_set_enabled(server->listener, SD_EVENT_ON);
+}
+
+static int on_listener(sd_event_source *source, int listen_fd, uint32_t events, void *userdata)
+{
+	_cleanup_close_ int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct varlink_server *server = userdata;
+	int r = fd < 0 ? negative_errno(errno) : add_connection(server, &fd);
+
+	if (r >= 0 || r == -EAGAIN || r == -EINTR || r == -ECONNABORTED)
+		return 0;
+
+	/* Out of descriptors or memory. The client waits in the backlog, and we must not spin. */
+	log_warning_errno(r, "cannot accept a connection: %m");
+	(void)sd_event_source_set_time_relative(server->pause, ACCEPT_PAUSE_USEC);
+	(void)sd_event_source_set_enabled(server->pause, SD_EVENT_ONESHOT);
+	return sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+int varlink_server_new(sd_event *loop, int fd, const struct varlink_handlers *handlers,
+		       void *userdata, struct varlink_server **ret)
+{
+	struct varlink_server *server = malloc(sizeof(*server));
+	int r;
+
+	if (!server)
+		return -ENOMEM;
+	*server = (struct varlink_server){ .handlers = *handlers, .userdata = userdata };
+
+	r = sd_event_add_io(loop, &server->listener, fd, EPOLLIN, on_listener, server);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &server->pause, CLOCK_MONOTONIC, UINT64_MAX, 0,
+				      on_pause_over, server);
+	if (r < 0) {
+		varlink_server_free(server);
+		return r;
+	}
+
+	*ret = server;
+	return 0;
+}
+
+void varlink_server_free(struct varlink_server *server)
+{
+	struct varlink_connection *c, *next;
+
+	if (!server)
+		return;
+	DL_FOREACH_SAFE(server->connections, c, next)
+		connection_free(c);
+	sd_event_source_disable_unref(server->pause);
+	sd_event_source_disable_unref(server->listener);
+	free(server);
+}
+
+size_t varlink_server_n_connections(const struct varlink_server *server)
+{
+	return server->n_connections;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "daemon/service/call.h"
+
+/* The longest request. It can name some 5,000 cgroups with paths as long as Kubernetes makes. */
+#define MAX_REQUEST_SIZE (1U << 20)
+
+/* A Varlink server: connections, framing and flow control. */
+struct varlink_server;
+struct varlink_connection;
+
+struct varlink_handlers {
+	/* Gives the connection its userdata. */
+	int (*connected)(struct varlink_connection *connection, void *server_userdata, void **ret);
+	void (*disconnected)(void *userdata);
+
+	/* Replies to the call, or returns an errno to have that reported. */
+	int (*called)(struct call *call, void *userdata);
+};
+
+/* fd is a listening socket, which stays the caller's. */
+int varlink_server_new(sd_event *loop, int fd, const struct varlink_handlers *handlers,
+		       void *userdata, struct varlink_server **ret);
+void varlink_server_free(struct varlink_server *server);
+size_t varlink_server_n_connections(const struct varlink_server *server);
+
+/*
+ * During `called`, for a call with "more": has the handler called again with it at each interval,
+ * until it replies with an error or the connection closes.
+ */
+int varlink_repeat_call(struct varlink_connection *connection, uint64_t interval_usec);
