@@ -27,8 +27,8 @@ COMMAND_LINE = (
 X86_COMMAND_LINE = "console=ttyS0 no_timer_check tsc=reliable"
 
 KERNEL_TROUBLE = re.compile(
-    r"^(?:\[[^]]*\])* ?((?:WARNING:|BUG:|Oops|kernel BUG|Kernel panic|Internal error:|UBSAN:"
-    r"|Unable to handle|general protection fault).*)",
+    r"^(?:\[[^]]*\])* ?((?:WARNING:|(?:watchdog: )?BUG:|Oops|kernel BUG|Kernel panic"
+    r"|Internal error:|UBSAN:|Unable to handle|general protection fault).*)",
     re.MULTILINE,
 )
 

@@ -10,6 +10,8 @@ container_host = declare_dependency(
 # list declare_dependency(sources: files('../../daemon/thing.c')).
 unit_tests = {
   'buffer': [],
+  'escape': [],
+  'json-writer': [json_c],
   'container-files': [container_host],
   'container-paths': [container_host],
   'container-trust': [container_host],

@@ -15,10 +15,62 @@ static void test_appends_are_terminated(void **state)
 	assert_int_equal(b.size, strlen(b.data));
 }
 
+static void test_every_size_around_a_reallocation(void **state)
+{
+	for (size_t n = 0; n < 300; n++) {
+		_cleanup_(buffer_clear) struct buffer b = {};
+
+		memset(buffer_reserve(&b, n), 'x', n);
+		buffer_commit(&b, n);
+		buffer_put_u64(&b, 0);
+		assert_int_equal(strspn(b.data, "x"), n);
+		assert_string_equal(b.data + n, "0");
+	}
+}
+
+static void test_consume_keeps_the_rest(void **state)
+{
+	_cleanup_(buffer_clear) struct buffer b = {};
+
+	buffer_consume(&b, 0);
+	buffer_append(&b, "ab\0cd", 5);
+	buffer_consume(&b, 1);
+	assert_int_equal(b.size, 4);
+	assert_memory_equal(b.data, "b\0cd", 5);
+	buffer_consume(&b, 4);
+	assert_string_equal(b.data, "");
+}
+
+static void test_take_of_nothing_is_an_empty_string(void **state)
+{
+	struct buffer b = {};
+	_cleanup_free_ char *text = buffer_take(&b);
+
+	assert_string_equal(text, "");
+	assert_null(b.data);
+}
+
+static void test_failure_sticks(void **state)
+{
+	struct buffer b = {};
+
+	buffer_puts(&b, "kept");
+	assert_null(buffer_reserve(&b, SIZE_MAX - 2));
+	buffer_puts(&b, "dropped");
+	assert_true(b.failed);
+	assert_string_equal(b.data, "kept");
+	assert_null(buffer_take(&b));
+	assert_false(b.failed);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_appends_are_terminated),
+		cmocka_unit_test(test_every_size_around_a_reallocation),
+		cmocka_unit_test(test_consume_keeps_the_rest),
+		cmocka_unit_test(test_take_of_nothing_is_an_empty_string),
+		cmocka_unit_test(test_failure_sticks),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
