@@ -72,23 +72,21 @@ static __always_inline bool is_cgroup2(struct cgroup *cgroup)
 	return cgroup->root->hierarchy_id == 0;
 }
 
-static __always_inline __u64 *row_at(struct journal *j, __u64 position)
-{
-	return &j->words[position & (queue_words - 1)];
-}
-
-/* `task` is the one that ran, if known. It may have been moved away from the owner since. */
-static __always_inline __u64 *append_row(struct journal *j, const struct plan *plan,
-					 __u64 *index_entry, struct task_struct *task)
+/*
+ * Returns the row's offset in j->words. `task` is the one that ran, if known. It may have been
+ * moved away from the owner since.
+ */
+static __always_inline __u64 append_row(struct journal *j, const struct plan *plan,
+					__u64 *index_entry, struct task_struct *task)
 {
 	__u64 tail = *(volatile __u64 *)&j->tail;
 	__u64 head = j->head + plan->row_words;
-	__u64 *row;
+	__u64 row = j->head & (queue_words - 1);
 
 	if (head - tail > queue_words) {
 		j->overflows++;
-		row = &j->words[OVERFLOW_ROW(queue_words, j->n_seals)];
-		row[COLUMN_OWNER] = OWNER_LOST;
+		row = OVERFLOW_ROW(queue_words, j->n_seals);
+		j->words[row + COLUMN_OWNER] = OWNER_LOST;
 		return row;
 	}
 
@@ -97,10 +95,9 @@ static __always_inline __u64 *append_row(struct journal *j, const struct plan *p
 		wake_daemon(NOTICE_FLUSH_WANTED);
 	}
 
-	row = row_at(j, j->head);
-	row[COLUMN_OWNER] = j->owner;
+	j->words[row + COLUMN_OWNER] = j->owner;
 	if (task && cgroup_of(task)->kn->id == j->owner)
-		row[COLUMN_PARENT] = parent_id(cgroup_of(task));
+		j->words[row + COLUMN_PARENT] = parent_id(cgroup_of(task));
 
 	*index_entry = j->head;
 	j->head = head;
@@ -111,21 +108,21 @@ static __always_inline __u64 *append_row(struct journal *j, const struct plan *p
  * The index is only a cache. An owner that is pushed out of it gets a second row, and the daemon
  * adds both.
  */
-static __always_inline __u64 *owners_row(struct journal *j, const struct plan *plan,
-					 struct task_struct *task)
+static __always_inline __u64 owners_row(struct journal *j, const struct plan *plan,
+					struct task_struct *task)
 {
 	__u64 hash = j->owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
 	__u64 *entry;
 
 #pragma unroll
 	for (int probe = 0; probe < INDEX_PROBES; probe++) {
-		__u64 *row;
+		__u64 row;
 
 		entry = &j->index[hash ^ probe];
 		if (*entry < j->sealed)
 			break;
-		row = row_at(j, *entry);
-		if (row[COLUMN_OWNER] == j->owner)
+		row = *entry & (queue_words - 1);
+		if (j->words[row + COLUMN_OWNER] == j->owner)
 			return row;
 	}
 	return append_row(j, plan, entry, task);
@@ -146,43 +143,72 @@ static __always_inline void advance(struct journal *j, __u64 *sum, __u64 *baseli
 	*baseline = reading;
 }
 
-static __always_inline void take_step(struct journal *j, __u32 cpu, const struct step *step,
-				      __u64 *row)
+static __always_inline void take_step(struct journal *j, const struct step *step, __u64 *row)
 {
-	__u64 slot = step->slot & (PERF_SLOTS - 1);
-	__u64 *sum = &row[step->column & (MAX_ROW_WORDS - 1)];
-	__u64 key = (__u64)cpu * PERF_SLOTS + slot;
-	struct baseline *baseline = &j->baselines[slot];
+	struct baseline *baseline = &j->baselines[step->key % PERF_SLOTS];
+	__u64 *sum = &row[step->column % MAX_ROW_WORDS];
 	struct bpf_perf_event_value value;
 
-	if (!have_read_value || !step->timed) {
-		advance(j, sum, &baseline->count, bpf_perf_event_read(&perf_events, key));
+	if (!have_read_value || step->kind != STEP_TIMED) {
+		advance(j, sum, &baseline->count, bpf_perf_event_read(&perf_events, step->key));
 		return;
 	}
 
 	/* value.enabled goes unused: the kernel has a history of getting it wrong. */
-	if (bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)
+	if (bpf_perf_event_read_value(&perf_events, step->key, &value, sizeof(value)) != 0)
 		value.counter = value.running = ~0ULL;
 	advance(j, &sum[0], &baseline->count, value.counter);
 	advance(j, &sum[1], &baseline->running, value.running);
+}
+
+/* In assembly, or the compiler may check one copy of the value and use another. */
+static __always_inline __u64 at_most(__u64 value, __u64 limit)
+{
+	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(value) : "r"(limit));
+	return value;
+}
+
+/*
+ * The verifier follows every turn of a loop, but checks a global function only once. So the steps
+ * are taken in batches, which makes the programs load ten times faster. Returns whether more
+ * follow.
+ */
+__noinline int take_steps(__u32 cpu, __u64 first, __u64 row_offset)
+{
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+	const struct step *steps;
+	__u64 *row;
+
+	if (!j)
+		return false;
+
+	steps = &j->plans[j->active_plan & 1].steps[at_most(first, MAX_STEPS - STEPS_PER_BATCH)];
+	row = &j->words[at_most(row_offset, OVERFLOW_ROW(queue_words, 1))];
+
+	for (int i = 0; i < STEPS_PER_BATCH; i++) {
+		if (steps[i].kind == STEP_END)
+			return false;
+		take_step(j, &steps[i], row);
+	}
+	return true;
 }
 
 /* Adds all that happened on this CPU since the last charge to the owner's row. */
 static __always_inline void charge(struct journal *j, __u32 cpu, struct task_struct *task)
 {
 	const struct plan *plan = &j->plans[j->active_plan & 1];
-	const int max_steps = have_read_value ? 1 + MAX_CPU_EVENTS : MAX_STEPS;
-	__u64 *row;
+	__u64 row;
 
 	if (plan->generation != j->generation)
 		return;
 
 	row = owners_row(j, plan, task);
-	row[COLUMN_SWITCHES] += j->switches;
+	j->words[row + COLUMN_SWITCHES] += j->switches;
 	j->switches = 0;
 
-	for (int i = 0; i < max_steps && i < plan->n_steps; i++)
-		take_step(j, cpu, &plan->steps[i], row);
+	for (__u64 first = 0; first < MAX_STEPS; first += STEPS_PER_BATCH)
+		if (!take_steps(cpu, first, row))
+			break;
 }
 
 SEC("tp_btf/sched_switch")

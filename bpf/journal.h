@@ -12,8 +12,12 @@
 /* Events that one CPU reads, besides its clock. */
 #define MAX_CPU_EVENTS 128
 
-/* Without bpf_perf_event_read_value, every event may have a sibling that gives its running time. */
-#define MAX_STEPS (1 + 2 * MAX_CPU_EVENTS)
+/*
+ * Without bpf_perf_event_read_value, every event may have a sibling that gives its running time.
+ * One more batch has room for the clock and the end.
+ */
+#define STEPS_PER_BATCH 8
+#define MAX_STEPS (2 * MAX_CPU_EVENTS + STEPS_PER_BATCH)
 
 /* Powers of two, since a mask is the cheapest bound to prove. */
 #define MAX_ROW_WORDS 512
@@ -28,17 +32,22 @@ enum row_column {
 	COLUMN_FIRST_STEP,
 };
 
+enum step_kind {
+	STEP_END,
+	STEP_COUNT,
+	STEP_TIMED, /* Its running time goes into the next column. */
+};
+
 /* Read one perf event, and add what it gained to a column. */
 struct step {
-	__u16 slot; /* The event is perf_events[cpu * PERF_SLOTS + slot]. */
+	__u32 key; /* In perf_events: cpu * PERF_SLOTS + slot. */
 	__u16 column;
-	__u16 timed; /* Its running time goes into the next column. */
+	__u16 kind;
 };
 
 struct plan {
 	__u32 generation; /* The plan is void unless this is the journal's. */
-	__u16 n_steps;
-	__u16 row_words;
+	__u32 row_words;
 	struct step steps[MAX_STEPS];
 };
 

@@ -29,6 +29,7 @@ struct cpu {
 struct draft {
 	struct cpu *cpu;
 	struct plan *plan;
+	size_t n_steps;
 	struct setup setup;
 	int error;
 };
@@ -194,12 +195,16 @@ void cpu_stop(struct cpu *cpu)
 }
 
 /* Returns the step's first column. */
-static unsigned add_step(struct plan *plan, uint16_t slot, bool timed)
+static unsigned add_step(struct draft *d, unsigned slot, bool timed)
 {
-	uint16_t column = plan->row_words;
+	unsigned column = d->plan->row_words;
 
-	plan->steps[plan->n_steps++] = (struct step){ slot, column, timed };
-	plan->row_words += timed ? 2 : 1;
+	d->plan->steps[d->n_steps++] = (struct step){
+		.key = d->cpu->slots.cpu * PERF_SLOTS + slot,
+		.column = (uint16_t)column,
+		.kind = timed ? STEP_TIMED : STEP_COUNT,
+	};
+	d->plan->row_words += timed ? 2 : 1;
 	return column;
 }
 
@@ -269,7 +274,7 @@ static void add_members(struct draft *d, const struct counter *const *members, s
 		running_column = d->plan->row_words + (timed_leader ? 1 : (unsigned)n);
 
 	for (size_t i = 0; i < group->n_events; i++) {
-		unsigned column = add_step(d->plan, group->slots[i], timed_leader && i == 0);
+		unsigned column = add_step(d, group->slots[i], timed_leader && i == 0);
 
 		if (i < n)
 			add_field(d, members[i], group, column, running_column);
@@ -305,7 +310,7 @@ static void draw_up(struct draft *d, const struct counters *set)
 		group->planned = false;
 
 	*d->plan = (struct plan){ .generation = d->cpu->generation, .row_words = COLUMN_CLOCK };
-	add_step(d->plan, d->cpu->clock->slots[0], false);
+	add_step(d, d->cpu->clock->slots[0], false);
 
 	for (const struct counter *counter = set->list; counter;) {
 		if (counter->users > 0 && counter->source == SOURCE_PERF) {
