@@ -11,8 +11,11 @@
 
 #define BLOCK_SIZE ((size_t)32 * 1024)
 #define MAX_UNSENT_IN_KERNEL (128 * 1024)
-#define ACCEPT_PAUSE_USEC 100000
 #define RESERVED_DESCRIPTORS 32
+
+/* In a burst of connections, this is each one's time to send its request or take its response. */
+#define GRACE_NS (100 * NSEC_PER_MSEC)
+#define ACCEPT_PAUSE_USEC 20000
 
 enum client_state {
 	CLIENT_IDLE,     /* Between requests, or within the headers of one. */
@@ -28,6 +31,7 @@ struct http_client {
 	struct http_client *prev, *next;
 	struct MHD_Connection *connection;
 	enum client_state state;
+	uint64_t progress_ns;
 	struct http_response *response;
 };
 
@@ -50,7 +54,8 @@ struct http {
 
 	/* All but the dropped ones, starting with the longest without progress. */
 	struct http_client *clients;
-	size_t n_clients, max_clients, pending_size;
+	size_t n_clients, max_clients;
+	size_t pending_size, largest_size; /* Of responses. */
 	uint64_t n_dropped;
 };
 
@@ -58,6 +63,7 @@ DEFINE_CLEANUP(struct http *, http_free)
 
 static void client_note_progress(struct http_client *c)
 {
+	c->progress_ns = now_ns();
 	DL_DELETE(c->http->clients, c);
 	DL_APPEND(c->http->clients, c);
 }
@@ -92,18 +98,30 @@ static void client_drop(struct http_client *c)
 	client_unlink(c);
 }
 
-static bool drop_slowest(struct http *http, bool only_with_response)
+static bool make_room_for_client(struct http *http)
 {
-	struct http_client *c;
+	struct http_client *c = http->clients;
 
-	DL_FOREACH(http->clients, c) {
-		if (c->state == CLIENT_ASKING || c->state == CLIENT_WAITING ||
-		    (only_with_response && !c->response))
-			continue;
-		client_drop(c);
-		return true;
+	while (c && c->state == CLIENT_WAITING)
+		c = c->next;
+	if (!c || now_ns() - c->progress_ns < GRACE_NS)
+		return false;
+
+	client_drop(c);
+	return true;
+}
+
+static void make_room_for_response(struct http *http, size_t size)
+{
+	struct http_client *c, *next;
+
+	http->largest_size = MAX(http->largest_size, size);
+	DL_FOREACH_SAFE(http->clients, c, next) {
+		if (http->pending_size + size <= HTTP_MAX_PENDING_SIZE + 2 * http->largest_size)
+			break;
+		if (c->response)
+			client_drop(c);
 	}
-	return false;
 }
 
 struct http_response *http_response_new(struct http *http, unsigned int status,
@@ -116,10 +134,7 @@ struct http_response *http_response_new(struct http *http, unsigned int status,
 		return NULL;
 	}
 
-	/* A health probe is no reason to end the download of one very large scrape. */
-	if (body->size > BLOCK_SIZE)
-		while (http->pending_size > HTTP_MAX_PENDING_SIZE && drop_slowest(http, true))
-			continue;
+	make_room_for_response(http, body->size);
 
 	*response = (struct http_response){
 		.http = http,
@@ -273,7 +288,9 @@ static void on_connection(void *userdata, struct MHD_Connection *connection, voi
 		*socket_context = c = malloc(sizeof(*c));
 		if (!c)
 			return;
-		*c = (struct http_client){ .http = http, .connection = connection };
+		*c = (struct http_client){ .http = http,
+					   .connection = connection,
+					   .progress_ns = now_ns() };
 		DL_APPEND(http->clients, c);
 		http->n_clients++;
 	} else if (c) {
@@ -330,8 +347,8 @@ static int on_listener(sd_event_source *source, int listener, uint32_t events, v
 	socklen_t length = sizeof(peer);
 	int fd;
 
-	/* If everyone is waiting for a response, the newcomer stays in the kernel's queue. */
-	if (http->n_clients >= http->max_clients && !drop_slowest(http, false)) {
+	/* While nobody can be dropped, the newcomer stays in the kernel's queue. */
+	if (http->n_clients >= http->max_clients && !make_room_for_client(http)) {
 		set_accepting(http, false);
 		return 0;
 	}
@@ -342,7 +359,7 @@ static int on_listener(sd_event_source *source, int listener, uint32_t events, v
 		setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ MAX_UNSENT_IN_KERNEL },
 			   sizeof(int));
 		MHD_add_connection(http->daemon, fd, (struct sockaddr *)&peer, length);
-	} else if (errno != EAGAIN && errno != ECONNABORTED && !drop_slowest(http, false)) {
+	} else if (errno != EAGAIN && errno != ECONNABORTED && !make_room_for_client(http)) {
 		set_accepting(http, false);
 	}
 

@@ -14,7 +14,7 @@
 
 #define HTTP_MAX_CONNECTIONS 256
 #define HTTP_MAX_REQUEST_SIZE ((size_t)32 * 1024)
-#define HTTP_MAX_PENDING_SIZE ((size_t)32 * 1024 * 1024) /* Besides the newest body. */
+#define HTTP_MAX_PENDING_SIZE ((size_t)32 * 1024 * 1024) /* Plus two of the largest. */
 #define HTTP_IDLE_SECONDS 90
 
 struct http;

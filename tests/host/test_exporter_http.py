@@ -6,6 +6,7 @@ import gzip
 import http.client
 import os
 import re
+import signal
 import socket
 import subprocess
 import threading
@@ -61,6 +62,10 @@ def response_on(client):
     response = http.client.HTTPResponse(client)
     response.begin()
     return response
+
+
+def descriptors(exporter):
+    return len(os.listdir(f"/proc/{exporter.process.pid}/fd"))
 
 
 def peak_megabytes(exporter):
@@ -251,7 +256,11 @@ def test_scrapes_that_wait_together_share_a_fresh_reading(daemon, start_exporter
 
 def test_more_scrapes_at_once_than_connections(daemon, start_exporter, stall, connect):
     exporter = start_exporter("--timeout=3600")
-    clients = [connect(exporter, get("/metrics")) for _ in range(MAX_CONNECTIONS + 40)]
+    exporter.process.send_signal(signal.SIGSTOP)
+    clients = [connect(exporter, get("/metrics?event=x")) for _ in range(MAX_CONNECTIONS + 40)]
+    exporter.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: descriptors(exporter) > MAX_CONNECTIONS)
+
     stall.set()
     for client in clients:
         assert b"\ncgperf_up 1\n" in response_on(client).read()
@@ -266,7 +275,7 @@ def test_held_connections_do_not_block_a_scrape(start_exporter, connect, sent):
     assert scrape.value("cgperf_up") == 1
     assert scrape.value("cgperf_exporter_connections") == MAX_CONNECTIONS
     assert scrape.value("cgperf_exporter_dropped_connections_total") == 701 - MAX_CONNECTIONS
-    assert len(os.listdir(f"/proc/{exporter.process.pid}/fd")) < MAX_CONNECTIONS + 20
+    assert descriptors(exporter) < MAX_CONNECTIONS + 20
 
     with contextlib.suppress(ConnectionResetError):
         assert held[0].recv(1) == b""
@@ -299,6 +308,22 @@ def test_clients_that_never_read_hold_bounded_memory(daemon, start_exporter, con
     # A response that was cut off cannot pass for a whole one.
     with pytest.raises((ConnectionError, http.client.IncompleteRead)):
         response_on(stuck[0]).read()
+
+
+def test_two_huge_scrapes_leave_each_other_alone(daemon, start_exporter, connect):
+    for i in range(250):
+        daemon.add_cgroup(f"/{i:04000}")
+    exporter = start_exporter("--timeout=3600", "--event.raw", "--cadvisor-compat")
+
+    first = response_on(connect(exporter, get("/metrics")))
+    assert len(exporter.fetch().data) > 32 * 2**20
+    assert exporter.scrape("?event=x").value("cgperf_exporter_dropped_connections_total") == 0
+    first.close()
+
+
+@pytest.mark.slow
+def test_silent_connection_is_closed(start_exporter, connect):
+    assert connect(start_exporter(), b"GET /metr").recv(1) == b""
 
 
 def test_concurrent_scrapes_are_all_whole(daemon, start_exporter):
