@@ -3,6 +3,7 @@
 
 import contextlib
 import http.client
+import shlex
 import subprocess
 
 from prometheus_client import parser as text_parser
@@ -53,6 +54,14 @@ def scrape(port, query="", **request):
     assert response.status == 200
     assert response.data.endswith(b"# EOF\n")
     return Scrape(response.data.decode())
+
+
+def start_exporter(guest, *args):
+    """Starts one in a guest, on its default address, and returns the host's port for it."""
+    process = guest.spawn(shlex.join(["exec", "cgperf-exporter", "--timeout=3600", *args]))
+    guest.wait(lambda: "listening" in process.stderr or process.status is not None, "the exporter")
+    assert process.status is None, process.stderr
+    return guest.forward(9958)
 
 
 def check_metrics(promtool, data):
