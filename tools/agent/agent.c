@@ -56,6 +56,18 @@ static int switch_root(const char *path)
 	return 0;
 }
 
+/* The agent lives on as a child of the new init. It must have no children of its own. */
+static int hand_over(const char *init)
+{
+	pid_t pid = fork();
+
+	if (pid <= 0)
+		return pid < 0 ? negative_errno(errno) : 0;
+	execl(init, init, NULL);
+	log_error_errno(errno, "cannot run %s: %m", init);
+	_exit(EXIT_FAILURE);
+}
+
 /* Returns 0 when the request is done, and 1 when it has become a stream. */
 static int handle_request(struct agent *a, const struct frame *f, char *data)
 {
@@ -83,6 +95,8 @@ static int handle_request(struct agent *a, const struct frame *f, char *data)
 		return 0;
 	case FRAME_SWITCH_ROOT:
 		return switch_root(data);
+	case FRAME_HAND_OVER:
+		return hand_over(data);
 	default:
 		return -EOPNOTSUPP;
 	}

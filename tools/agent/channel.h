@@ -13,6 +13,7 @@ enum frame_type {
 	FRAME_CLOCK,       /* arg: seconds since 1970 */
 	FRAME_BRAKE,       /* see idle_timeout() */
 	FRAME_SWITCH_ROOT, /* a mount point */
+	FRAME_HAND_OVER,   /* the program that is to be process 1 */
 
 	/* About an earlier request, and not answered. */
 	FRAME_INPUT,  /* data; none means end of file */
