@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <json.h>
+#include <json_visit.h>
 
 #include "daemon/config/cadvisor.h"
+#include "daemon/config/text.h"
 #include "daemon/event/generic.h"
 #include "daemon/event/number.h"
 #include "daemon/event/pmu-private.h"
@@ -27,9 +29,11 @@ struct translator {
 #define fail(t, format, ...) \
 	fail_with((t)->message, EINVAL, "%s: %s: " format, (t)->path, (t)->place, ##__VA_ARGS__)
 
+/* Neither a brace nor one of the comments that json-c skips can start a file in systemd's style. */
 bool cadvisor_detect(const char *text)
 {
-	return text[strspn(text, " \t\n")] == '{';
+	text += strspn(text, " \t\n");
+	return *text == '{' || startswith(text, "//") || startswith(text, "/*");
 }
 
 /* Go matches keys in any letter case, so files in use may rely on that. */
@@ -50,9 +54,24 @@ static size_t length(json_object *array)
 static const char *string(json_object *value)
 {
 	size_t n = (size_t)json_object_get_string_len(value);
+	const char *s = n > 0 ? json_object_get_string(value) : NULL;
 
-	return n > 0 && strlen(json_object_get_string(value)) == n ? json_object_get_string(value)
-								   : NULL;
+	return s && strlen(s) == n ? s : NULL;
+}
+
+/* A json_c_visit_userfunc that takes the spaces off both ends of every string. */
+static int trim_string(json_object *value, int flags, json_object *parent, const char *key,
+		       size_t *index, void *userdata)
+{
+	_cleanup_free_ char *copy = NULL;
+
+	if (!string(value))
+		return JSON_C_VISIT_RETURN_CONTINUE;
+
+	copy = strdup(string(value));
+	if (!copy || !json_object_set_string(value, text_trim(copy)))
+		return JSON_C_VISIT_RETURN_ERROR;
+	return JSON_C_VISIT_RETURN_CONTINUE;
 }
 
 static int check_object(struct translator *t, json_object *object, const char *const *keys)
@@ -85,8 +104,20 @@ struct custom_event {
 
 static int read_number(json_object *value, uint64_t *ret)
 {
-	const char *text = json_object_is_type(value, json_type_int) ? json_object_get_string(value)
-								     : string(value);
+	const char *text = string(value);
+
+	if (json_object_is_type(value, json_type_int))
+		text = json_object_get_string(value);
+
+	/* Some tools write 4 as 4.0. A larger number may have lost digits on the way. */
+	if (json_object_is_type(value, json_type_double)) {
+		double number = json_object_get_double(value);
+
+		if (!(number >= 0 && number <= UINT32_MAX) || number != (uint32_t)number)
+			return -EINVAL;
+		*ret = (uint32_t)number;
+		return 0;
+	}
 
 	/* Go would read this as octal, which hardly anyone means. */
 	if (!text || (text[0] == '0' && text[1] >= '0' && text[1] <= '9'))
@@ -106,7 +137,7 @@ static int read_custom_event(struct translator *t, json_object *object, struct c
 
 	event.name = string(member(object, "name"));
 	if (!event.name)
-		return fail(t, "a custom event needs a \"name\"");
+		return fail(t, "a custom event needs a \"name\" that is plain text");
 
 	type = member(object, "type");
 	if (type && (read_number(type, &event.type) < 0 || event.type > UINT32_MAX))
@@ -293,6 +324,9 @@ int cadvisor_translate(const char *text, const char *path, const struct pmu_regi
 				 root ? "more follows the closing brace"
 				      : json_tokener_error_desc(json_tokener_get_error(tokener)));
 	}
+
+	if (json_c_visit(root, 0, trim_string, NULL) < 0)
+		return -ENOMEM;
 
 	r = check_object(&t, root, (const char *const[]){ "core", "uncore", NULL });
 	if (r < 0)

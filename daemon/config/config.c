@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 #include <dirent.h>
+#include <fnmatch.h>
 
 #include "daemon/config/cadvisor.h"
 #include "daemon/config/config.h"
@@ -38,7 +39,7 @@ static int load_file(struct loader *loader, const char *path)
 
 static int is_drop_in(const struct dirent *entry)
 {
-	return entry->d_name[0] != '.' && endswith(entry->d_name, ".conf");
+	return fnmatch("*.conf", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
 }
 
 /* Not alphasort(): the order must not depend on the locale. */

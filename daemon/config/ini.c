@@ -1,23 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
 #include "daemon/config/ini.h"
+#include "daemon/config/text.h"
 
 #define BLANKS " \t"
-#define SPACES " \t\n\v\f"
 
 static bool is_in(char c, const char *set)
 {
 	return c && strchr(set, c);
-}
-
-static char *trim(char *s)
-{
-	size_t n;
-
-	s += strspn(s, SPACES);
-	for (n = strlen(s); n > 0 && is_in(s[n - 1], SPACES);)
-		s[--n] = '\0';
-	return s;
 }
 
 /*
@@ -92,7 +82,7 @@ static char *unquote(char *value)
 
 static void read_assignment(char *line, char *equals, struct ini_entry *entry)
 {
-	entry->value = unquote(trim(equals + 1));
+	entry->value = unquote(text_trim(equals + 1));
 	entry->value_line = entry->line;
 	entry->value_column = 1;
 	for (const char *s = line; s < entry->value; s++) {
@@ -101,7 +91,7 @@ static void read_assignment(char *line, char *equals, struct ini_entry *entry)
 	}
 
 	*equals = '\0';
-	entry->key = trim(line);
+	entry->key = text_trim(line);
 }
 
 int ini_parse(char *text, const char *path, ini_visitor visit, void *userdata, char **ret_message)
@@ -111,7 +101,7 @@ int ini_parse(char *text, const char *path, ini_visitor visit, void *userdata, c
 
 	while (*text) {
 		struct ini_entry entry = { .section = section, .line = n_lines + 1 };
-		char *line = take_line(&text, &n_lines), *start = trim(line);
+		char *line = take_line(&text, &n_lines), *start = text_trim(line);
 		char *equals = strchr(start, '=');
 		int r;
 
@@ -125,14 +115,15 @@ int ini_parse(char *text, const char *path, ini_visitor visit, void *userdata, c
 					"%s:%u: expected \"]\" at the end of the section's line",
 					path, entry.line);
 			start[strlen(start) - 1] = '\0';
-			entry.section = section = trim(start + 1);
+			entry.section = section = text_trim(start + 1);
 		} else if (equals && equals != start) {
 			read_assignment(line, equals, &entry);
 		} else {
-			return fail_with(ret_message, EINVAL,
-					 "%s:%u: expected Key=value or [Section]; to continue a "
-					 "line, end it with a backslash",
-					 path, entry.line);
+			return fail_with(
+				ret_message, EINVAL,
+				"%s:%u: expected Key=value or [Section], not \"%.*s\"%s", path,
+				entry.line, (int)MIN(strcspn(start, "\n"), 40), start,
+				section ? "; to continue a line, end it with a backslash" : "");
 		}
 
 		r = visit(&entry, userdata);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "daemon/config/settings.h"
+#include "daemon/config/text.h"
 #include "daemon/config/timespan.h"
 #include "daemon/event/suggest.h"
 
@@ -46,8 +47,7 @@ int settings_add_events(struct loader *loader, const char *text, struct event_er
 	if (r < 0)
 		return r;
 
-	for (const char *s = text; *s; s++)
-		buffer_putc(&loader->events_text, strchr("\r\n", *s) ? ' ' : *s);
+	event_text_join_lines(text, strlen(text), &loader->events_text);
 	buffer_putc(&loader->events_text, '\n');
 	return 0;
 }
@@ -132,9 +132,30 @@ static bool covers_all_cpus(const struct loader *loader, const struct cpuset *cp
 	return true;
 }
 
+/* Takes a list of CPUs in which the word "isolated" may stand for a range. */
+static int split_cpus(char *list, struct cpuset *cpus, bool *ret_isolated)
+{
+	for (char *word; (word = strcasestr(list, "isolated"));) {
+		char *end = word + strlen("isolated");
+		int r;
+
+		if ((word > list && !strchr(", \t\n", word[-1])) || !strchr(", \t\n", *end))
+			return -EINVAL;
+
+		*word = '\0';
+		r = cpuset_parse(cpus, list);
+		if (r < 0)
+			return r;
+
+		end += strspn(end, " \t\n");
+		list = end + (*end == ',');
+		*ret_isolated = true;
+	}
+	return cpuset_parse(cpus, list);
+}
+
 static int parse_cpus(struct loader *loader, const struct ini_entry *entry, void *field)
 {
-	static const char word[] = "isolated";
 	_cleanup_free_ char *list = strdup(entry->value);
 	struct cpuset *cpus = field;
 	bool isolated = false;
@@ -145,23 +166,13 @@ static int parse_cpus(struct loader *loader, const struct ini_entry *entry, void
 	if (!*list)
 		*cpus = (struct cpuset){ 0 };
 
-	/* Blank out the word and the comma after it, which leaves a plain list. */
-	for (char *s = list; (s = strcasestr(s, word));) {
-		char *end = s + strlen(word);
-
-		if ((s > list && !strchr(", \t\n", s[-1])) || !strchr(", \t\n", *end))
-			break;
-		end += strspn(end, " \t\n");
-		memset(s, ' ', (size_t)(end - s) + (*end == ','));
-		isolated = true;
-	}
-
-	r = cpuset_parse(cpus, list);
+	r = split_cpus(list, cpus, &isolated);
 	if (r == -ERANGE)
 		return fail(loader, entry, "CPU numbers go up to %u", MAX_CPUS - 1);
 	if (r < 0)
-		return fail(loader, entry, "%s= takes CPUs like 2-5,8 or \"%s\", not \"%.64s\"",
-			    entry->key, word, entry->value);
+		return fail(loader, entry,
+			    "%s= takes CPUs like 2-5,8 or \"isolated\", not \"%.64s\"", entry->key,
+			    entry->value);
 
 	r = isolated ? add_isolated_cpus(loader, entry, cpus) : 0;
 	if (r >= 0 && covers_all_cpus(loader, cpus))
@@ -177,24 +188,57 @@ static void write_cpus(const struct setting *setting, const void *field, FILE *f
 	fprintf(file, "%s=%s\n", setting->key, list.failed ? "(out of memory)" : list.data);
 }
 
-static int parse_path(struct loader *loader, const struct ini_entry *entry, void *field)
+static int append_path(struct loader *loader, const struct ini_entry *entry, const char *path,
+		       struct buffer *out)
 {
-	size_t n = strlen(entry->value);
-	char **path = field;
+	size_t n = strlen(path);
 
-	if (n > 0 && entry->value[0] != '/')
+	if (path[0] != '/')
 		return fail(loader, entry, "%s= takes an absolute path, not \"%.64s\"", entry->key,
-			    entry->value);
+			    path);
 	if (n >= PATH_MAX)
 		return fail(loader, entry, "a path may take at most %d bytes", PATH_MAX - 1);
-	if (strchr(entry->value, '\n'))
+	if (strchr(path, '\n'))
 		return fail(loader, entry, "a path must be on one line");
 
-	while (n > 1 && entry->value[n - 1] == '/')
+	while (n > 1 && path[n - 1] == '/')
 		n--;
-	free(*path);
-	*path = n > 0 ? strndup(entry->value, n) : NULL;
-	return n > 0 && !*path ? -ENOMEM : 0;
+	buffer_append(out, path, n);
+	return 0;
+}
+
+static int set_string(char **field, struct buffer *value)
+{
+	free(*field);
+	*field = TAKE_PTR(value->data);
+	return value->failed ? -ENOMEM : 0;
+}
+
+static int parse_path(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+	int r = *entry->value ? append_path(loader, entry, entry->value, &path) : 0;
+
+	return r < 0 ? r : set_string(field, &path);
+}
+
+/* Separated by colons, like $PATH. */
+static int parse_paths(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	_cleanup_(buffer_clear) struct buffer paths = { 0 };
+	_cleanup_free_ char *copy = strdup(entry->value);
+
+	if (!copy)
+		return -ENOMEM;
+
+	for (char *rest = copy; rest;) {
+		int r = append_path(loader, entry, text_trim(strsep(&rest, ":")), &paths);
+
+		if (r < 0)
+			return r;
+		buffer_puts(&paths, rest ? ":" : "");
+	}
+	return set_string(field, &paths);
 }
 
 static void write_path(const struct setting *setting, const void *field, FILE *file)
@@ -232,6 +276,7 @@ static void write_timespan(const struct setting *setting, const void *field, FIL
 static const struct value_type events_type = { parse_events, write_events, clear_events, true };
 static const struct value_type cpus_type = { parse_cpus, write_cpus, NULL, true };
 static const struct value_type path_type = { parse_path, write_path, freep, false };
+static const struct value_type paths_type = { parse_paths, write_path, freep, false };
 static const struct value_type timespan_type = { parse_timespan, write_timespan, NULL, false };
 
 #define AT(member) offsetof(struct config, member)
@@ -243,12 +288,12 @@ static const struct setting settings[] = {
 	{ "Cgroups", "Root", &path_type, AT(cgroup_root), NULL },
 	{ "Cgroups", "KeepRemovedSec", &timespan_type, AT(retention_ns), "5min" },
 	{ "Containers", "HostRoot", &path_type, AT(containers.host), DEFAULT_HOST_ROOT },
-	{ "Containers", "DockerRoot", &path_type, AT(containers.docker), DEFAULT_DOCKER_ROOT },
-	{ "Containers", "PodmanRoot", &path_type, AT(containers.podman), DEFAULT_PODMAN_ROOT },
-	{ "Containers", "ContainerdState", &path_type, AT(containers.containerd),
+	{ "Containers", "DockerRoot", &paths_type, AT(containers.docker), DEFAULT_DOCKER_ROOT },
+	{ "Containers", "PodmanRoot", &paths_type, AT(containers.podman), DEFAULT_PODMAN_ROOT },
+	{ "Containers", "ContainerdState", &paths_type, AT(containers.containerd),
 	  DEFAULT_CONTAINERD_STATE },
-	{ "Containers", "CrioRunRoot", &path_type, AT(containers.crio), DEFAULT_CRIO_RUN_ROOT },
-	{ "Containers", "KubeletLogs", &path_type, AT(containers.kubelet_logs),
+	{ "Containers", "CrioRunRoot", &paths_type, AT(containers.crio), DEFAULT_CRIO_RUN_ROOT },
+	{ "Containers", "KubeletLogs", &paths_type, AT(containers.kubelet_logs),
 	  DEFAULT_KUBELET_LOGS },
 };
 

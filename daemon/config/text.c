@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -82,6 +83,15 @@ int text_decode(const char *data, size_t size, char **ret)
 
 	*ret = buffer_take(&text);
 	return *ret ? 0 : -ENOMEM;
+}
+
+char *text_trim(char *s)
+{
+	while (isspace((unsigned char)*s))
+		s++;
+	for (size_t n = strlen(s); n > 0 && isspace((unsigned char)s[n - 1]);)
+		s[--n] = '\0';
+	return s;
 }
 
 static bool is_dev_null(const struct stat *st)

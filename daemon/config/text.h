@@ -13,3 +13,6 @@ int text_read_file(const char *path, char **ret, char **ret_message);
 
 /* The conversion alone. Returns -EILSEQ if the bytes are not text. */
 int text_decode(const char *data, size_t size, char **ret);
+
+/* Cuts the spaces off the end, and returns what follows those at the start. */
+char *text_trim(char *s);

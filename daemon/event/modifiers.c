@@ -1,20 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/event/modifiers.h"
+#include <ctype.h>
+
 #include "common/escape.h"
+#include "daemon/event/modifiers.h"
 
 static const char letters[] = MODIFIER_LETTERS;
 
 bool modifiers_valid(const char *s)
 {
-	return *s && s[strspn(s, ":" MODIFIER_LETTERS)] == '\0';
+	return *s && s[strspn(s, ":UK" MODIFIER_LETTERS)] == '\0';
 }
 
 int modifiers_parse(const char *s, size_t n, size_t offset, unsigned *modifiers,
 		    struct event_error *error)
 {
 	for (size_t i = 0; i < n; i++) {
-		const char *letter = strchr(letters, s[i]);
+		/* Capitals will do for u and k, but not beside an H, which might then mean h. */
+		bool fold = strchr("UK", s[i]) && !memchr(s, 'H', n);
+		const char *letter = strchr(letters, fold ? tolower(s[i]) : s[i]);
 
 		/* libpfm4 writes :u:k for :uk. */
 		if (s[i] == ':' && i > 0 && i + 1 < n)

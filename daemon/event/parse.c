@@ -70,8 +70,21 @@ static int take_separator(struct parser *p, char closing)
 	return 1;
 }
 
+void event_text_join_lines(const char *text, size_t n, struct buffer *out)
+{
+	for (size_t i = 0, run; i < n; i += run) {
+		run = MAX(strspn(text + i, SPACES), 1);
+		run = MIN(run, n - i);
+		if (memchr(text + i, '\n', run) || memchr(text + i, '\r', run))
+			buffer_putc(out, ' ');
+		else
+			buffer_append(out, text + i, run);
+	}
+}
+
 static int read_member(struct parser *p)
 {
+	struct buffer spelling = { 0 };
 	struct event_syntax event;
 	struct member *member;
 	const char *name, *colon;
@@ -96,14 +109,14 @@ static int read_member(struct parser *p)
 	colon = strrchr(event.word, ':');
 	member->ends_in_letters =
 		event.has_terms || (member->modifiers && colon && modifiers_valid(colon + 1));
-	member->spec.name =
-		name ? strdup(name) : strndup(p->text + event.offset, event.end - event.offset);
+
+	if (name)
+		buffer_puts(&spelling, name);
+	else
+		event_text_join_lines(p->text + event.offset, event.end - event.offset, &spelling);
+	member->spec.name = buffer_take(&spelling);
 	if (!member->spec.name)
 		return -ENOMEM;
-
-	/* Terms may run over several lines of a file. */
-	for (char *s = member->spec.name; (s = strpbrk(s, "\t\r\n"));)
-		*s = ' ';
 
 	p->position = event.end;
 	return 0;

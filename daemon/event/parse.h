@@ -21,3 +21,6 @@ struct event_error {
  */
 int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const char *text,
 		     struct event_error *ret_error);
+
+/* Appends n bytes of text, with one space for each line break and the spaces around it. */
+void event_text_join_lines(const char *text, size_t n, struct buffer *out);

@@ -46,8 +46,8 @@ static int encode(const char *name, struct pfm_event *ret)
 
 	/* Keep the filters that the name asked for, and none that are libpfm4's defaults. */
 	if (attr.exclude_user && attr.exclude_kernel)
-		ret->modifiers = strcasestr(name, ":h") ? MODIFIER_HYPERVISOR : 0;
-	else if (attr.exclude_user || attr.exclude_kernel)
+		return PFM_ERR_FEATCOMB;
+	if (attr.exclude_user || attr.exclude_kernel)
 		ret->modifiers = attr.exclude_user ? MODIFIER_KERNEL : MODIFIER_USER;
 	if (strcasestr(name, ":mg") || strcasestr(name, ":mh"))
 		ret->modifiers |= (attr.exclude_guest ? 0 : MODIFIER_GUEST) |
@@ -79,7 +79,7 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 	 * libpfm4 ignores case, and would read :H as :h. But it has the first say on the other
 	 * letters, for :e detects edges and :S or :I may be a cache line's state.
 	 */
-	while (cut_modifiers(copy, "ukhGH"))
+	while (cut_modifiers(copy, "ukhGHUK"))
 		;
 	r = encode(copy, ret);
 	if (r != PFM_SUCCESS && cut_modifiers(copy, MODIFIER_LETTERS))
