@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
 # Every executable defined outside tests/unit and tests/host is put on the PATH of the guests.
-subdir('unit')
 subdir('events')
+subdir('unit')
 subdir('workloads')

@@ -17,6 +17,9 @@ unit_tests = {
   'container-trust': [container_host],
   'exposition': [exposition],
   'negotiate': [exposition],
+  'config': [daemon_config, event_fixtures],
+  'cpuset': [],
+  'event': [daemon_event, event_fixtures],
 }
 
 cmocka = dependency('cmocka', required: get_option('tests'))
