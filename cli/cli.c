@@ -87,14 +87,14 @@ int next_option(int argc, char **argv, const struct syntax *syntax)
 	}
 }
 
-uint64_t option_number(const char *option, uint64_t max)
+uint64_t option_number(const char *option, uint64_t min, uint64_t max)
 {
 	char *end;
 	uint64_t number = strtoull(optarg, &end, 10);
 
-	if (!isdigit((unsigned char)*optarg) || *end || number < 1 || number > max)
-		usage_error("%s needs a whole number from 1 to %" PRIu64 ", not '%s'", option, max,
-			    optarg);
+	if (!isdigit((unsigned char)*optarg) || *end || number < min || number > max)
+		usage_error("%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			    option, min, max, optarg);
 	return number;
 }
 
@@ -103,6 +103,21 @@ void option_append(struct buffer *list)
 	if (list->data)
 		buffer_putc(list, ',');
 	buffer_puts(list, optarg);
+}
+
+void option_append_events(struct buffer *list)
+{
+	if (!*optarg)
+		usage_error("-e needs an event, such as those of 'cgperf list'");
+	option_append(list);
+}
+
+const char *const *target_operands(int argc, char **argv)
+{
+	for (int i = optind; i < argc; i++)
+		if (!*argv[i])
+			usage_error("a TARGET is empty; the root cgroup is /");
+	return optind < argc ? (const char *const *)argv + optind : NULL;
 }
 
 int check_call(const struct cgperf *c, int r)

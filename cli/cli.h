@@ -12,6 +12,7 @@ int verb_list(int argc, char **argv);
 int verb_read(int argc, char **argv);
 int verb_stat(int argc, char **argv);
 int verb_status(int argc, char **argv);
+int verb_top(int argc, char **argv);
 
 /* Options */
 
@@ -52,11 +53,15 @@ int next_option(int argc, char **argv, const struct syntax *syntax);
 
 _Noreturn void usage_error(const char *format, ...) _printf_(1, 2);
 
-/* optarg as a number from 1 to max, or else a usage error. */
-uint64_t option_number(const char *option, uint64_t max);
+/* optarg as a number from min to max, or else a usage error. */
+uint64_t option_number(const char *option, uint64_t min, uint64_t max);
 
 /* Adds optarg to a list with commas. */
 void option_append(struct buffer *list);
+void option_append_events(struct buffer *list);
+
+/* The arguments that follow the options, ending in NULL. NULL if there are none. */
+const char *const *target_operands(int argc, char **argv);
 
 /* The daemon */
 

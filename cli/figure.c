@@ -152,3 +152,41 @@ uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_coun
 		longest = MAX(longest, counters[i].enabled_ns);
 	return longest;
 }
+
+bool event_is_supported(const struct cgperf_reading *reading, size_t event)
+{
+	return reading->n_cgroups > 0 &&
+	       reading->cgroups[0]->counters[event].state != CGPERF_NOT_SUPPORTED;
+}
+
+bool any_event_is_supported(const struct cgperf_reading *reading)
+{
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (event_is_supported(reading, i))
+			return true;
+	return false;
+}
+
+double counted_percent(const struct cgperf_counter *counter)
+{
+	double percent;
+
+	if (counter->running_ns >= counter->enabled_ns)
+		return counter->state == CGPERF_NOT_COUNTED ? 0 : 100;
+	if (counter->running_ns == 0)
+		return 0;
+
+	percent = 100 * (double)counter->running_ns / (double)counter->enabled_ns;
+	return MIN(MAX(percent, 0.01), 99.99);
+}
+
+double least_counted_percent(const struct cgperf_reading *reading,
+			     const struct cgperf_counter *counters)
+{
+	double least = 100;
+
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (counters[i].state != CGPERF_NOT_SUPPORTED)
+			least = fmin(least, counted_percent(&counters[i]));
+	return least;
+}

@@ -44,3 +44,12 @@ double reduce_rate(double rate, const char **ret_prefix);
 
 /* For how long the counters' cgroup ran, whichever events there are. */
 uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_counter *counters);
+
+/* false too when the reading has no cgroup to tell by. */
+bool event_is_supported(const struct cgperf_reading *reading, size_t event);
+bool any_event_is_supported(const struct cgperf_reading *reading);
+
+/* The percentage of its time for which a counter ran: 0 or 100 only if that is exact. */
+double counted_percent(const struct cgperf_counter *counter);
+double least_counted_percent(const struct cgperf_reading *reading,
+			     const struct cgperf_counter *counters);

@@ -10,7 +10,7 @@
 #define ID_LENGTH 64
 #define SHORT_ID_LENGTH 12
 
-static _printf_(1, 2) struct number number_printf(const char *format, ...)
+struct number number_printf(const char *format, ...)
 {
 	struct number number;
 	va_list ap;
@@ -85,19 +85,6 @@ struct number format_duration(uint64_t ns)
 	for (; value >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
 		value /= 1000;
 	return number_printf("%.*f %s", decimals_for_three_digits(value), value, units[unit]);
-}
-
-double counted_percent(const struct cgperf_counter *counter)
-{
-	double percent;
-
-	if (counter->running_ns >= counter->enabled_ns)
-		return counter->state == CGPERF_NOT_COUNTED ? 0 : 100;
-	if (counter->running_ns == 0)
-		return 0;
-
-	percent = 100 * (double)counter->running_ns / (double)counter->enabled_ns;
-	return MIN(MAX(percent, 0.01), 99.99);
 }
 
 void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup)

@@ -9,6 +9,8 @@ struct number {
 	char text[48];
 };
 
+struct number number_printf(const char *format, ...) _printf_(1, 2);
+
 /* 1,234,567 */
 struct number format_count(uint64_t value);
 
@@ -20,9 +22,6 @@ struct number format_compact(double value);
 
 /* 850 ns, 1.23 ms, 45.6 s, 2m 05s, 3h 20m, 12d 04h */
 struct number format_duration(uint64_t ns);
-
-/* The percentage of its time for which a counter ran: 0 or 100 only if that is exact. */
-double counted_percent(const struct cgperf_counter *counter);
 
 /* The name of a container or pod, or nothing. Not escaped. */
 void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup);

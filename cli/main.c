@@ -10,6 +10,7 @@ static const struct verb {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } verbs[] = {
+	{ "top", verb_top, "Show live rates as a tree of cgroups" },
 	{ "stat", verb_stat, "Count for a while, or for one command, like perf stat" },
 	{ "read", verb_read, "Print the totals so far" },
 	{ "list", verb_list, "List the events that this machine offers" },

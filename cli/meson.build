@@ -4,7 +4,7 @@
 cli_core = declare_dependency(
   link_with: static_library(
     'cli',
-    files('figure.c', 'format.c', 'table.c'),
+    files('figure.c', 'format.c', 'table.c', 'top-columns.c', 'top-layout.c', 'top-model.c'),
     dependencies: [common, libm],
   ),
   dependencies: [common, libm],
@@ -30,7 +30,9 @@ cgperf = executable(
     'status.c',
     'targets.c',
     'ticker.c',
+    'top-screen.c',
+    'top.c',
   ),
-  dependencies: [cli_core, libcgperf, libsystemd],
+  dependencies: [cli_core, libcgperf, libsystemd, dependency('ncursesw')],
   install: true,
 )

@@ -29,12 +29,7 @@ int verb_read(int argc, char **argv)
 
 	while ((option = next_option(argc, argv, &syntax)) >= 0)
 		options.flags |= option == 'r' ? CGPERF_READ_RECURSIVE : CGPERF_READ_PER_CPU;
-
-	for (int i = optind; i < argc; i++)
-		if (!*argv[i])
-			usage_error("a TARGET is empty; the root cgroup is /");
-	if (optind < argc)
-		options.targets = (const char *const *)argv + optind;
+	options.targets = target_operands(argc, argv);
 
 	/* JSON has no notes, and so no use for the daemon's status. */
 	r = arg_json ? connect_to_daemon(&session.connection) : session_open(&session, NULL);

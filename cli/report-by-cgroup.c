@@ -26,28 +26,14 @@ struct row {
 	size_t position;
 };
 
-static bool is_supported(const struct cgperf_reading *reading, size_t event)
-{
-	return reading->n_cgroups > 0 &&
-	       reading->cgroups[0]->counters[event].state != CGPERF_NOT_SUPPORTED;
-}
-
-static bool is_any_supported(const struct cgperf_reading *reading)
-{
-	for (size_t i = 0; i < reading->n_events; i++)
-		if (is_supported(reading, i))
-			return true;
-	return false;
-}
-
 /* A whole column of "<not supported>" says less than the note under the table does. */
 static void choose_columns(struct layout *l)
 {
 	const struct cgperf_reading *reading = l->report->reading;
-	bool keep_all = !is_any_supported(reading);
+	bool keep_all = !any_event_is_supported(reading);
 
 	for (size_t i = 0; i < reading->n_events; i++)
-		if (keep_all || is_supported(reading, i))
+		if (keep_all || event_is_supported(reading, i))
 			l->columns[l->n_columns++] = (struct column){
 				.event = i,
 				.measure = report_measure(l->report, i),
@@ -102,17 +88,15 @@ static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
 {
 	const struct cgperf_counter *counters = cpu ? cpu->counters : cgroup->counters;
 	_cleanup_(buffer_clear) struct buffer name = { 0 }, path = { 0 };
-	double least = 100;
+	double least = least_counted_percent(l->report->reading, counters);
 
 	if (cpu)
 		table_add(l->table, CELL_RIGHT, "%u", cpu->cpu);
 	else
 		table_add(l->table, CELL_RIGHT, "%s", cgroup->n_cpus > 0 ? "all" : "");
 
-	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++) {
+	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++)
 		add_cells(l, c, counters);
-		least = fmin(least, counted_percent(&counters[c->event]));
-	}
 
 	/* As a heading, 100% shows only where some other row makes the column worth having. */
 	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);
@@ -146,7 +130,7 @@ static int busiest_first(const void *left, const void *right)
 static size_t choose_rows(const struct report *report, struct row *rows)
 {
 	const struct cgperf_reading *reading = report->reading;
-	bool ranked = report->survey && reading->elapsed_ns > 0 && is_any_supported(reading);
+	bool ranked = report->survey && reading->elapsed_ns > 0 && any_event_is_supported(reading);
 	size_t n = 0;
 
 	for (size_t i = 0; i < reading->n_cgroups; i++) {

@@ -28,15 +28,11 @@ const char *counter_excuse(const struct cgperf_counter *counter)
 struct number format_counter(const struct cgperf_counter *counter, double scale)
 {
 	const char *excuse = counter_excuse(counter);
-	struct number number;
 
 	if (excuse)
-		snprintf(number.text, sizeof(number.text), "%s", excuse);
-	else if (scale == 1)
-		number = format_count(counter->value);
-	else
-		number = format_decimal((double)counter->value * scale, 2);
-	return number;
+		return number_printf("%s", excuse);
+	return scale == 1 ? format_count(counter->value)
+			  : format_decimal((double)counter->value * scale, 2);
 }
 
 bool report_has_activity(const struct report *report, const struct cgperf_counter *counters)

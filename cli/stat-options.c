@@ -120,9 +120,7 @@ static void take_option(struct stat_options *o, int option)
 {
 	switch (option) {
 	case 'e':
-		if (!*optarg)
-			usage_error("-e needs an event; 'cgperf list' shows them");
-		option_append(&o->events);
+		option_append_events(&o->events);
 		break;
 	case 'G':
 		if (optarg[strspn(optarg, ",")] == '\0')
@@ -139,13 +137,13 @@ static void take_option(struct stat_options *o, int option)
 		o->per_cpu = true;
 		break;
 	case 'I':
-		o->interval_ns = option_number("-I", UINT32_MAX) * NSEC_PER_MSEC;
+		o->interval_ns = option_number("-I", 1, UINT32_MAX) * NSEC_PER_MSEC;
 		break;
 	case OPTION_INTERVAL_COUNT:
-		o->interval_count = option_number("--interval-count", UINT32_MAX);
+		o->interval_count = option_number("--interval-count", 1, UINT32_MAX);
 		break;
 	case OPTION_TIMEOUT:
-		o->timeout_ns = option_number("--timeout", UINT32_MAX) * NSEC_PER_MSEC;
+		o->timeout_ns = option_number("--timeout", 1, UINT32_MAX) * NSEC_PER_MSEC;
 		break;
 	case 'x':
 		if (!*optarg || strpbrk(optarg, "\"\r\n"))

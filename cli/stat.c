@@ -61,11 +61,7 @@ static int take_reading(struct measurement *m, struct cgperf_reading **ret)
 
 static struct number format_seconds(uint64_t ns)
 {
-	struct number number;
-
-	snprintf(number.text, sizeof(number.text), "%" PRIu64 ".%09" PRIu64, ns / NSEC_PER_SEC,
-		 ns % NSEC_PER_SEC);
-	return number;
+	return number_printf("%" PRIu64 ".%09" PRIu64, ns / NSEC_PER_SEC, ns % NSEC_PER_SEC);
 }
 
 static int print_counts(struct measurement *m, const struct cgperf_reading *delta)

@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <math.h>
+
+#include "cli/top-columns.h"
+
+/* Where to break a name: after the punctuation nearest its middle. 0 if there is none. */
+static size_t find_break(const char *name)
+{
+	size_t length = strlen(name), best = 0;
+
+	for (size_t i = 1; i < length; i++)
+		if (strchr("-._/,", name[i - 1]) && MAX(i, length - i) < MAX(best, length - best))
+			best = i;
+	return best;
+}
+
+static bool add_column(struct top_columns *columns, struct top_column column, const char *name,
+		       const char *upper, size_t upper_length, const char *heading)
+{
+	column.name = strdup(name);
+	column.upper_heading = strndup(upper, upper_length);
+	column.heading = strdup(heading);
+	columns->items[columns->n++] = column;
+	return column.name && column.upper_heading && column.heading;
+}
+
+static bool add_rate(struct top_columns *columns, const struct cgperf_reading *reading,
+		     size_t event)
+{
+	const char *name = reading->events[event];
+	size_t cut = find_break(name);
+
+	return add_column(columns, (struct top_column){ TOP_COLUMN_RATE, event }, name, name, cut,
+			  name + cut);
+}
+
+static bool add_figures(struct top_columns *columns, const struct cgperf_reading *reading,
+			size_t event)
+{
+	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
+	const char *name = reading->events[event];
+	size_t cut = find_break(name);
+	bool ok = true;
+
+	for (size_t i = 0; i < figures.n; i++) {
+		struct top_column column = { TOP_COLUMN_FIGURE, event, figures.items[i] };
+		const char *heading = column.figure.formula->heading;
+
+		if (heading && event_is_supported(reading, column.figure.base))
+			ok &= add_column(columns, column, heading, name, cut - (cut > 0), heading);
+	}
+	return ok;
+}
+
+/* Clocks are what CPU% shows. */
+static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
+{
+	return !event_is_clock(reading->events[event]) && event_is_supported(reading, event);
+}
+
+static bool is_multiplexed(const struct cgperf_reading *reading)
+{
+	for (size_t i = 0; i < reading->n_cgroups; i++)
+		if (least_counted_percent(reading, reading->cgroups[i]->counters) < 100)
+			return true;
+	return false;
+}
+
+int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading)
+{
+	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
+	size_t most = 2 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
+	bool ok;
+
+	*columns = (struct top_columns){ .items = calloc(most, sizeof(*columns->items)) };
+	ok = columns->items && add_column(columns, cpu, "CPU%", "", 0, "CPU%");
+
+	/* Figures say the most, and a narrow screen shows only the first few columns. */
+	for (size_t i = 0; ok && i < reading->n_events; i++)
+		ok = !deserves_columns(reading, i) || add_figures(columns, reading, i);
+	for (size_t i = 0; ok && i < reading->n_events; i++)
+		ok = !deserves_columns(reading, i) || add_rate(columns, reading, i);
+	if (ok && is_multiplexed(reading))
+		ok = add_column(columns, counted, "counted", "", 0, "counted");
+	return ok ? 0 : -ENOMEM;
+}
+
+void top_columns_clear(struct top_columns *columns)
+{
+	for (size_t i = 0; i < columns->n; i++) {
+		free(columns->items[i].name);
+		free(columns->items[i].heading);
+		free(columns->items[i].upper_heading);
+	}
+	free(columns->items);
+	*columns = (struct top_columns){ 0 };
+}
+
+bool top_columns_equal(const struct top_columns *a, const struct top_columns *b)
+{
+	if (a->n != b->n)
+		return false;
+
+	for (size_t i = 0; i < a->n; i++)
+		if (!streq(a->items[i].name, b->items[i].name) ||
+		    !streq(a->items[i].upper_heading, b->items[i].upper_heading))
+			return false;
+	return true;
+}
+
+double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
+			const struct cgperf_counter *counters)
+{
+	double elapsed = delta->elapsed_ns > 0 ? (double)delta->elapsed_ns : NAN;
+
+	switch (column->kind) {
+	case TOP_COLUMN_CPU:
+		/* The time comes with the events, so it is unknown unless one of them works. */
+		return any_event_is_supported(delta)
+			       ? 100 * (double)time_run(delta, counters) / elapsed
+			       : NAN;
+	case TOP_COLUMN_RATE:
+		return counters[column->event].state == CGPERF_COUNTED
+			       ? 1e9 * (double)counters[column->event].value / elapsed
+			       : NAN;
+	case TOP_COLUMN_FIGURE:
+		return figure_value(&column->figure, column->event, counters, delta->elapsed_ns);
+	default:
+		return least_counted_percent(delta, counters);
+	}
+}
+
+struct number top_column_format(const struct top_column *column, double value)
+{
+	if (isnan(value))
+		return number_printf("%s", column->kind == TOP_COLUMN_FIGURE ? "" : "n/c");
+
+	switch (column->kind) {
+	case TOP_COLUMN_CPU:
+		if (value > 0 && value < 0.05)
+			return number_printf("<0.1");
+		return number_printf("%.*f", value > 0 && value < 9999, value);
+	case TOP_COLUMN_RATE:
+		return format_compact(value);
+	case TOP_COLUMN_FIGURE:
+		return value < 999 ? number_printf("%.2f", value) : format_compact(value);
+	default:
+		return number_printf("%.0f%%", value < 100 ? fmin(value, 99) : value);
+	}
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cli/figure.h"
+#include "cli/format.h"
+
+/* The numbers that top shows for each cgroup. */
+
+enum top_column_kind {
+	TOP_COLUMN_CPU,     /* Time run, as a percentage of one CPU. */
+	TOP_COLUMN_RATE,    /* An event per second. */
+	TOP_COLUMN_FIGURE,  /* Derived from an event. */
+	TOP_COLUMN_COUNTED, /* The least share of the time for which any event was counted. */
+};
+
+struct top_column {
+	enum top_column_kind kind;
+	size_t event;
+	struct figure figure;
+	char *name;    /* The event, or the heading of anything else. */
+	char *heading; /* In two lines, so that long names leave room for more columns. */
+	char *upper_heading;
+};
+
+struct top_columns {
+	struct top_column *items;
+	size_t n;
+};
+
+int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading);
+void top_columns_clear(struct top_columns *columns);
+bool top_columns_equal(const struct top_columns *a, const struct top_columns *b);
+
+/* NAN where there is no value. */
+double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
+			const struct cgperf_counter *counters);
+struct number top_column_format(const struct top_column *column, double value);

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <math.h>
+
+#include "cli/top-model.h"
+
+#define FOREACH_ROW(row, m) for (struct top_row *row = (m)->rows; row; row = row->hh.next)
+
+static void row_free(struct top_row *row)
+{
+	free(row->path);
+	free(row->name);
+	free(row->image);
+	free(row->history);
+	free(row);
+}
+DEFINE_CLEANUP(struct top_row *, row_free)
+
+static void drop_unmarked_rows(struct top_model *m)
+{
+	struct top_row *row, *next;
+
+	HASH_ITER(hh, m->rows, row, next) {
+		if (row->marked)
+			continue;
+		if (row == m->selected)
+			m->selected = NULL;
+		HASH_DEL(m->rows, row); /* NOLINT(clang-analyzer-unix.Malloc) */
+		row_free(row);
+	}
+}
+
+static void unmark_rows(struct top_model *m)
+{
+	FOREACH_ROW(row, m)
+		row->marked = false;
+}
+
+void top_model_clear(struct top_model *m)
+{
+	unmark_rows(m);
+	drop_unmarked_rows(m);
+	top_columns_clear(&m->columns);
+	buffer_clear(&m->filter);
+	free(m->visible);
+	*m = (struct top_model){ 0 };
+}
+
+static int reset_history(struct top_row *row, size_t n_columns)
+{
+	free(row->history);
+	row->history = calloc(n_columns, TOP_HISTORY * sizeof(double));
+	if (!row->history)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < n_columns * TOP_HISTORY; i++)
+		row->history[i] = NAN;
+	return 0;
+}
+
+bool top_model_sort_by(struct top_model *m, const char *name)
+{
+	if (strcasecmp(name, "name") == 0) {
+		m->sort = TOP_SORT_BY_NAME;
+		return true;
+	}
+
+	if (strcasecmp(name, "cpu") == 0 || event_is_clock(name))
+		name = "CPU%";
+	for (size_t i = 0; i < m->columns.n; i++)
+		if (strcasecmp(name, m->columns.items[i].name) == 0) {
+			m->sort = (int)i;
+			return true;
+		}
+	return false;
+}
+
+int top_model_set_columns(struct top_model *m, const struct cgperf_reading *totals)
+{
+	_cleanup_(top_columns_clear) struct top_columns old = m->columns;
+	int r = top_columns_init(&m->columns, totals);
+
+	if (r < 0 || top_columns_equal(&old, &m->columns))
+		return r;
+
+	if (m->sort > 0 && !top_model_sort_by(m, old.items[m->sort].name))
+		m->sort = 0;
+	FOREACH_ROW(row, m)
+		if (reset_history(row, m->columns.n) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static struct top_row *find_row(const struct top_model *m, const char *path, size_t length)
+{
+	struct top_row *row;
+
+	HASH_FIND(hh, m->rows, path, length, row);
+	return row;
+}
+
+static struct top_row *add_row(struct top_model *m, const char *path)
+{
+	_cleanup_(row_freep) struct top_row *row = calloc(1, sizeof(*row));
+
+	if (!row)
+		return NULL;
+	row->path = strdup(path);
+	if (!row->path || reset_history(row, m->columns.n) < 0)
+		return NULL;
+
+	HASH_ADD_KEYPTR(hh, m->rows, row->path, strlen(path), row);
+	return TAKE_PTR(row);
+}
+
+static int update_row(struct top_model *m, const struct cgperf_reading *delta,
+		      const struct cgperf_cgroup *cgroup)
+{
+	struct top_row *row =
+		find_row(m, cgroup->path, strlen(cgroup->path)) ?: add_row(m, cgroup->path);
+	struct buffer name = { 0 };
+
+	if (!row)
+		return -ENOMEM;
+
+	/* A container's name may come late. */
+	put_workload_name(&name, cgroup);
+	free(row->name);
+	free(row->image);
+	row->name = buffer_take(&name);
+	row->image = strdup(cgroup->container ? cgroup->container->image ?: "" : "");
+	if (!row->name || !row->image)
+		return -ENOMEM;
+
+	row->removed = cgroup->removed;
+	row->container = cgroup->container;
+	row->marked = true;
+	m->n_cgroups += !cgroup->removed;
+
+	for (size_t i = 0; i < m->columns.n; i++) {
+		double *history = row->history + i * TOP_HISTORY;
+
+		memmove(history, history + 1, (TOP_HISTORY - 1) * sizeof(double));
+		history[TOP_HISTORY - 1] =
+			top_column_value(&m->columns.items[i], delta, cgroup->counters);
+	}
+	return 0;
+}
+
+static struct top_row *find_parent(const struct top_model *m, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash && slash[1] ? find_row(m, path, MAX((size_t)(slash - path), 1)) : NULL;
+}
+
+int top_model_update(struct top_model *m, const struct cgperf_reading *delta)
+{
+	free(m->visible);
+	m->visible = calloc(delta->n_cgroups + 1, sizeof(void *));
+	m->n_visible = m->n_cgroups = 0;
+	if (!m->visible)
+		return -ENOMEM;
+
+	unmark_rows(m);
+	for (size_t i = 0; i < delta->n_cgroups; i++)
+		if (update_row(m, delta, delta->cgroups[i]) < 0)
+			return -ENOMEM;
+	drop_unmarked_rows(m);
+
+	FOREACH_ROW(row, m)
+		row->parent = find_parent(m, row->path);
+	top_model_arrange(m);
+	return 0;
+}
+
+static bool ran_lately(const struct top_row *row)
+{
+	for (size_t i = 0; i < TOP_HISTORY; i++)
+		if (top_row_history(row, 0)[i] > 0)
+			return true;
+	return false;
+}
+
+static bool is_wanted(const struct top_model *m, const struct top_row *row)
+{
+	const char *filter = m->filter.data ?: "";
+
+	if ((row->removed || m->only_active) && !ran_lately(row))
+		return false;
+	if (m->only_containers && !row->container)
+		return false;
+	return strcasestr(row->path, filter) || strcasestr(row->name, filter) ||
+	       strcasestr(row->image, filter);
+}
+
+const char *top_row_label(const struct top_model *m, const struct top_row *row)
+{
+	if (*row->name)
+		return row->name;
+	return m->flat || !row->parent ? row->path : strrchr(row->path, '/') + 1;
+}
+
+static int compare_rows(const void *left, const void *right, void *userdata)
+{
+	const struct top_row *a = *(struct top_row *const *)left;
+	const struct top_row *b = *(struct top_row *const *)right;
+	const struct top_model *m = userdata;
+	int order;
+
+	if (m->sort == TOP_SORT_BY_NAME) {
+		order = strverscmp(top_row_label(m, a), top_row_label(m, b));
+	} else {
+		double x = top_row_value(a, (size_t)m->sort), y = top_row_value(b, (size_t)m->sort);
+
+		/* Rows without a value come last in either direction. */
+		if (!isnan(x) != !isnan(y))
+			return isnan(x) ? 1 : -1;
+		order = (x < y) - (x > y);
+	}
+	return (m->reverse ? -order : order) ?: strverscmp(a->path, b->path);
+}
+
+bool top_row_is_folded(const struct top_model *m, const struct top_row *row)
+{
+	return row->folded && row->first_child && m->filter.size == 0;
+}
+
+/* Turns the sorted list into a walk of the tree, in which siblings keep their order. */
+static void arrange_as_tree(struct top_model *m)
+{
+	struct top_row *row = NULL;
+
+	while (m->n_visible > 0) {
+		struct top_row *child = m->visible[--m->n_visible];
+		struct top_row **first = child->parent ? &child->parent->first_child : &row;
+
+		child->next_sibling = *first;
+		*first = child;
+	}
+
+	while (row) {
+		m->visible[m->n_visible++] = row;
+		if (row->first_child && !top_row_is_folded(m, row)) {
+			row = row->first_child;
+			continue;
+		}
+		while (row->parent && !row->next_sibling)
+			row = row->parent;
+		row = row->next_sibling;
+	}
+}
+
+/* On the row that had it, or else on its nearest visible ancestor, or else where it was. */
+static void place_cursor(struct top_model *m)
+{
+	struct top_row *target = m->selected;
+
+	unmark_rows(m);
+	for (size_t i = 0; i < m->n_visible; i++)
+		m->visible[i]->marked = true;
+	while (target && !target->marked)
+		target = target->parent;
+
+	for (size_t i = 0; i < m->n_visible; i++)
+		if (m->visible[i] == target)
+			m->cursor = i;
+	top_model_move_cursor(m, 0);
+}
+
+void top_model_arrange(struct top_model *m)
+{
+	unmark_rows(m);
+	m->n_visible = 0;
+
+	FOREACH_ROW(row, m) {
+		row->first_child = row->next_sibling = NULL;
+		if (!is_wanted(m, row))
+			continue;
+
+		/* A tree also shows the way to each row. */
+		for (struct top_row *r = row; r && !r->marked; r = m->flat ? NULL : r->parent) {
+			r->marked = true;
+			m->visible[m->n_visible++] = r;
+		}
+	}
+
+	if (m->n_visible > 0)
+		qsort_r(m->visible, m->n_visible, sizeof(void *), compare_rows, m);
+	if (!m->flat)
+		arrange_as_tree(m);
+	place_cursor(m);
+}
+
+void top_model_move_cursor(struct top_model *m, long rows)
+{
+	long last = (long)m->n_visible - 1;
+
+	m->cursor = (size_t)MAX(0, MIN((long)m->cursor + rows, last));
+	m->selected = last >= 0 ? m->visible[m->cursor] : NULL;
+}
+
+void top_model_toggle_fold(struct top_model *m)
+{
+	struct top_row *row = m->selected;
+
+	if (!row || m->flat || m->filter.size > 0)
+		return;
+
+	if (!row->first_child && row->parent)
+		row = row->parent;
+	row->folded = !row->folded;
+	top_model_arrange(m);
+}
+
+void top_model_fold_all(struct top_model *m, bool folded)
+{
+	FOREACH_ROW(row, m)
+		row->folded = folded && row->parent;
+	top_model_arrange(m);
+}

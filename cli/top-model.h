@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include <uthash.h>
+
+#include "cli/top-columns.h"
+
+/* What top shows, apart from how: the tree of cgroups, its history, order, filter and cursor. */
+
+#define TOP_HISTORY 16
+#define TOP_SORT_BY_NAME (-1)
+
+struct top_row {
+	char *path;
+	char *name;  /* Of its container or pod, or empty. */
+	char *image; /* Or empty. */
+	bool removed, container, folded;
+	struct top_row *parent; /* NULL for the top of a tree. */
+
+	/* For each column the latest TOP_HISTORY values, oldest first. NAN before it was seen. */
+	double *history;
+
+	/* Of the rows that pass the filter, in their order. */
+	struct top_row *first_child, *next_sibling;
+
+	bool marked;
+	UT_hash_handle hh;
+};
+
+/* A zeroed struct is an empty tree, sorted by CPU time. */
+struct top_model {
+	/* After changing these, call top_model_arrange(). */
+	int sort; /* A column, or TOP_SORT_BY_NAME. */
+	bool reverse, flat, only_active, only_containers;
+	struct buffer filter; /* A part of a path, a name or an image, in either letter case. */
+
+	struct top_columns columns;
+	struct top_row *rows; /* By path. */
+	size_t n_cgroups;     /* Those that exist. */
+
+	struct top_row **visible;
+	size_t n_visible, cursor;
+	struct top_row *selected; /* visible[cursor], or NULL. It stays when the order changes. */
+};
+
+void top_model_clear(struct top_model *m);
+
+/* Chooses the columns that suit these totals. If they are new ones, history starts again. */
+int top_model_set_columns(struct top_model *m, const struct cgperf_reading *totals);
+
+/* Adds the difference, read by path, that ends at those totals. */
+int top_model_update(struct top_model *m, const struct cgperf_reading *delta);
+
+void top_model_arrange(struct top_model *m);
+
+/* By the name of a column, "cpu" or "name", in either letter case. false if there is none. */
+bool top_model_sort_by(struct top_model *m, const char *name);
+
+void top_model_move_cursor(struct top_model *m, long rows);
+
+/* Folds or unfolds the selected row. On a row without children, folds its parent. */
+void top_model_toggle_fold(struct top_model *m);
+void top_model_fold_all(struct top_model *m, bool folded);
+
+/* A filter shows what it finds wherever that is. */
+bool top_row_is_folded(const struct top_model *m, const struct top_row *row);
+
+/* A container's name, or else the path, of which a tree needs only the last part. */
+const char *top_row_label(const struct top_model *m, const struct top_row *row);
+
+static inline const double *top_row_history(const struct top_row *row, size_t column)
+{
+	return row->history + column * TOP_HISTORY;
+}
+
+static inline double top_row_value(const struct top_row *row, size_t column)
+{
+	return top_row_history(row, column)[TOP_HISTORY - 1];
+}

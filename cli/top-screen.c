@@ -1,0 +1,383 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <curses.h>
+#include <langinfo.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+
+#include "cli/top-layout.h"
+#include "cli/top-screen.h"
+
+#define HEADER_LINES 3
+#define FOOTER_LINES 2
+#define ESCAPE 27
+#define ESCAPE_DELAY_MS 50
+#define CONTROL(c) ((c) - '@')
+
+enum color {
+	COLOR_PLAIN,
+	COLOR_ACCENT,
+	COLOR_NOTICE,
+};
+
+struct top_screen {
+	SCREEN *terminal;
+	struct top_model *model;
+	struct top_layout layout;
+	size_t first_row;
+	bool help, typing, paused;
+};
+
+static const char *const help[] = {
+	"Up Down j k   Move; also PgUp PgDn, Home End, g G",
+	"Left Right    Sort by the next column, scrolling to it; also < >",
+	"r             Reverse the order",
+	"t             Tree or list",
+	"Space Enter   Fold or unfold",
+	"- +           Fold or unfold everything",
+	"/             Filter by path, name or image; Esc clears the filter",
+	"c             Only containers",
+	"a             Only cgroups that ran lately",
+	"p             Pause",
+	"q             Quit",
+	"",
+	"Each row includes all that is below it. Events are per second.",
+	"CPU%          Time run, where 100 is one whole CPU",
+	"IPC, MPKI     Instructions per cycle; misses per 1000 instructions",
+	"counted       The least share of the time that an event had a counter",
+	"n/c           Not counted: the cgroup ran and the event did not",
+	"history       The sorted column, from zero to the row's own peak",
+};
+
+static bool can_move_cursor(void)
+{
+	const char *move_cursor = tigetstr("cup");
+
+	return move_cursor && (intptr_t)move_cursor != -1;
+}
+
+int top_screen_new(struct top_model *model, struct top_screen **ret)
+{
+	_cleanup_free_ struct top_screen *s = calloc(1, sizeof(*s));
+
+	if (!s)
+		return -ENOMEM;
+
+	s->terminal = newterm(NULL, stdout, stdin);
+	if (!s->terminal)
+		return -ENOTTY;
+	if (!can_move_cursor()) {
+		top_screen_free(TAKE_PTR(s));
+		return -ENOTTY;
+	}
+
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, true);
+	nodelay(stdscr, true);
+	set_escdelay(ESCAPE_DELAY_MS);
+	typeahead(-1);
+
+	if (!*(getenv("NO_COLOR") ?: "") && has_colors() && start_color() == OK &&
+	    use_default_colors() == OK) {
+		init_pair(COLOR_ACCENT, COLOR_CYAN, -1);
+		init_pair(COLOR_NOTICE, COLOR_YELLOW, -1);
+	}
+
+	s->model = model;
+	s->layout.model = model;
+	s->layout.ascii = !streq(nl_langinfo(CODESET), "UTF-8");
+	*ret = TAKE_PTR(s);
+	return 0;
+}
+
+void top_screen_free(struct top_screen *s)
+{
+	endwin();
+	delscreen(s->terminal);
+	free(s);
+}
+
+bool top_screen_is_paused(const struct top_screen *s)
+{
+	return s->paused;
+}
+
+static size_t page_size(void)
+{
+	return (size_t)MAX(LINES - HEADER_LINES - FOOTER_LINES, 1);
+}
+
+/* Draws a line that is safe already, across the whole screen, and empties its buffer. */
+static void draw_line(int y, attr_t style, enum color color, struct buffer *line)
+{
+	if (line->data && move(y, 0) == OK) {
+		addnstr(line->data, (int)text_fit(line->data, (size_t)COLS));
+		mvchgat(y, 0, -1, style, (short)color, NULL);
+	}
+	buffer_clear(line);
+}
+
+static void draw_text(const struct top_screen *s, int y, attr_t style, enum color color,
+		      const char *text)
+{
+	struct buffer line = { 0 };
+
+	top_layout_put_text(&s->layout, text, SIZE_MAX, &line);
+	draw_line(y, style, color, &line);
+}
+
+static void draw_title(const struct top_screen *s, uint64_t delay_ns)
+{
+	_cleanup_(buffer_clear) struct buffer title = { 0 };
+	const struct top_model *m = s->model;
+	const char *sorted = m->sort == TOP_SORT_BY_NAME ? "name" : m->columns.items[m->sort].name;
+
+	buffer_printf(&title, "cgperf top: %s cgroup%s, per second, ",
+		      format_count(m->n_cgroups).text, m->n_cgroups == 1 ? "" : "s");
+	if (s->paused)
+		buffer_puts(&title, "PAUSED");
+	else
+		buffer_printf(&title, "every %g s", (double)delay_ns / 1e9);
+	buffer_printf(&title, ", by %s%s%s%s", sorted, m->reverse ? " reversed" : "",
+		      m->only_containers ? ", containers" : "", m->only_active ? ", active" : "");
+	if (m->filter.size > 0)
+		buffer_printf(&title, ", filter '%s'", m->filter.data);
+	draw_text(s, 0, A_BOLD, COLOR_PLAIN, title.data ?: "");
+}
+
+static void draw_heading(const struct top_screen *s)
+{
+	struct buffer line = { 0 };
+	size_t x, width;
+
+	top_layout_locate_sort(&s->layout, &x, &width);
+	for (int y = 1; y < HEADER_LINES; y++) {
+		top_layout_put_heading(&s->layout, y == 1, &line);
+		draw_line(y, A_NORMAL, COLOR_ACCENT, &line);
+	}
+	mvchgat(HEADER_LINES - 1, (int)x, (int)width, A_REVERSE, COLOR_ACCENT, NULL);
+}
+
+static void draw_rows(struct top_screen *s, bool stale)
+{
+	const struct top_model *m = s->model;
+	size_t page = page_size();
+
+	s->first_row = MIN(s->first_row, m->n_visible - MIN(m->n_visible, page));
+	s->first_row = MIN(s->first_row, m->cursor);
+	if (m->cursor >= s->first_row + page)
+		s->first_row = m->cursor - page + 1;
+
+	for (size_t i = 0; i < page && s->first_row + i < m->n_visible; i++) {
+		const struct top_row *row = m->visible[s->first_row + i];
+		attr_t style = *row->name ? A_BOLD : A_NORMAL;
+		struct buffer line = { 0 };
+
+		if (stale || !(top_row_value(row, 0) > 0))
+			style = A_DIM;
+		top_layout_put_row(&s->layout, row, &line);
+		draw_line(HEADER_LINES + (int)i, row == m->selected ? A_REVERSE : style,
+			  COLOR_PLAIN, &line);
+	}
+
+	if (m->n_visible == 0)
+		draw_text(s, HEADER_LINES, A_DIM, COLOR_PLAIN,
+			  m->visible ? "No cgroup matches." : "Counting...");
+}
+
+static void draw_selection(const struct top_screen *s)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	const struct top_model *m = s->model;
+	struct buffer line = { 0 };
+
+	if (!m->selected)
+		return;
+
+	buffer_printf(&text, "%zu/%zu  ", m->cursor + 1, m->n_visible);
+	if (*m->selected->image)
+		buffer_printf(&text, "%s  ", m->selected->image);
+	buffer_puts(&text, m->selected->path);
+	top_layout_put_text(&s->layout, text.data ?: "", (size_t)COLS, &line);
+	draw_line(LINES - 2, A_NORMAL, COLOR_ACCENT, &line);
+}
+
+static void draw_last_line(const struct top_screen *s, const char *notice)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+
+	if (s->typing) {
+		buffer_printf(&text, "Filter: %s_", s->model->filter.data ?: "");
+		draw_text(s, LINES - 1, A_BOLD, COLOR_PLAIN, text.data ?: "");
+	} else if (*notice) {
+		buffer_printf(&text, "? help  %s", notice);
+		draw_text(s, LINES - 1, A_NORMAL, COLOR_NOTICE, text.data ?: "");
+	} else {
+		draw_text(s, LINES - 1, A_NORMAL, COLOR_PLAIN,
+			  "? help  q quit  < > sort  / filter  Space fold  t tree/list  "
+			  "c containers");
+	}
+}
+
+void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice, bool stale)
+{
+	struct winsize size;
+
+	/* SIGWINCH is blocked, so ncurses has not heard of it. */
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0 &&
+	    is_term_resized(size.ws_row, size.ws_col)) {
+		resize_term(size.ws_row, size.ws_col);
+		clearok(curscr, true);
+	}
+	erase();
+
+	if (s->help) {
+		draw_text(s, 0, A_BOLD, COLOR_PLAIN, "cgperf top: help. Any key returns.");
+		for (size_t i = 0; i < ARRAY_SIZE(help); i++)
+			draw_text(s, 2 + (int)i, A_NORMAL, COLOR_PLAIN, help[i]);
+	} else {
+		top_layout_fit(&s->layout, (size_t)COLS);
+		draw_title(s, delay_ns);
+		draw_heading(s);
+		draw_rows(s, stale);
+		if (LINES > HEADER_LINES + FOOTER_LINES) {
+			draw_selection(s);
+			draw_last_line(s, notice);
+		}
+	}
+	refresh();
+}
+
+static void erase_character(struct buffer *text)
+{
+	while (text->size > 0) {
+		bool continuation = (text->data[--text->size] & 0xc0) == 0x80;
+
+		text->data[text->size] = '\0';
+		if (!continuation)
+			break;
+	}
+}
+
+/* Returns whether the key was one for the filter's prompt. */
+static bool edit_filter(struct top_screen *s, int key)
+{
+	struct buffer *filter = &s->model->filter;
+
+	if (key == '\n' || key == KEY_ENTER || key == ESCAPE)
+		s->typing = false;
+
+	if (key == ESCAPE || key == CONTROL('U'))
+		buffer_clear(filter);
+	else if (key == KEY_BACKSPACE || key == CONTROL('H') || key == 0x7f)
+		erase_character(filter);
+	else if (key >= ' ' && key <= UCHAR_MAX)
+		buffer_putc(filter, (char)key);
+	else
+		return !s->typing;
+
+	top_model_arrange(s->model);
+	return true;
+}
+
+/* How many rows the key moves the cursor. */
+static long movement(const struct top_model *m, int key)
+{
+	switch (key) {
+	case KEY_UP:
+	case 'k':
+		return -1;
+	case KEY_DOWN:
+	case 'j':
+		return 1;
+	case KEY_PPAGE:
+		return -(long)page_size();
+	case KEY_NPAGE:
+		return (long)page_size();
+	case KEY_HOME:
+	case 'g':
+		return -(long)m->n_visible;
+	case KEY_END:
+	case 'G':
+		return (long)m->n_visible;
+	default:
+		return 0;
+	}
+}
+
+static void act_on_key(struct top_screen *s, int key)
+{
+	struct top_model *m = s->model;
+
+	switch (key) {
+	case KEY_LEFT:
+	case '<':
+		m->sort = MAX(m->sort - 1, TOP_SORT_BY_NAME);
+		break;
+	case KEY_RIGHT:
+	case '>':
+		m->sort = MIN(m->sort + 1, (int)m->columns.n - 1);
+		break;
+	case 'r':
+		m->reverse = !m->reverse;
+		break;
+	case 't':
+		m->flat = !m->flat;
+		break;
+	case 'c':
+		m->only_containers = !m->only_containers;
+		break;
+	case 'a':
+		m->only_active = !m->only_active;
+		break;
+	case ' ':
+	case '\n':
+	case KEY_ENTER:
+		top_model_toggle_fold(m);
+		return;
+	case '-':
+	case '+':
+	case '=':
+		top_model_fold_all(m, key == '-');
+		return;
+	case '/':
+		s->typing = true;
+		return;
+	case ESCAPE:
+		buffer_clear(&m->filter);
+		break;
+	case 'p':
+		s->paused = !s->paused;
+		return;
+	case '?':
+	case 'h':
+	case KEY_F(1):
+		s->help = true;
+		return;
+	case CONTROL('L'):
+		clearok(curscr, true);
+		return;
+	default:
+		top_model_move_cursor(m, movement(m, key));
+		return;
+	}
+	top_model_arrange(m);
+}
+
+bool top_screen_read_keys(struct top_screen *s)
+{
+	for (int key; (key = getch()) != ERR;) {
+		if (key == KEY_RESIZE || (s->typing && edit_filter(s, key)))
+			continue;
+
+		if (s->help)
+			s->help = false;
+		else if (key == 'q')
+			return false;
+		else
+			act_on_key(s, key);
+	}
+	return true;
+}

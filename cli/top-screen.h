@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "cli/top-model.h"
+
+/* top on a terminal. This is all that knows of ncurses. */
+struct top_screen;
+
+/* -ENOTTY: the terminal that $TERM names is unknown, or cannot move its cursor. */
+int top_screen_new(struct top_model *model, struct top_screen **ret);
+void top_screen_free(struct top_screen *s);
+
+/* notice is a line for the user, or empty. stale: the model no longer shows the present. */
+void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice, bool stale);
+
+/* Acts on the keys that are waiting. false: the user wants to leave. */
+bool top_screen_read_keys(struct top_screen *s);
+
+bool top_screen_is_paused(const struct top_screen *s);

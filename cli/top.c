@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <langinfo.h>
+
+#include "cli/cli.h"
+#include "cli/report.h"
+#include "cli/targets.h"
+#include "cli/ticker.h"
+#include "cli/top-layout.h"
+#include "cli/top-screen.h"
+
+#define MIN_DELAY_S 0.01
+#define MAX_DELAY_S 86400.0
+
+/* The screen should not stay empty for a whole delay, nor deaf while the daemon hangs. */
+#define FIRST_FRAME_NS (250 * NSEC_PER_MSEC)
+#define SCREEN_TIMEOUT_MS 5000
+
+struct top {
+	struct buffer events;
+	const char *sort;
+	uint64_t delay_ns;
+	uint64_t iterations; /* 0: no end. */
+
+	struct session session;
+	struct targets targets;
+	struct top_model model;
+	struct top_screen *screen;   /* NULL when printing. */
+	struct cgperf_reading *last; /* NULL while the daemon is away. */
+	struct buffer notice;
+	uint64_t n_frames;
+};
+
+enum {
+	OPTION_FILTER = OPTION_FIRST_FREE,
+	OPTION_LIST,
+	OPTION_CONTAINERS,
+	OPTION_ACTIVE,
+};
+
+static const struct syntax syntax = {
+	.help = "Usage: cgperf top [OPTIONS] [TARGET...]\n\n"
+		"Show live rates for every cgroup, or for each TARGET and those below it. Press ?\n"
+		"for the keys. If the output is no terminal, print one table and exit.\n\n"
+		"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
+		"  -d, --delay SECONDS      Time between refreshes (default: 1)\n"
+		"  -n, --iterations N       Exit after N refreshes; 0 for never\n"
+		"  -s, --sort COLUMN        cpu (default), name, an event, IPC or MPKI\n"
+		"      --filter TEXT        Only cgroups with TEXT in their path, name or image\n"
+		"      --containers         Only containers\n"
+		"      --active             Only cgroups that ran lately\n"
+		"      --list               A list rather than a tree\n" COMMON_HELP,
+	.options =
+		(const struct option[]){
+			{ "event", required_argument, NULL, 'e' },
+			{ "delay", required_argument, NULL, 'd' },
+			{ "iterations", required_argument, NULL, 'n' },
+			{ "sort", required_argument, NULL, 's' },
+			{ "filter", required_argument, NULL, OPTION_FILTER },
+			{ "containers", no_argument, NULL, OPTION_CONTAINERS },
+			{ "active", no_argument, NULL, OPTION_ACTIVE },
+			{ "list", no_argument, NULL, OPTION_LIST },
+			COMMON_OPTIONS,
+		},
+};
+
+static void leave_screen(struct top *t)
+{
+	if (t->screen)
+		top_screen_free(TAKE_PTR(t->screen));
+}
+
+static void top_clear(struct top *t)
+{
+	leave_screen(t);
+	buffer_clear(&t->notice);
+	cgperf_reading_free(t->last);
+	top_model_clear(&t->model);
+	targets_clear(&t->targets);
+	session_clear(&t->session);
+	buffer_clear(&t->events);
+}
+
+static uint64_t option_delay(void)
+{
+	char *end;
+	double seconds = strtod(optarg, &end);
+
+	if (*end || !(seconds >= MIN_DELAY_S && seconds <= MAX_DELAY_S))
+		usage_error("-d needs a number of seconds from %g to %g, not '%s'", MIN_DELAY_S,
+			    MAX_DELAY_S, optarg);
+	return (uint64_t)(seconds * 1e9);
+}
+
+static void parse_options(struct top *t, int argc, char **argv)
+{
+	struct top_model *m = &t->model;
+
+	for (int option; (option = next_option(argc, argv, &syntax)) >= 0;)
+		switch (option) {
+		case 'e':
+			option_append_events(&t->events);
+			break;
+		case 'd':
+			t->delay_ns = option_delay();
+			break;
+		case 'n':
+			t->iterations = option_number("-n", 0, UINT32_MAX);
+			break;
+		case 's':
+			t->sort = optarg;
+			break;
+		case OPTION_FILTER:
+			buffer_clear(&m->filter);
+			buffer_puts(&m->filter, optarg);
+			break;
+		default:
+			m->only_containers |= option == OPTION_CONTAINERS;
+			m->only_active |= option == OPTION_ACTIVE;
+			m->flat |= option == OPTION_LIST;
+		}
+
+	if (arg_json && (t->sort || m->filter.data || m->only_containers || m->only_active))
+		usage_error("--json is neither sorted nor filtered; name a TARGET to narrow it");
+}
+
+static int take_reading(struct top *t, struct cgperf_reading **ret)
+{
+	struct cgperf_read_options options =
+		CGPERF_READ_OPTIONS(.flags = CGPERF_READ_BY_PATH | CGPERF_READ_RECURSIVE |
+					     CGPERF_READ_ALLOW_MISSING,
+				    .targets = (const char *const *)t->targets.paths,
+				    .events = t->session.events);
+
+	if (!arg_json)
+		options.flags |= CGPERF_READ_NO_IDLE;
+	return cgperf_read(t->session.connection, &options, ret);
+}
+
+/* The screen has one line for what the table cannot show, so this picks the gravest. */
+static void choose_notice(struct top *t, const struct report *report)
+{
+	const struct cgperf_reading *delta = report->reading;
+
+	if (report_has_activity(report, delta->lost)) {
+		buffer_puts(&t->notice, "Some counts belong to no cgroup: see cgperf status");
+		return;
+	}
+	if (!t->session.status->pmu && !t->session.added) {
+		buffer_puts(&t->notice,
+			    "This machine has no PMU: only software events are counted");
+		return;
+	}
+
+	for (size_t i = 0; i < delta->n_events && delta->n_cgroups > 0; i++)
+		if (!event_is_supported(delta, i))
+			buffer_printf(
+				&t->notice, "%s%s",
+				t->notice.size > 0 ? ", " : "Not supported: ", delta->events[i]);
+	if (t->notice.size == 0 && t->session.added && delta->n_uncore > 0)
+		buffer_puts(&t->notice, "Uncore events belong to no cgroup: see cgperf stat");
+}
+
+static void end_line(struct buffer *text)
+{
+	while (text->size > 0 && text->data[text->size - 1] == ' ')
+		text->size--;
+	buffer_putc(text, '\n');
+}
+
+static int print_frame(const struct top *t, const struct report *report)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	struct top_layout layout = { &t->model, .ascii = !streq(nl_langinfo(CODESET), "UTF-8") };
+
+	top_layout_fit(&layout, SIZE_MAX);
+	buffer_printf(&text, "%sRates per second, over %s:\n", t->n_frames > 1 ? "\n" : "",
+		      format_duration(report->reading->elapsed_ns).text);
+	for (int line = 0; line < 2; line++) {
+		top_layout_put_heading(&layout, line == 0, &text);
+		end_line(&text);
+	}
+	for (size_t i = 0; i < t->model.n_visible; i++) {
+		top_layout_put_row(&layout, t->model.visible[i], &text);
+		end_line(&text);
+	}
+
+	if (t->n_frames == 1)
+		report_put_notes(report, &text);
+	return write_text(stdout, &text);
+}
+
+static int show(struct top *t, const struct cgperf_reading *now)
+{
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *delta = NULL;
+	struct report report = { .session = &t->session };
+	int r;
+
+	r = cgperf_reading_diff(t->last, now, &delta);
+	if (r >= 0 && !arg_json)
+		r = top_model_set_columns(&t->model, now) ?: top_model_update(&t->model, delta);
+	if (r < 0) {
+		leave_screen(t);
+		return log_oom();
+	}
+
+	t->n_frames++;
+	if (arg_json)
+		return write_reading(stdout, delta);
+
+	report.reading = delta;
+	if (!t->screen)
+		return print_frame(t, &report);
+
+	buffer_clear(&t->notice);
+	choose_notice(t, &report);
+	return 0;
+}
+
+/* Without an end to reach, top outlasts a restart of the daemon. */
+static int put_up_with_absence(struct top *t, int error)
+{
+	const char *message = cgperf_error_message(t->session.connection);
+
+	if (t->iterations > 0) {
+		leave_screen(t);
+		return check_call(t->session.connection, error);
+	}
+
+	if (t->last && !t->screen)
+		log_warning("%s; trying again", message);
+	cgperf_reading_free(TAKE_PTR(t->last));
+	buffer_clear(&t->notice);
+	buffer_printf(&t->notice, "Retrying: %s", message);
+	return 0;
+}
+
+static int sample(struct top *t)
+{
+	struct cgperf_reading *now = NULL;
+	int r = t->last ? 0 : session_reopen(&t->session, t->events.data);
+
+	if (r >= 0)
+		r = take_reading(t, &now);
+	if (r < 0)
+		return put_up_with_absence(t, r);
+
+	/* After an absence, this is only the new baseline. */
+	r = t->last ? show(t, now) : 0;
+	cgperf_reading_free(t->last);
+	t->last = now;
+	return r;
+}
+
+static int run(struct top *t, int signal_fd)
+{
+	int keyboard = t->screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
+	uint64_t start = now_ns() + (t->screen ? MIN(FIRST_FRAME_NS, t->delay_ns) : t->delay_ns);
+	uint64_t deadline = start;
+
+	for (;;) {
+		uint32_t signo;
+		int r = 0;
+
+		if (t->screen)
+			top_screen_draw(t->screen, t->delay_ns, t->notice.data ?: "", !t->last);
+
+		signo = wait_until(signal_fd, keyboard, deadline).ssi_signo;
+		if ((signo != 0 && signo != SIGWINCH) ||
+		    (keyboard >= 0 && !top_screen_read_keys(t->screen)))
+			return 0;
+		if (now_ns() < deadline)
+			continue;
+
+		/* A screen's last frame stays up for one delay, since leaving wipes it. */
+		if (t->iterations > 0 && t->n_frames == t->iterations)
+			return 0;
+		if (!t->screen || !top_screen_is_paused(t->screen))
+			r = sample(t);
+		if (r < 0 || (!t->screen && t->iterations > 0 && t->n_frames == t->iterations))
+			return r;
+		deadline = next_tick(start, t->delay_ns, now_ns());
+	}
+}
+
+static int enter_screen(struct top *t)
+{
+	int r = top_screen_new(&t->model, &t->screen);
+
+	if (r == -ENOTTY)
+		log_warning("cannot draw on a terminal of type '%s', so printing tables; "
+			    "set TERM, for example to xterm",
+			    getenv("TERM") ?: "");
+	else if (r < 0)
+		return log_oom();
+	else
+		cgperf_set_timeout(t->session.connection, SCREEN_TIMEOUT_MS);
+	return 0;
+}
+
+int verb_top(int argc, char **argv)
+{
+	bool terminal = isatty(STDOUT_FILENO);
+	_cleanup_(top_clear) struct top t = { .delay_ns = NSEC_PER_SEC, .iterations = !terminal };
+	_cleanup_close_ int signal_fd = -1;
+	const char *const *names;
+	int r;
+
+	parse_options(&t, argc, argv);
+	names = target_operands(argc, argv);
+
+	r = session_open(&t.session, t.events.data);
+	if (r >= 0 && names)
+		r = targets_resolve(&t.targets, t.session.connection, names, true);
+	if (r >= 0)
+		r = check_call(t.session.connection, take_reading(&t, &t.last));
+	if (r < 0)
+		return r;
+
+	if (top_model_set_columns(&t.model, t.last) < 0)
+		return log_oom();
+	if (t.sort && !top_model_sort_by(&t.model, t.sort))
+		usage_error("there is no column '%s' to sort by", t.sort);
+
+	signal_fd = catch_signals(SIGWINCH, NULL);
+	if (signal_fd < 0)
+		return signal_fd;
+
+	r = terminal && !arg_json ? enter_screen(&t) : 0;
+	return r < 0 ? r : run(&t, signal_fd);
+}
