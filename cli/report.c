@@ -95,18 +95,22 @@ static bool any_cgroup_has(const struct cgperf_reading *reading, size_t event,
 	return false;
 }
 
+static int find_event(const struct cgperf_reading *reading, const char *name)
+{
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (streq(reading->events[i], name))
+			return (int)i;
+	return -ENOENT;
+}
+
 /* Why the event has no count, or NULL. */
 static const char *reason_of(const struct report *report, const char *name)
 {
 	const struct cgperf_event *event = session_find_event(report->session, name);
-	const struct cgperf_reading *reading = report->reading;
-	bool unsupported = event && !event->supported;
+	int index = find_event(report->reading, name);
 
-	for (size_t i = 0; i < reading->n_events; i++)
-		if (streq(reading->events[i], name))
-			unsupported |= any_cgroup_has(reading, i, CGPERF_NOT_SUPPORTED);
-
-	if (!unsupported)
+	if ((!event || event->supported) &&
+	    (index < 0 || !any_cgroup_has(report->reading, (size_t)index, CGPERF_NOT_SUPPORTED)))
 		return NULL;
 	return event && event->reason ? event->reason : "the kernel does not offer it here";
 }
@@ -139,17 +143,35 @@ static bool add_reasons(const struct report *report, const char *const *names, s
 	return any;
 }
 
+/* A default event that the machine lacks is in no reading. Without a PMU that says enough. */
+static void add_configured_reasons(const struct report *report, struct table *t)
+{
+	const struct cgperf_status *status = report->session->status;
+	const struct cgperf_reading *reading = report->reading;
+	_cleanup_free_ const char **names = calloc(status->n_events + 1, sizeof(*names));
+	size_t n = 0;
+
+	for (size_t i = 0; names && i < status->n_events; i++) {
+		const struct cgperf_event *event = status->events[i];
+
+		if (event->configured && (status->pmu || find_event(reading, event->name) >= 0))
+			names[n++] = event->name;
+	}
+	t->cells.failed |= !names;
+	add_reasons(report, names, n, t);
+}
+
 void report_put_notes(const struct report *report, struct buffer *out)
 {
 	const struct cgperf_reading *reading = report->reading;
 	const struct session *session = report->session;
 	_cleanup_(table_clear) struct table t = { 0 };
-	bool unsupported, not_counted = false;
+	bool unsupported = false, not_counted = false;
 
 	if (session->added)
 		unsupported = add_reasons(report, session->events, session->n_events, &t);
 	else
-		unsupported = add_reasons(report, reading->events, reading->n_events, &t);
+		add_configured_reasons(report, &t);
 
 	/* Someone who chose software events need not hear of it. */
 	if (!session->status->pmu && (unsupported || !session->added))

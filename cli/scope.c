@@ -17,7 +17,8 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-static int get_cgroup_of(pid_t pid, char **ret)
+/* NULL, with errno set, on failure. */
+static char *cgroup_of(pid_t pid)
 {
 	_cleanup_fclose_ FILE *file = NULL;
 	_cleanup_free_ char *line = NULL;
@@ -27,17 +28,16 @@ static int get_cgroup_of(pid_t pid, char **ret)
 	snprintf(name, sizeof(name), "/proc/%d/cgroup", pid);
 	file = fopen(name, "re");
 	if (!file)
-		return negative_errno(errno);
+		return NULL;
 
 	while (getline(&line, &size, file) > 0) {
 		const char *path = startswith(line, "0::");
 
-		if (path) {
-			*ret = strndup(path, strcspn(path, "\n"));
-			return *ret ? 0 : -ENOMEM;
-		}
+		if (path)
+			return strndup(path, strcspn(path, "\n"));
 	}
-	return -ENOMEDIUM;
+	errno = ENOMEDIUM;
+	return NULL;
 }
 
 static int move_process(int directory, pid_t pid)
@@ -57,9 +57,9 @@ static int make_directory(struct scope *scope, pid_t pid, const char *cgroup_roo
 	if (statfs(cgroup_root, &fs) < 0 || fs.f_type != CGROUP2_SUPER_MAGIC)
 		return -ENOMEDIUM;
 
-	r = get_cgroup_of(pid, &own);
-	if (r < 0)
-		return r;
+	own = cgroup_of(pid);
+	if (!own)
+		return negative_errno(errno);
 	if (asprintf(&directory, "%s%s/%s", cgroup_root, own[1] ? own : "", scope->name) < 0) {
 		directory = NULL;
 		return -ENOMEM;
@@ -71,7 +71,11 @@ static int make_directory(struct scope *scope, pid_t pid, const char *cgroup_roo
 
 	fd = open(scope->directory, O_DIRECTORY | O_CLOEXEC);
 	r = fd < 0 ? negative_errno(errno) : move_process(fd, pid);
-	return r < 0 ? r : get_cgroup_of(pid, &scope->path);
+	if (r < 0)
+		return r;
+
+	scope->path = cgroup_of(pid);
+	return scope->path ? 0 : negative_errno(errno);
 }
 
 static int ask_systemd(struct scope *scope, pid_t pid, char **ret_message)
@@ -81,7 +85,9 @@ static int ask_systemd(struct scope *scope, pid_t pid, char **ret_message)
 
 	if (r < 0)
 		return r;
-	if (get_cgroup_of(pid, &path) < 0 || !endswith(path, scope->name))
+
+	path = cgroup_of(pid);
+	if (!path || !endswith(path, scope->name))
 		return fail_with(ret_message, ENOMEDIUM, "it does not manage cgroup2");
 
 	scope->path = TAKE_PTR(path);

@@ -188,12 +188,12 @@ static int find_named_targets(struct measurement *m)
 	return targets_resolve(&m->targets, m->session.connection, names, m->options.recursive);
 }
 
-static int make_target_for_command(struct measurement *m)
+static int make_target_for_command(struct measurement *m, char **command)
 {
 	_cleanup_(buffer_clear) struct buffer pattern = { 0 };
 	int r;
 
-	for (char **word = m->options.command; *word; word++)
+	for (char **word = command; *word; word++)
 		buffer_printf(&m->command_line, "%s%s", *word, word[1] ? " " : "");
 
 	r = scope_create(&m->scope, m->child.pid, m->session.status->cgroup_root);
@@ -254,10 +254,11 @@ static int prepare(struct measurement *m)
 		sigemptyset(&broken_pipe);
 		sigaddset(&broken_pipe, SIGPIPE);
 		sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+
 		r = child_fork(&m->child, o->command, &mask);
+		if (r >= 0 && own_cgroup)
+			r = make_target_for_command(m, o->command);
 	}
-	if (r >= 0 && own_cgroup)
-		r = make_target_for_command(m);
 	return r < 0 ? r : open_output(m);
 }
 

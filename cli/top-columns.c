@@ -39,16 +39,16 @@ static bool add_figures(struct top_columns *columns, const struct cgperf_reading
 			size_t event)
 {
 	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
-	const char *name = reading->events[event];
-	size_t cut = find_break(name);
+	const char *upper = reading->events[event];
+	size_t cut = find_break(upper);
 	bool ok = true;
 
 	for (size_t i = 0; i < figures.n; i++) {
 		struct top_column column = { TOP_COLUMN_FIGURE, event, figures.items[i] };
-		const char *heading = column.figure.formula->heading;
+		const char *name = column.figure.formula->heading;
 
-		if (heading && event_is_supported(reading, column.figure.base))
-			ok &= add_column(columns, column, heading, name, cut - (cut > 0), heading);
+		if (name && event_is_supported(reading, column.figure.base))
+			ok &= add_column(columns, column, name, upper, cut - (cut > 0), name);
 	}
 	return ok;
 }

@@ -162,6 +162,7 @@ static void scroll_columns(struct top_layout *l, size_t room)
 void top_layout_fit(struct top_layout *l, size_t width)
 {
 	size_t n = l->model->columns.n, widest = widest_name(l), spare;
+	size_t sorted_width = column_width(l, (size_t)MAX(l->model->sort, 0));
 
 	if (width == SIZE_MAX) {
 		*l = (struct top_layout){ l->model, l->ascii, MAX(widest, MIN_NAME_WIDTH), 0, n };
@@ -170,6 +171,7 @@ void top_layout_fit(struct top_layout *l, size_t width)
 
 	/* Each gets the least that is of use. Then come columns, names and history, in turn. */
 	l->name_width = MAX(MIN(MIN_NAME_WIDTH, width / 2), MIN(widest, width / 4));
+	l->name_width = MIN(l->name_width, width - MIN(width, sorted_width));
 	l->history_width = width >= 3 * MIN_NAME_WIDTH ? MIN_HISTORY_WIDTH : 0;
 	spare = width - MIN(width, l->name_width + MORE_WIDTH + l->history_width);
 

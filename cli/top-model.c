@@ -110,7 +110,7 @@ static struct top_row *add_row(struct top_model *m, const char *path)
 		return NULL;
 
 	HASH_ADD_KEYPTR(hh, m->rows, row->path, strlen(path), row);
-	return TAKE_PTR(row);
+	return HASH_WAS_ADDED(hh, row) ? TAKE_PTR(row) : NULL;
 }
 
 static int update_row(struct top_model *m, const struct cgperf_reading *delta,

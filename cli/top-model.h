@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <uthash.h>
-
 #include "cli/top-columns.h"
+#include "common/hash.h"
 
 /* What top shows, apart from how: the tree of cgroups, its history, order, filter and cursor. */
 

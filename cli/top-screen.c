@@ -4,6 +4,10 @@
 #include <langinfo.h>
 #include <limits.h>
 #include <sys/ioctl.h>
+#include <term.h>
+
+/* term.h has a macro for every capability of a terminal. */
+#undef columns
 
 #include "cli/top-layout.h"
 #include "cli/top-screen.h"
@@ -51,9 +55,14 @@ static const char *const help[] = {
 
 static bool can_move_cursor(void)
 {
-	const char *move_cursor = tigetstr("cup");
+	bool can;
+	int error;
 
-	return move_cursor && (intptr_t)move_cursor != -1;
+	if (setupterm(NULL, STDOUT_FILENO, &error) != OK)
+		return false;
+	can = cursor_address != NULL;
+	del_curterm(cur_term);
+	return can;
 }
 
 int top_screen_new(struct top_model *model, struct top_screen **ret)
@@ -63,13 +72,9 @@ int top_screen_new(struct top_model *model, struct top_screen **ret)
 	if (!s)
 		return -ENOMEM;
 
-	s->terminal = newterm(NULL, stdout, stdin);
+	s->terminal = can_move_cursor() ? newterm(NULL, stdout, stdin) : NULL;
 	if (!s->terminal)
 		return -ENOTTY;
-	if (!can_move_cursor()) {
-		top_screen_free(TAKE_PTR(s));
-		return -ENOTTY;
-	}
 
 	cbreak();
 	noecho();

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
+#include "common/hash.h"
 #include "lib/arena.h"
 #include "lib/reading.h"
 
@@ -217,7 +215,7 @@ static int index_earlier(struct differ *d, const struct cgperf_reading *before,
 
 		entry->cgroup = before->cgroups[i];
 		HASH_ADD_KEYPTR(hh, d->index, key, size, entry);
-		if (!entry->hh.tbl)
+		if (!HASH_WAS_ADDED(hh, entry))
 			return -ENOMEM;
 	}
 	return 0;

@@ -67,6 +67,8 @@ static const struct cgperf_counter *decode_counters(struct decoder *d, json_obje
 		return NULL;
 	if (!reading->events)
 		decode_event_names(d, object);
+	if (!reading->events)
+		return NULL;
 
 	counters = arena_array(d->arena, struct cgperf_counter, reading->n_events);
 	for (size_t i = 0; counters && i < reading->n_events; i++)
