@@ -28,7 +28,14 @@ import time
 INTERFACE = "io.cgperf.Counters"
 SECOND = 10**9
 SOFTWARE = ["cpu-clock", "task-clock", "context-switches", "cpu-migrations", "page-faults"]
-HARDWARE = ["cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses"]
+HARDWARE = [
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+]
 DEFAULT_EVENTS = ["cpu-clock", "context-switches", "page-faults", *HARDWARE[:2], "cache-misses"]
 
 
@@ -93,7 +100,8 @@ class FakeDaemon:
         with self.lock:
             directory = posixpath.dirname(path)
             parent = self._live.get(directory) or self.add_cgroup(directory)
-            cgroup = Cgroup(next(self._ids), path, dict(counts), dict(rates))
+            counts = {event: round(count) for event, count in dict(counts).items()}
+            cgroup = Cgroup(next(self._ids), path, counts, dict(rates))
             cgroup.identity, cgroup.parent = identity, parent
             self.cgroups.append(cgroup)
             self._live[path] = cgroup

@@ -10,6 +10,9 @@ container_host = declare_dependency(
 # list declare_dependency(sources: files('../../daemon/thing.c')).
 unit_tests = {
   'buffer': [],
+  'cli-format': [cli_core],
+  'cli-top': [cli_core],
+  'library': [libcgperf],
   'escape': [],
   'json-writer': [json_c],
   'container-files': [container_host],

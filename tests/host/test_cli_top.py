@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: MIT
+"""cgperf top, in a pipe and on a terminal that tmux provides."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from tests.harness import wait_until
+from tests.host.fake_daemon import load
+
+
+class Terminal:
+    def __init__(self, cgperf, socket):
+        self.cgperf = cgperf
+        self.socket = socket
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-S", self.socket, "-f", "/dev/null", *arguments]
+        environment = {**self.cgperf.environment, "SHELL": "/bin/sh"}
+        return subprocess.check_output(command, env=environment, encoding="utf-8")
+
+    def start(self, arguments="", environment=""):
+        top = f"{environment} {shlex.quote(self.cgperf.program)} top -d 0.1 {arguments}"
+        script = f"trap : INT; {top}; echo status $?; stty -a | grep -o '.icanon'; cat"
+        self.tmux("new-session", "-d", "-x", "100", "-y", "20", script)
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, pattern, without=r"(?!)"):
+        def look():
+            screen = self.screen()
+            return re.search(pattern, screen, re.M) and not re.search(without, screen) and screen
+
+        return wait_until(look, f"{pattern} without {without}", timeout=60)
+
+
+@pytest.fixture
+def terminal(cgperf, fake):
+    terminal = Terminal(cgperf, fake.path + ".tmux")
+    yield terminal
+    print(terminal.screen())
+    terminal.tmux("kill-server")
+
+
+def test_pipe_gets_one_table(cgperf):
+    arguments = ["-d", "0.01", "-e", "cycles,instructions", "--sort", "IPC", "machine.slice"]
+    assert cgperf("top", *arguments).stdout.splitlines() == [
+        "Rates per second, over 1.00 s:",
+        "",
+        "cgroup                     CPU%    IPC cycles instructions",
+        "/machine.slice            150.0   0.83  4.50G        3.75G",
+        "├─web                      50.0   1.50  1.50G        2.25G",
+        "└─db                      100.0   0.50  3.00G        1.50G",
+    ]
+
+
+def test_pipe_with_filters(cgperf, fake):
+    fake.shares.update({"cycles": 0, "instructions": 0.5})
+    arguments = ["-d.01", "-n2", "-e", "cycles", "--list", "--containers", "--filter", "POSTGRES"]
+    lines = [line.split() for line in cgperf("top", *arguments).stdout.splitlines()]
+    assert [line for line in lines if "100.0" in line] == [["db", "100.0", "n/c", "0%"]] * 2
+
+
+def test_json_is_one_object_per_refresh(cgperf):
+    lines = cgperf("top", "--json", "-n", "3", "-d", "0.01").stdout.splitlines()
+    roots = [json.loads(line)["cgroups"][0] for line in lines]
+    assert [root["counters"]["page-faults"]["value"] for root in roots] == [1485] * 3
+
+
+def test_keys(terminal):
+    terminal.start()
+    terminal.expect(r"^│ ├─db +100\.0 +0\.50 +20\.00 .* ▇{3,}\n│ └─web ")
+
+    terminal.press("Right")
+    terminal.expect(r"by IPC(?s:.*)├─web .*\n.*└─db ")
+    terminal.press("r")
+    terminal.expect(r"by IPC reversed(?s:.*)├─db .*\n.*└─web ")
+
+    terminal.press("Down", "Space")
+    terminal.expect(r"^├─\+machine.slice ", without="web")
+    terminal.press("/", "quit", "BSpace", "C-u", "NGINX", "Enter")
+    terminal.expect(r"filter 'NGINX'(?s:.*)└─web ", without="system.slice")
+    terminal.press("Escape")
+    terminal.expect("system.slice")
+
+    terminal.press("t", "c")
+    terminal.expect(r"^db .*\nweb .*\n\n")
+    terminal.press("?")
+    terminal.expect("Reverse the order")
+    terminal.press("x", "p")
+    terminal.expect("PAUSED")
+    terminal.press("q")
+    terminal.expect("^status 0\n icanon", without="cgperf top")
+
+
+def test_scrolling_and_resizing(terminal, fake):
+    for i in range(50):
+        fake.add_cgroup(f"/zoo/job{i}")
+    terminal.start()
+    terminal.expect("^1/62 ", without="job49")
+    terminal.press("End")
+    terminal.expect("└─job49 (?s:.*)^62/62  /zoo/job49$")
+
+    terminal.resize(50, 10)
+    terminal.expect(r"CPU% .* >$(?s:.*)job49", without="misses|job44")
+    terminal.press(*["Right"] * 9)
+    terminal.expect(r"^cgroup +<.* misses$", without="CPU%")
+
+    terminal.resize(2, 2)
+    terminal.expect(r"\Acg$")
+    terminal.resize(140, 80)
+    terminal.expect(r"CPU% .* misses +history$(?s:.*)job0 ")
+    terminal.press("C-c")
+    terminal.expect("^status 0\n icanon")
+
+
+def test_daemon_goes_away_and_returns(terminal, fake):
+    terminal.start("-e branches")
+    terminal.expect(r"db +100\.0 +300M")
+    fake.stop()
+    terminal.expect("db (?s:.*)Retrying: cgperfd is not running")
+
+    for cgroup in fake.cgroups:
+        cgroup.counts.clear()
+    fake.add_cgroup("/newcomer", rates=load(0.25))
+    fake.start()
+    terminal.expect(r"db +100\.0 +300M(?s:.*)newcomer +25\.0 +150M", without="Retrying")
+
+
+def test_terminal_without_utf8(terminal, fake):
+    fake.add_cgroup("/café")
+    terminal.start(environment="LC_ALL=C")
+    screen = terminal.expect(r"^\| \|-db .* #+$(?s:.*)^`-caf\\xc3\\xa9 ")
+    assert screen.isascii()
+
+
+@pytest.mark.parametrize("kind", ["no-such-terminal", "dumb"])
+def test_terminal_that_cannot_be_drawn_on_gets_tables(terminal, kind):
+    terminal.start("-n 1", f"TERM={kind}")
+    terminal.expect(f"type '{kind}'(?s:.*)Rates per second(?s:.*)db (?s:.*)^status 0\n icanon")
