@@ -33,6 +33,7 @@ struct exporter {
 	struct http *http;
 	struct collector *collector;
 	struct request *requests;
+	bool late; /* A deadline has passed since the last good scrape. */
 };
 
 static void request_free(struct request *request)
@@ -103,6 +104,8 @@ static void on_collected(const struct cgperf_reading *reading, const struct cgpe
 	struct exporter *e = userdata;
 
 	while (e->requests && e->requests->in_batch) {
+		if (reading)
+			e->late = false;
 		answer_oldest(e, reading, status);
 		http_run(e->http);
 	}
@@ -112,11 +115,16 @@ static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
 	struct request *request = userdata;
-	struct http *http = request->exporter->http;
+	struct exporter *e = request->exporter;
+
+	if (!e->late)
+		log_warning("cgperfd did not answer in time; if it is only slow, raise --timeout "
+			    "and Prometheus's scrape_timeout");
+	e->late = true;
 
 	response = render(request, NULL, NULL);
 	request_finish(request, response);
-	http_run(http);
+	http_run(e->http);
 	return 0;
 }
 

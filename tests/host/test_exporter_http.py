@@ -226,6 +226,7 @@ def test_daemon_hangs(daemon, start_exporter, stall, connect):
     assert exporter.fetch("/-/healthy").status == 200
     hurried = exporter.fetch(headers={"X-Prometheus-Scrape-Timeout-Seconds": "0.1"})
     assert Scrape(hurried.data.decode()).value("cgperf_up") == 0
+    assert "did not answer in time" in exporter.log
 
     stall.set()
     assert b"\ncgperf_up 1\n" in response_on(patient).read()
