@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+"""What a benchmark reports."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # Its key in the JSON output.
+    description: str
+    value: float
+    unit: str
+    limit: float | None = None  # The target: the value must not exceed it.
+
+    @property
+    def missed(self) -> bool:
+        return self.limit is not None and self.value > self.limit

@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: MIT
+"""The command line of ./run bench, on benchmarks that need no guest."""
+
+import json
+
+import pytest
+
+from bench import __main__ as bench
+from bench.figure import Figure
+
+
+@pytest.fixture(autouse=True)
+def benchmarks(monkeypatch):
+    def within():
+        """Meets its target."""
+        yield Figure("size", "the size", 1234, "bytes", limit=1234)
+
+    def beyond():
+        """Misses its target."""
+        yield Figure("ratio", "the ratio", 0.31, "times", limit=0.3)
+
+    monkeypatch.setattr(bench, "BENCHMARKS", {"within": within, "beyond": beyond})
+
+
+def test_missed_target_fails_the_run(capsys):
+    assert bench.main([]) == 1
+    output = capsys.readouterr().out
+    assert "1,234 bytes (meets the target of 1,234)" in output
+    assert "0.310 times (MISSES the target of 0.300)" in output
+
+
+def test_json_of_one_benchmark(capsys):
+    assert bench.main(["within", "--json"]) == 0
+    results = json.loads(capsys.readouterr().out)
+    assert list(results) == ["within"]
+    assert results["within"]["size"]["value"] == 1234
+
+
+def test_unknown_benchmark(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        bench.main(["nope"])
+    assert "choose from within, beyond" in capsys.readouterr().err
