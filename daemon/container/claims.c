@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <uthash.h>
-
 #include "daemon/container/claims.h"
+#include "common/hash.h"
 
 struct claim {
 	UT_hash_handle hh;
@@ -31,6 +30,10 @@ int claims_take(struct claims *claims, const char *key, uid_t owner, struct hold
 			return -ENOMEM;
 		memcpy(claim->key, key, length + 1);
 		HASH_ADD_KEYPTR(hh, claims->table, claim->key, length, claim);
+		if (!HASH_WAS_ADDED(hh, claim)) {
+			free(claim);
+			return -ENOMEM;
+		}
 	}
 
 	if (owner == 0) {

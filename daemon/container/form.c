@@ -46,6 +46,8 @@ static const struct form forms[] = {
 	{ "slurm", "*slurmstepd.scope", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
 	{ "slurm", "uid_*", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
 	{ "slurm", "job_%d", "step_%s", "$1.$2", "$1.$2" },
+	{ "slurm", "*slurmstepd.scope", "s%b", "s$1", "s$1", 0, FORM_POD },
+	{ "slurm", "s%b", "step_%s", "s$1.$2", "s$1.$2" },
 
 	{ "ecs", NULL, "ecstasks-%s.slice", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
 	{ "ecs", "ecs", "%u", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
@@ -97,6 +99,14 @@ static const char *skip_uuid(const char *s)
 	s = skip_hex(s, 8);
 	for (size_t i = 0; s && i < ARRAY_SIZE(parts); i++)
 		s = skip_hex(s + (*s == '-' || *s == '_'), parts[i]);
+	return s;
+}
+
+static const char *skip_base32(const char *s)
+{
+	for (size_t i = 0; i < 13; i++, s++)
+		if (!is_digit(*s) && (*s < 'A' || *s > 'Z'))
+			return NULL;
 	return s;
 }
 
@@ -153,6 +163,9 @@ static bool match(const char *pattern, const char *s, const char *end, struct ca
 			break;
 		case 'u':
 			s = skip_uuid(s);
+			break;
+		case 'b':
+			s = skip_base32(s);
 			break;
 		case 'd':
 			s = skip_number(s);

@@ -25,6 +25,7 @@ enum form_flags {
  *
  *   %h  64 hex digits
  *   %u  a UUID, with dashes, underscores or nothing between its parts
+ *   %b  64 bits in upper-case base 32, as in Slurm's unique job ids
  *   %d  decimal digits
  *   %s  any text
  *   %e  any text, in systemd's escaping

@@ -69,9 +69,14 @@ static int add_entry(const char *id, struct metadata *metadata, void *userdata)
 	if (!entry)
 		return -ENOMEM;
 	memcpy(entry->id, id, length + 1);
+	HASH_ADD_KEYPTR(hh, listing->entries, entry->id, length, entry);
+	if (!HASH_WAS_ADDED(hh, entry)) {
+		free(entry);
+		return -ENOMEM;
+	}
+
 	entry->metadata = *metadata;
 	*metadata = (struct metadata){ 0 };
-	HASH_ADD_KEYPTR(hh, listing->entries, entry->id, length, entry);
 	return 0;
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <sys/types.h>
-#include <uthash.h>
 
+#include "common/hash.h"
 #include "daemon/container/metadata.h"
 
 /* A file or directory that lists many things, parsed once for as long as it stays the same. */

@@ -49,7 +49,7 @@ void host_delegate(const char *cgroup, uid_t uid);
 void host_give(const char *path, uid_t uid);
 
 /* "container docker ID name=web image=nginx", "unit ssh.service", "cgroup" and so on. */
-const char *host_describe(const char *cgroup);
+const char *host_describe(const char *path);
 
 /* Runs the event loop until the cgroup has this description. */
 #define assert_becomes(cgroup, expected) assert_string_equal(host_await(cgroup, expected), expected)

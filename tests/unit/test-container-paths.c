@@ -92,6 +92,9 @@ static const struct example {
 	{ SLURM "/job_42/step_0/user/task_0", "cgroup" },
 	{ "/system.slice/node1_slurmstepd.scope/job_7", "pod job_7 name=job_7" },
 	{ "/slurm/uid_1000/job_7/step_1", "container slurm 7.1 name=7.1 pod=job_7" },
+	{ SLURM "/s5K1KKYAYG5D00/step_0",
+	  "container slurm s5K1KKYAYG5D00.0 name=s5K1KKYAYG5D00.0 pod=s5K1KKYAYG5D00" },
+	{ SLURM "/system", "cgroup" },
 	{ "/batch/job_7", "cgroup" },
 
 	{ ECS_TASK, "pod " HEX32 " name=" HEX32 },
