@@ -53,10 +53,15 @@ TEST = {
 ON_DEMAND = {
     "apt": "apt-get",
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
+    "e2fsprogs": "/sbin/mke2fs",
+    "fakeroot": "fakeroot",
     "gcc-aarch64-linux-gnu": "aarch64-linux-gnu-gcc",
     "gcc-x86-64-linux-gnu": "x86_64-linux-gnu-gcc",
+    "mmdebstrap": "mmdebstrap",
+    "python3-yaml": "yaml.py",
     "qemu-system-arm": "qemu-system-aarch64",
     "qemu-system-x86": "qemu-system-x86_64",
+    "uidmap": "newuidmap",
 }
 EVIDENCE = BUILD | SANITIZE | LINT | TEST | ON_DEMAND
 

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: MIT
+"""Guests with a Debian userland on a disk, and systemd as process 1."""
+
+import re
+import stat
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from tools import apt, packages
+from tools.arch import NATIVE
+from tools.channel import Frame
+from tools.guest import Guest, project
+from tools.host import ToolError, cached, call, digest, say
+from tools.qemu import Machine
+
+SYSTEMD = ("dbus", "dbus-user-session", "kmod", "libpam-systemd", "procps", "systemd-sysv")
+
+DISK_SIZE = "6G"  # The file is sparse.
+BOOT_TIMEOUT = 900.0
+
+# There is no udev to load the others on demand.
+MODULES = ("virtio_blk", "ext4", "autofs4", "fuse", "overlay")
+
+SETTINGS = """\
+[Manager]
+ShowStatus=no
+DefaultTimeoutStartSec=infinity
+"""
+
+# Each boot starts only what every system has; a test starts the rest.
+PREPARE = """
+mount /dev/vda /mnt
+cd /mnt/etc
+rm -rf systemd/system/*.wants
+for unit in serial-getty@ getty@ getty-static; do ln -s /dev/null systemd/system/$unit.service; done
+cp /etc/hosts hosts
+echo guest >hostname
+tr -d - </proc/sys/kernel/random/uuid >machine-id
+"""
+
+
+def disk(names: Iterable[str]) -> Path:
+    """An ext4 image of a minimal Debian with these packages. It has no package sources."""
+    suite, wanted = apt.userland_suite(), sorted(set(names))
+
+    def fill(directory: Path) -> None:
+        packages.require("debian-archive-keyring", "e2fsprogs", "fakeroot", "mmdebstrap", "uidmap")
+        say(f"making a Debian {suite} disk with {' '.join(wanted)}")
+        network = re.findall(r"(?m)^Acquire::(?:https?::|Check-).*", call("apt-config", "dump"))
+        call(
+            *("mmdebstrap", "--variant=apt", f"--include={','.join(wanted)}"),
+            *(f"--aptopt={line}" for line in network),
+            *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")),
+            "--dpkgopt=force-unsafe-io",
+            '--customize-hook=cd "$1/etc/apt" && rm -f sources.list apt.conf.d/99mmdebstrap',
+            *(suite, directory / "root.tar"),
+            *(
+                f"deb [signed-by={apt.KEYRING}] {uri} {suite}{ending} main"
+                for ending, uri in apt.mirrors().items()
+            ),
+        )
+        pack(directory)
+
+    return cached(f"disks/{suite}-{NATIVE.debian}-{digest(wanted)}", fill) / "disk.img"
+
+
+def pack(directory: Path) -> None:
+    """Turns root.tar into disk.img. fakeroot keeps the files' owners without being root."""
+    script = (
+        "mkdir root && tar -C root --numeric-owner -xpf root.tar"
+        f" && /sbin/mke2fs -q -t ext4 -O ^has_journal,^metadata_csum -d root disk.img {DISK_SIZE}"
+        " && rm -rf root root.tar"
+    )
+    call("fakeroot", "sh", "-c", script, cwd=directory)
+
+
+def with_disks(machine: Machine, *disks: Path) -> Machine:
+    """The disks become /dev/vda, /dev/vdb and so on. What the guest writes is thrown away."""
+    if machine.arch != NATIVE.name:
+        raise ToolError(f"a Debian userland is available only for {NATIVE.name}")
+    devices = list(machine.devices)
+    for path in disks:
+        file = str(path).replace(",", ",,")
+        devices += ["-drive", f"file={file},format=raw,if=virtio,snapshot=on"]
+    return replace(
+        machine,
+        append=f"{machine.append} systemd.service_watchdogs=no".strip(),
+        modules=(*machine.modules, *MODULES),
+        devices=tuple(devices),
+    )
+
+
+def boot(guest: Guest) -> None:
+    """Takes a guest whose first disk has the SYSTEMD packages from busybox to systemd."""
+    guest.run(f"set -e\n{PREPARE}")
+    guest.switch_root("/mnt")
+    guest.put("/etc/systemd/system.conf.d/guest.conf", SETTINGS)
+
+    # The disk has libraries of its own, which must stay of one version with its programs.
+    payload = project(guest.arch)
+    for path, content in payload.files.items():
+        if "cgperf" in path or not re.match(r"(/usr)?/lib", path):
+            guest.put(path, content, stat.S_IFLNK if isinstance(content, str) else 0o755)
+
+    guest.call(Frame.HAND_OVER, "start systemd", data=b"/sbin/init")
+    guest.run(
+        "until [ -S /run/systemd/private ]; do sleep 0.2; done;"
+        "systemctl is-system-running --wait || { systemctl --failed; exit 1; }",
+        timeout=BOOT_TIMEOUT,
+    )
