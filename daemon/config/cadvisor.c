@@ -85,8 +85,8 @@ static int check_object(struct translator *t, json_object *object, const char *c
 		for (const char *const *known = keys; *known; known++)
 			suggestion_consider(&suggestion, *known);
 		if (!suggestion.text[0])
-			return fail(t, "unknown key \"%.64s\"; expected \"%s\" or \"%s\"", key,
-				    keys[0], keys[1]);
+			return fail(t, "unknown key \"%.64s\"; cAdvisor has none like it here",
+				    key);
 		if (suggestion.distance > 0)
 			return fail(t, "unknown key \"%.64s\"%s", key, suggestion.text);
 		if (member(object, key) != value)
@@ -224,11 +224,13 @@ static int put_event(struct translator *t, json_object *value, struct buffer *ou
 
 	for (size_t i = 0; i < length(t->custom_events); i++) {
 		json_object *object = json_object_array_get_idx(t->custom_events, i);
-		struct custom_event event;
+		struct custom_event event = { 0 };
+		int r;
 
-		if (streq(string(member(object, "name")), name))
-			return read_custom_event(t, object, &event)
-				       ?: put_custom_event(t, &event, out);
+		if (!streq(string(member(object, "name")), name))
+			continue;
+		r = read_custom_event(t, object, &event);
+		return r < 0 ? r : put_custom_event(t, &event, out);
 	}
 
 	slash = strchr(name, '/');

@@ -103,10 +103,12 @@ void timespan_write(uint64_t ns, FILE *file)
 		fputc('0', file);
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (ns < units[i].ns)
+		uint64_t count = ns / units[i].ns;
+
+		if (count == 0)
 			continue;
-		fprintf(file, "%s%" PRIu64 "%s", separator, ns / units[i].ns, units[i].names[0]);
-		ns %= units[i].ns;
+		fprintf(file, "%s%" PRIu64 "%s", separator, count, units[i].names[0]);
+		ns -= count * units[i].ns;
 		separator = " ";
 	}
 }

@@ -3,6 +3,7 @@
 /* First, so that libpfm4 leaves out its own copy of the kernel's header. */
 #include <linux/perf_event.h>
 
+#include <ctype.h>
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "daemon/event/modifiers.h"
@@ -98,22 +99,15 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 static int visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
 		       catalog_visitor visit, void *userdata)
 {
-	bool qualify = pmu->type == PFM_PMU_TYPE_UNCORE;
 	char name[MAX_EVENT_LENGTH];
 	struct catalog_entry entry = {
-		.name = name,
+		.name = event->name,
 		.aliases = (const char *const[]){ NULL },
 		.category = "pfm",
 		.pmu = pmu->name,
 		.description = event->desc,
 	};
-	size_t length;
-	int r;
-
-	snprintf(name, sizeof(name), "%s%s%s", qualify ? pmu->name : "", qualify ? "::" : "",
-		 event->name);
-	length = strlen(name);
-	r = visit(&entry, userdata);
+	int r = visit(&entry, userdata);
 
 	for (int i = 0; i < event->nattrs && r >= 0; i++) {
 		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
@@ -122,17 +116,29 @@ static int visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
 		    umask.type != PFM_ATTR_UMASK)
 			continue;
 
-		snprintf(name + length, sizeof(name) - length, ":%s", umask.name);
+		snprintf(name, sizeof(name), "%s:%s", event->name, umask.name);
+		entry.name = name;
 		entry.description = umask.desc;
 		r = visit(&entry, userdata);
 	}
 	return r;
 }
 
+/* A server has dozens of boxes like skx_unc_cha7, each with the events of the one before. */
+static bool is_next_box(const char *name, const char *previous)
+{
+	size_t n = strlen(name);
+
+	while (n > 0 && isdigit((unsigned char)name[n - 1]))
+		n--;
+	return name[n] && strncmp(name, previous, n) == 0 && isdigit((unsigned char)previous[n]);
+}
+
 int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata)
 {
 	/* The library that we run with may know more models than the header that we built with. */
 	const int max_pmus = 4 * PFM_PMU_MAX;
+	const char *previous = "";
 
 	if (!available())
 		return 0;
@@ -143,6 +149,9 @@ int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata)
 		if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
 		    (pmu.type == PFM_PMU_TYPE_OS_GENERIC && !with_generic))
 			continue;
+		if (pmu.type == PFM_PMU_TYPE_UNCORE && is_next_box(pmu.name, previous))
+			continue;
+		previous = pmu.name;
 
 		for (int i = pmu.first_event; i >= 0; i = pfm_get_event_next(i)) {
 			pfm_event_info_t event = { .size = sizeof(event) };

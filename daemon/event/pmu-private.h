@@ -40,8 +40,7 @@ struct pmu_registry {
 	unsigned n_core;
 };
 
-#define PMU_FOREACH(pmu, registry) \
-	for (const struct pmu *pmu = (registry)->pmus; pmu; pmu = pmu->next)
+#define PMU_FOREACH(p, registry) for (const struct pmu *p = (registry)->pmus; p; p = p->next)
 
 const struct pmu *pmu_registry_find_type(const struct pmu_registry *registry, uint32_t type);
 

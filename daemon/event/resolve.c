@@ -296,7 +296,7 @@ static int resolve_pfm(struct resolver *r)
 {
 	const struct pmu *pmu = NULL;
 	struct pfm_event pfm;
-	const char *reason;
+	const char *reason, *rest;
 	int k;
 
 	k = pfm_encode(r->event->word, &pfm, &reason);
@@ -309,7 +309,18 @@ static int resolve_pfm(struct resolver *r)
 		pmu = pmu_registry_find_type(r->pmus, pfm.attr.type);
 	if (pfm.attr.type > PERF_TYPE_RAW && (!pmu || pmu->class == PMU_UNUSABLE))
 		return 0;
-	return bind_plain(r, pfm.attr, pmu, r->event->word + pfm.name_length);
+	rest = r->event->word + pfm.name_length;
+	if (!pmu || pmu->class != PMU_UNCORE || strstr(r->event->word, "::"))
+		return bind_plain(r, pfm.attr, pmu, rest);
+
+	/* Unless told which box, libpfm4 takes the first, whose count would pass for the total. */
+	PMU_FOREACH(box, r->pmus) {
+		pfm.attr.type = box->type;
+		k = pmu_same_family(box, pmu) ? bind_plain(r, pfm.attr, box, rest) : 0;
+		if (k < 0)
+			return k;
+	}
+	return 1;
 }
 
 /* Last, so that a known name with something else after it is blamed on the modifier. */

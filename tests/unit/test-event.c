@@ -238,10 +238,10 @@ static void test_hybrid(void **state)
 {
 	_list_ struct event_list list = parse(*state, "cycles,cpu_atom/cycles/,cs");
 
-	check(state, "instructions:u", "cpu_atom@0:800000001-k-h + cpu_core@0:400000001-k-h");
-	check(state, "LLC-load-misses", "cpu_atom@3:800010002 + cpu_core@3:400010002");
-	check(state, "r1c2", "cpu_atom@8:1c2 + cpu_core@4:1c2");
-	check(state, "cpu/event=0xc0/", "cpu_atom@8:c0 + cpu_core@4:c0");
+	check(state, "instructions:u", "cpu_atom@0:1800000001-k-h + cpu_core@0:400000001-k-h");
+	check(state, "LLC-load-misses", "cpu_atom@3:1800010002 + cpu_core@3:400010002");
+	check(state, "r1c2", "cpu_atom@24:1c2 + cpu_core@4:1c2");
+	check(state, "cpu/event=0xc0/", "cpu_atom@24:c0 + cpu_core@4:c0");
 	check(state, "cpu_core/cycles/,slots", "cpu_core@0:400000000, cpu_core@4:400");
 	assert_true(same(state, "cycles", "r3c"));
 	assert_false(same(state, "cycles", "cpu_core/cycles/"));
