@@ -74,7 +74,9 @@ def opened_by_perf(output):
 
 def comparable(attrs, spelling, fields):
     """Leaves out the differences that docs/events.md lists."""
-    ignored = {"precise_ip"} | (set() if re.search(r"[:/]\w*[GH]\w*$", spelling) else {"exclude_guest"})
+    ignored = {"precise_ip"} | (
+        set() if re.search(r"[:/]\w*[GH]\w*$", spelling) else {"exclude_guest"}
+    )
     unique = {tuple((f, a[f]) for f in fields if a.get(f) and f not in ignored) for a in attrs}
     return sorted(unique)
 
@@ -91,7 +93,9 @@ def differences(guest, spellings, target=""):
 
     # perf is slow to start, so one run opens them all, with an event that marks the end of each.
     options = " ".join(f"-e {shlex.quote(s)} -e dummy/config2={MARK}/" for s in spellings)
-    output = guest.run(f"perf stat -vv {target} {options} true 2>&1", check=False, timeout=600).stdout
+    output = guest.run(
+        f"perf stat -vv {target} {options} true 2>&1", check=False, timeout=600
+    ).stdout
     theirs = [[]]
     for attr in opened_by_perf(output):
         if attr.get("config2") == MARK:
@@ -150,7 +154,9 @@ def test_field_replaces_the_alias_where_perf_ors_them(guest):
 
 
 def codes(events):
-    return [[{name: value for name, value in a.items() if value} for a in attrs] for attrs in events]
+    return [
+        [{name: value for name, value in a.items() if value} for a in attrs] for attrs in events
+    ]
 
 
 @pytest.mark.guest(arch="arm64", exact=True)
@@ -167,7 +173,7 @@ def test_libpfm_names_of_uncore_events(guest):
     """libpfm4 reads the real /sys for these, so a unit test's tree will not do."""
     mount_machine(guest, "server")
     name = "UNC_M_CAS_COUNT:RD"
-    spellings = [f"skx_unc_imc0::{name}", name, f"uncore_imc/{name}/"]
-    one, bare, as_term = codes(parse(guest, spellings, "LIBPFM_FORCE_PMU=skx_unc_imc0"))
+    spellings = [f"snbep_unc_imc0::{name}", name, f"uncore_imc/{name}/"]
+    one, bare, as_term = codes(parse(guest, spellings, "LIBPFM_FORCE_PMU=snbep_unc_imc0"))
     assert one == [{"type": 20, "config": 0x304}]
     assert bare == as_term == [{"type": box, "config": 0x304} for box in (20, 21, 30)]

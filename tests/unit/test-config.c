@@ -239,7 +239,7 @@ static void test_errors(void **state)
 		{ "{\"core\": {", "a.conf:1: bad JSON" },
 		{ "{}\n{}", "a.conf:2: bad JSON: more follows" },
 		{ "{\"cores\": {}}", "did you mean \"core\"?" },
-		{ "{\"events\": [\"cs\"]}", "expected \"core\" or \"uncore\"" },
+		{ "{\"events\": [\"cs\"]}", "top level: unknown key \"events\"" },
 		{ "{\"core\": []}", "core: expected an object" },
 		{ "{\"core\": {\"events\": \"cs\"}}", "must be an array" },
 		{ "{\"core\": {\"events\": [\"cs\", 4]}}", "core.events[1]: expected the name" },
