@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: MIT
+"""What commonly goes wrong gets one line, with the cause and the remedy, and a failing status."""
+
+import re
+
+import pytest
+
+from tests.harness import CGROUP, KERNELS
+
+pytestmark = pytest.mark.guest(kernel=KERNELS)
+
+AS_NOBODY = "start-stop-daemon -S -c nobody -n cgperfd -a $(command -v cgperfd) --"
+
+
+def assert_one_line(guest, command, cause, remedy):
+    result = guest.run(command, check=False)
+    assert result.status in (1, 2), result
+    assert result.stdout == ""
+    assert re.fullmatch(f"cgperfd?: .*{cause}.*{remedy}.*\n", result.stderr), result.stderr
+
+
+def test_no_privileges(guest):
+    assert_one_line(guest, AS_NOBODY, "not permitted", "run as root")
+
+
+def test_no_btf(guest):
+    command = "unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && exec cgperfd'"
+    assert_one_line(guest, command, "no BTF", "CONFIG_DEBUG_INFO_BTF")
+
+
+def test_no_cgroup2(guest):
+    command = f"unshare -m sh -c 'umount {CGROUP} && exec cgperfd'"
+    assert_one_line(guest, command, "cgroup2 is not mounted", "mount -t cgroup2")
+
+
+def test_no_daemon(guest):
+    for verb in ("status", "read", "stat -G / -- true"):
+        assert_one_line(guest, f"cgperf {verb}", "cgperfd is not running", "start")
+
+
+def test_unknown_event_and_cgroup(guest):
+    assert_one_line(guest, "cgperfd -e zzzzzz", 'unknown event "zzzzzz"', "cgperf list")
+    guest.daemon()
+    assert_one_line(guest, "cgperf stat -e cyles -G / -- true", 'unknown event "cyles"', "cycles")
+    for command in ("read nowhere", "stat -G nowhere -- true"):
+        assert_one_line(guest, f"cgperf {command}", "no such cgroup.*nowhere", "cgperf read")
