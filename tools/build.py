@@ -84,7 +84,8 @@ def targets(directory: Path) -> list[Target]:
 
 
 def make(directory: Path, paths: Sequence[Path] = ()) -> None:
-    call("ninja", "-C", directory, "--quiet", *(path.relative_to(directory) for path in paths))
+    names = [path.relative_to(directory) for path in paths]
+    call("ninja", "-C", directory, "--quiet", "-k0", *names)
 
 
 def release(arch: Arch, *, everything: bool = False) -> Path:

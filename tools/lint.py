@@ -64,7 +64,7 @@ def with_headers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
 def clang_tidy(files: Sequence[Path]) -> str:
     """Remembers what has passed: a file is checked again when it or one of its headers changes."""
     directory = build.sanitized()
-    version = call("clang-tidy", "--version") + Path(__file__).read_text()
+    version = call("clang-tidy-19", "--version") + Path(__file__).read_text()
     (CACHE / "lint").mkdir(parents=True, exist_ok=True)
 
     def check(path: Path) -> str:
@@ -74,7 +74,7 @@ def clang_tidy(files: Sequence[Path]) -> str:
         if stamp.exists():
             return ""
         found = problems(
-            *("clang-tidy", "--quiet", f"--header-filter={OWN_HEADERS}", path),
+            *("clang-tidy-19", "--quiet", f"--header-filter={OWN_HEADERS}", path),
             *(f"--extra-arg={flag}" for flag in ANALYZER_LIMIT),
             *(("--", *BPF_FLAGS) if path.name.endswith(".bpf.c") else ("-p", str(directory))),
         )
@@ -107,7 +107,7 @@ def find_ruff() -> str | None:
 
 def check_c(files: Sequence[Path], fix: bool) -> Tally:
     mode = ("-i",) if fix else ("--dry-run", "--Werror")
-    tally = report("clang-format", problems("clang-format", *mode, *files))
+    tally = report("clang-format", problems("clang-format-19", *mode, *files))
     if sources := [path for path in files if path.suffix == ".c"]:
         tally += report("clang-tidy", clang_tidy(sources))
     return tally

@@ -2,13 +2,14 @@
 """./run [CGPERF-ARGS]: cgperf on this machine, against a daemon of its own."""
 
 import os
+import signal
 import sys
 from itertools import takewhile
 from pathlib import Path
 
 from tools import build, packages
 from tools.arch import NATIVE
-from tools.host import ROOT
+from tools.host import ROOT, say
 
 INFORMATION = {"-h", "--help", "-V", "--version"}
 TABLE = ["stat", "-G", "/", "--recursive", "--", "sleep", "2"]
@@ -28,4 +29,8 @@ def main(argv: list[str]) -> int:
     programs = {target.path.name: target.path for target in build.targets(build.release(NATIVE))}
     default = ["top"] if sys.stdin.isatty() and sys.stdout.isatty() else ["--table", *TABLE]
     line = command(programs["cgperfd"], programs["cgperf"], argv or default)
+    if argv in (["-h"], ["--help"]):
+        say("this is cgperf's help; for the other commands, see ./run help")
+    # Python ignores this signal, which a program that replaces it would inherit.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvp(line[0], line)

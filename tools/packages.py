@@ -39,8 +39,9 @@ SANITIZE = {
     "libcmocka-dev": "cmocka.pc",
 }
 LINT = {
-    "clang-format": "clang-format",
-    "clang-tidy": "clang-tidy",
+    # Versions disagree, and this one is in both Debian 12 and 13.
+    "clang-format-19": "clang-format-19",
+    "clang-tidy-19": "clang-tidy-19",
     "mypy": "mypy.py",
     "shellcheck": "shellcheck",
 }

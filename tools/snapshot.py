@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tools import initramfs, qemu
 from tools.channel import Channel
-from tools.host import CACHE, cached, digest, say
+from tools.host import CACHE, cached, digest, locked, say
 from tools.kernels import Kernel
 from tools.qemu import GuestTimeoutError, Machine, Qemu
 
@@ -42,9 +42,13 @@ def boot(machine: Machine, directory: Path, kernel: Kernel) -> tuple[Qemu, Chann
 
 
 def prune() -> None:
-    saved = sorted((CACHE / "guests").glob("[!.]*"), key=lambda path: path.stat().st_mtime)
-    for directory in saved[:-KEPT]:
-        shutil.rmtree(directory, ignore_errors=True)
+    """Keeps those used last. One from before this machine booted will never match again."""
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    with locked(CACHE / "guests"):
+        saved = [(path.stat().st_mtime, path) for path in (CACHE / "guests").glob("[!.]*")]
+        for rank, (used, directory) in enumerate(sorted(saved, reverse=True)):
+            if rank >= KEPT or used < booted:
+                shutil.rmtree(directory, ignore_errors=True)
 
 
 def start(

@@ -121,16 +121,36 @@ def test_faults_on_one_cpu_go_to_their_own_cgroups(guest, assert_close):
 @exact
 @slow_exact
 def test_cpu_clock_agrees_with_the_scheduler(guest, assert_close):
-    """The scheduler bills a task from its wake-up, some microseconds before the switch to it."""
     guest.daemon()
     guest.run("""
-        workload -c steady loop 300000000 &
+        workload -c long loop 300000000 &
+        workload -c short loop 100000000 &
         workload -c bursty bursts 100 2000000 5000 &
-        workload -c faulting fault 30000 &
         wait""")
-    for path, counts in read(guest, "steady bursty faulting").items():
+    for path, counts in read(guest, "long short bursty").items():
         usec = int(guest.run(f"grep usage_usec {CGROUP}{path}/cpu.stat").stdout.split()[1])
         assert_close(path, counts["cpu-clock"], usec * 1000, percent=2)
+
+
+@exact
+@slow_exact
+def test_cpu_clock_agrees_with_task_clock_in_system_calls(guest, assert_close):
+    """
+    cpu.stat is no reference here. It bills a task from its wake-up, though the task before it may
+    have a long system call to finish: on 5.10 it is 3% low for this load, by perf's own count.
+    """
+    guest.daemon()
+    loads = {"/faulting": "fault 30000", "/bursty": "bursts 100 2000000 5000"}
+    guest.run(
+        "".join(
+            f"workload count -t task-clock workload -c {path} {load} >/tmp{path} & "
+            for path, load in loads.items()
+        )
+        + "wait"
+    )
+    for path, counts in read(guest, " ".join(loads)).items():
+        truth = guest.json(f"cat /tmp{path}")["task-clock"]["raw"]
+        assert_close(path, counts["cpu-clock"], truth, percent=1)
 
 
 # The reference is read on both sides of each of the daemon's readings.
@@ -184,7 +204,12 @@ def test_cgroups_and_idle_add_up_to_the_whole_machine(guest, assert_close):
 @pytest.mark.guest(kernel=KERNELS, fresh=True)
 @pytest.mark.guest(kernel=KERNELS, arch="arm64", fresh=True, slow=True)
 def test_spinner_that_never_switches_is_in_every_query(guest, figure):
-    guest.run("echo -1 >/proc/sys/kernel/sched_rt_runtime_us; taskset -p 1 1")
+    # Either of these would take the CPU from a real-time task once a second.
+    guest.run("""set -e
+        echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+        mount -t debugfs none /mnt
+        [ ! -e /mnt/sched/fair_server ] || echo 0 >/mnt/sched/fair_server/cpu1/runtime
+        taskset -p 1 1""")
     guest.daemon()
     spinner = guest.spawn("workload -c spinner -p 1 -f -r spin")
     spinner.readline()
