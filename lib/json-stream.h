@@ -15,11 +15,18 @@ struct json_stream {
 	const char *const *path; /* The keys that lead to the array. Ends in NULL. */
 	void (*element)(json_object *element, void *userdata);
 	void *userdata;
+
+	/*
+	 * Gets the first look at the value of this member of each element, before element() is
+	 * called. It returns where the value ends, and the element then lacks it, or else NULL.
+	 */
+	const char *shortcut_key;
+	const char *(*shortcut)(const char *text, void *userdata);
 };
 
 /*
- * Parses text that is one JSON object. The array that stream names, if stream is not NULL, is
- * empty in the result. -EBADMSG: the text is anything else.
+ * Parses one JSON object, which has a NUL after it. The array that stream names, if stream is not
+ * NULL, is empty in the result. -EBADMSG: the text is anything else.
  */
 int json_stream_parse(const char *text, size_t size, const struct json_stream *stream,
 		      json_object **ret);

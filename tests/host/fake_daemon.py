@@ -177,7 +177,8 @@ class FakeDaemon:
                 if isinstance(reply, bytes):
                     connection.sendall(reply)
                     break
-                connection.sendall(json.dumps(reply, ensure_ascii=False).encode() + b"\0")
+                text = json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
+                connection.sendall(text.encode() + b"\0")
         with self.lock:
             del self._added[connection]
 

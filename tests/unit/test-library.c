@@ -17,6 +17,8 @@ DEFINE_CLEANUP(struct cgperf_reading *, cgperf_reading_free)
 #define COUNTER(value, enabled, running)                                                \
 	"{'state':'counted','value':" #value ",'raw':" #value ",'enabled_ns':" #enabled \
 	",'running_ns':" #running "}"
+#define NEVER_RAN(enabled) \
+	"{'state':'not-counted','value':null,'raw':0,'enabled_ns':" #enabled ",'running_ns':0}"
 #define COUNTED(value) "{'e':" COUNTER(value, value, value) "}"
 #define CGROUP(id, path, counters) \
 	"{'id':" #id ",'path':'" path "','removed':false,'kind':'cgroup','counters':" counters "}"
@@ -156,25 +158,47 @@ static void test_missing_count_is_an_error_and_no_zero(void **state)
 	assert_non_null(strstr(cgperf_error_message(c), "\"e\""));
 }
 
-static void test_damaged_answers_do_no_harm(void **state)
+/* All but the first can take the decoder's shortcut. */
+/* clang-format off */
+#define SEVERAL \
+	"{'time_ns':1,'cgroups':[" CGROUP(1, "/", COUNTED(1)) "," \
+	CGROUP(2, "/a", "{'e':" COUNTER(9999999999999999999, 3, 2) "}") "," \
+	CGROUP(3, "/b", "{'e':" NEVER_RAN(4) "}") "," \
+	CGROUP(4, "/c", COUNTED(18446744073709551615)) "]}"
+/* clang-format on */
+
+static void test_shortcut_reads_what_json_c_would(void **state)
 {
-	static const char good[] = "{'parameters':" EVERYTHING "}";
+	_cleanup_reading_ struct cgperf_reading *r = read_as(0, "{'parameters':" SEVERAL "}");
+
+	assert_json(r, SEVERAL "\n");
+}
+
+static void damage(const char *good)
+{
+	size_t length = strlen(good);
 	uint64_t seed = 2;
 
-	for (size_t i = 0; i < 3 * sizeof(good); i++) {
+	for (size_t i = 0; i < 3 * length; i++) {
 		_cleanup_free_ char *text = strdup(good);
-		bool cut = i < sizeof(good) - 1;
+		bool cut = i < length;
 		int r;
 
 		if (cut)
 			text[i] = '\0';
 		else
-			text[random_below(&seed, sizeof(good) - 1)] = "{}[],:'0-x "[i % 11];
+			text[random_below(&seed, length)] = "{}[],:'0-x "[i % 11];
 		reconnect();
 		answer(text);
 		r = read_error();
 		assert_true(r == -EBADMSG || (r == 0 && !cut));
 	}
+}
+
+static void test_damaged_answers_do_no_harm(void **state)
+{
+	damage("{'parameters':" EVERYTHING "}");
+	damage("{'parameters':" SEVERAL "}");
 }
 
 static void test_typed_errors_keep_the_connection(void **state)
@@ -249,8 +273,6 @@ static void test_diff_matches_by_id_or_by_path(void **state)
 }
 
 #define ONE(counters) READING(1, CGROUP(1, "/", "{" counters "}"))
-#define NEVER_RAN(enabled) \
-	"{'state':'not-counted','value':null,'raw':0,'enabled_ns':" #enabled ",'running_ns':0}"
 
 static void test_diff_states(void **state)
 {
@@ -309,6 +331,7 @@ int main(void)
 		TEST(test_every_member_survives_a_round_trip),
 		TEST(test_order_space_and_unknown_members_do_not_matter),
 		TEST(test_missing_count_is_an_error_and_no_zero),
+		TEST(test_shortcut_reads_what_json_c_would),
 		TEST(test_damaged_answers_do_no_harm),
 		TEST(test_typed_errors_keep_the_connection),
 		TEST(test_hang_up_raises_no_signal),
