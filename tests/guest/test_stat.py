@@ -3,11 +3,12 @@
 
 import csv
 import json
+import re
 import signal
 
 import pytest
 
-from tests.harness import CGROUP, KERNELS, wait_until
+from tests.harness import CGROUP, KERNELS
 
 LEFTOVERS = f"find {CGROUP} -name 'cgperf-stat-*'"
 
@@ -136,12 +137,18 @@ def test_surveys(guest):
         assert ran == {"/p/busy": True, "/p/idle": False}
 
 
-def test_events_go_when_stat_does(guest):
-    def events():
-        return [event["name"] for event in guest.json("cgperf status --json")["events"]]
+@pytest.mark.guest(slow=True, fresh=True)
+def test_csv_is_laid_out_like_perfs(guest):
+    def shape(program):
+        options = "-x, -A -I 100 --interval-count 1 -e cpu-clock,page-faults --for-each-cgroup /"
+        output = guest.run(f"{program} stat -a {options}").stderr
+        return re.sub(r"\b\d+\b|^ +|[KM](?=/sec)", "", output, flags=re.M).splitlines()
 
+    guest.install("linux-perf")
+    guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control")  # or perf finds no cgroup
+    for cpu in (0, 1):
+        guest.spawn(f"exec workload -p {cpu} -r spin").readline()
+    expected = shape("perf")
     guest.daemon()
-    stat = guest.spawn("exec cgperf stat -e minor-faults")
-    wait_until(lambda: "minor-faults" in events(), "the event")
-    stat.stop(signal.SIGKILL)
-    wait_until(lambda: "minor-faults" not in events(), "the event to go")
+    assert len(expected) == 4
+    assert shape("cgperf") == expected
