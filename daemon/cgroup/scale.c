@@ -11,6 +11,13 @@
 /* Multiplexing gives an event its turn well within this. A longer wait is starvation. */
 #define MAX_UNMEASURED_NS NSEC_PER_SEC
 
+/*
+ * A light cgroup's interval stays open until it has been measured for this long, or has run in this
+ * many intervals. Otherwise one odd time slice would set the rate for all that were missed.
+ */
+#define MIN_SAMPLE_NS (10 * NSEC_PER_MSEC)
+#define MAX_EXTENSIONS 30
+
 uint64_t tally_extrapolate(const struct tally *sample, uint64_t ns)
 {
 	unsigned __int128 count;
@@ -60,7 +67,9 @@ uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct
 
 void scaler_close(struct scaler *s, const struct tally *history)
 {
-	if (s->running_ns > 0)
-		*s = (struct scaler){ .advance =
-					      s->advance - MIN(s->advance, estimate(s, history)) };
+	if (s->running_ns == 0)
+		return;
+	if (s->running_ns < MIN_SAMPLE_NS && s->extensions++ < MAX_EXTENSIONS)
+		return;
+	*s = (struct scaler){ .advance = s->advance - MIN(s->advance, estimate(s, history)) };
 }

@@ -32,6 +32,7 @@ struct scaler {
 	uint64_t raw;
 	uint64_t enabled_ns;
 	uint64_t running_ns;
+	unsigned extensions;
 
 	/* Estimates handed out so far, less those of the closed intervals. */
 	uint64_t advance;
@@ -44,5 +45,5 @@ struct scaler {
  */
 uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct tally *history);
 
-/* Starts a new interval. One in which the event never ran carries on instead. */
+/* Starts a new interval. One in which the event ran too little carries on instead. */
 void scaler_close(struct scaler *s, const struct tally *history);
