@@ -136,10 +136,10 @@ static __always_inline void advance(struct journal *j, __u64 *sum, __u64 *baseli
 {
 	__u64 gain = reading - *baseline;
 
-	if ((__s64)(reading | *baseline | gain) < 0)
-		j->read_errors++;
-	else
+	if ((__s64)(reading | *baseline | gain) >= 0)
 		*sum += gain;
+	else if (*baseline != NO_BASELINE)
+		j->read_errors++;
 	*baseline = reading;
 }
 
@@ -197,14 +197,14 @@ __noinline int take_steps(__u32 cpu, __u64 first, __u64 row_offset)
 static __always_inline void charge(struct journal *j, __u32 cpu, struct task_struct *task)
 {
 	const struct plan *plan = &j->plans[j->active_plan & 1];
-	__u64 row;
+	__u64 row, switches = j->switches;
 
+	j->switches = 0;
 	if (plan->generation != j->generation)
 		return;
 
 	row = owners_row(j, plan, task);
-	j->words[row + COLUMN_SWITCHES] += j->switches;
-	j->switches = 0;
+	j->words[row + COLUMN_SWITCHES] += switches;
 
 	for (__u64 first = 0; first < MAX_STEPS; first += STEPS_PER_BATCH)
 		if (!take_steps(cpu, first, row))
@@ -248,8 +248,13 @@ static __always_inline enum flush_result settle(bool seal, bool swap_plans)
 		(__u32)bpf_get_current_pid_tgid() == 0 ? OWNER_IDLE : bpf_get_current_cgroup_id();
 	if (seal) {
 		j->sealed = j->head;
+		j->sealed_plan = j->active_plan;
 		j->n_seals++;
-		j->active_plan ^= swap_plans;
+	}
+	if (swap_plans) {
+		/* This charge gives the new plan's events their baselines. */
+		j->active_plan ^= 1;
+		charge(j, cpu, NULL);
 	}
 
 	barrier();

@@ -45,11 +45,23 @@ struct step {
 	__u16 kind;
 };
 
+/* Where one event is in a row. Only the daemon looks at these. */
+struct field {
+	__u16 slot;           /* In the ledgers. */
+	__u16 count_column;   /* 0 if the event does not exist on this CPU. */
+	__u16 running_column; /* 0 if the event cannot be multiplexed. */
+};
+
 struct plan {
 	__u32 generation; /* The plan is void unless this is the journal's. */
 	__u32 row_words;
 	struct step steps[MAX_STEPS];
+	__u32 n_fields;
+	struct field fields[MAX_CPU_EVENTS];
 };
+
+/* The baseline of an event that has not been read yet. */
+#define NO_BASELINE (1ULL << 63)
 
 struct baseline {
 	__u64 count;
@@ -77,6 +89,7 @@ struct journal {
 	__u32 busy;
 	__u64 read_errors;
 
+	__u32 sealed_plan; /* The plan that the sealed rows follow. */
 	__u64 overflows;
 	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
 

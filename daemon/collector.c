@@ -78,7 +78,7 @@ void collector_update_tree(struct collector *c)
 	c->want_scan = r < 0;
 }
 
-static void on_charge(const struct charge *charge, void *userdata)
+static void on_charge(struct charge *charge, void *userdata)
 {
 	struct collector *c = userdata;
 
@@ -314,6 +314,7 @@ static bool machine_has_pmu(struct collector *c)
 
 static int add_cpus(struct collector *c)
 {
+	const struct sink sink = { .charge = on_charge, .userdata = c };
 	struct cpuset possible = { 0 };
 	int r = cpuset_read(&possible, "/sys/devices/system/cpu/possible");
 
@@ -329,7 +330,7 @@ static int add_cpus(struct collector *c)
 		return r;
 
 	CPUSET_FOREACH(number, &possible)
-		if (cpu_new(c->hooks, number, on_charge, c, &c->cpus[number]) < 0)
+		if (cpu_new(c->hooks, number, &sink, &c->cpus[number]) < 0)
 			return log_oom();
 	return 0;
 }

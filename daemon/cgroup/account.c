@@ -12,15 +12,22 @@ void account_clear(struct account *a)
 
 static int reserve(struct account *a, const struct charge *charge)
 {
-	int r = cpu_ledgers_reserve(&a->own, charge->cpu, charge->n_slots);
+	size_t n_slots = 0, n_scalers = 0;
+	int r;
 
-	for (size_t i = 0; r >= 0 && i < charge->n_samples; i++)
+	for (size_t i = 0; i < charge->n_samples; i++) {
+		size_t end = (size_t)charge->samples[i].slot + 1;
+
+		n_slots = MAX(n_slots, end);
 		if (charge->samples[i].multiplexed)
-			r = GROW_ZEROED(a->scalers, a->n_scalers,
-					(size_t)charge->samples[i].slot + 1);
+			n_scalers = MAX(n_scalers, end);
+	}
 
+	r = GROW_ZEROED(a->scalers, a->n_scalers, n_scalers);
+	if (r >= 0)
+		r = cpu_ledgers_reserve(&a->own, charge->cpu, n_slots);
 	for (; r >= 0 && a; a = a->parent)
-		r = ledger_reserve(&a->total, charge->n_slots);
+		r = ledger_reserve(&a->total, n_slots);
 	return r;
 }
 
@@ -31,7 +38,7 @@ static void add_up(struct account *a, unsigned cpu, unsigned slot, const struct 
 		tally_add(&a->total.tallies[slot], t);
 }
 
-int account_charge(struct account *a, const struct charge *charge)
+int account_charge(struct account *a, struct charge *charge)
 {
 	int r = reserve(a, charge);
 
@@ -39,13 +46,12 @@ int account_charge(struct account *a, const struct charge *charge)
 		return r;
 
 	for (size_t i = 0; i < charge->n_samples; i++) {
-		const struct sample *sample = &charge->samples[i];
-		struct tally t = sample->tally;
+		struct sample *s = &charge->samples[i];
 
-		if (sample->multiplexed)
-			t.estimated = scaler_add(&a->scalers[sample->slot], &sample->tally,
-						 &a->total.tallies[sample->slot]);
-		add_up(a, charge->cpu, sample->slot, &t);
+		if (s->multiplexed)
+			s->tally.estimated = scaler_add(&a->scalers[s->slot], &s->tally,
+							&a->total.tallies[s->slot]);
+		add_up(a, charge->cpu, s->slot, &s->tally);
 	}
 	return 0;
 }

@@ -6,8 +6,8 @@
 /* One event's part of a charge. */
 struct sample {
 	unsigned slot;
-	bool multiplexed;   /* Time that it missed is like time that it saw, so it can be scaled. */
-	struct tally tally; /* With nothing estimated. */
+	bool multiplexed; /* Time that it missed is like time that it saw, so it can be scaled. */
+	struct tally tally;
 };
 
 /* What one owner did on one CPU since the last flush. */
@@ -15,9 +15,8 @@ struct charge {
 	uint64_t owner;
 	uint64_t parent;
 	unsigned cpu;
-	size_t n_slots; /* Above every sample's slot. */
 	size_t n_samples;
-	const struct sample *samples;
+	struct sample *samples;
 };
 
 /* The counts of a cgroup, of idle, or of what was lost. A zeroed struct is an empty account. */
@@ -31,8 +30,11 @@ struct account {
 
 void account_clear(struct account *a);
 
-/* Scales the charge, and adds it here and to the total of every ancestor. All or nothing. */
-int account_charge(struct account *a, const struct charge *charge);
+/*
+ * Fills in the multiplexed samples' estimates, and adds the charge here and to the total of every
+ * ancestor. All or nothing.
+ */
+int account_charge(struct account *a, struct charge *charge);
 
 void account_close_interval(struct account *a);
 

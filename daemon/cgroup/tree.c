@@ -201,7 +201,7 @@ void tree_remove(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 			mark_removed(tree, c, now);
 }
 
-int tree_charge(struct tree *tree, const struct charge *charge)
+int tree_charge(struct tree *tree, struct charge *charge)
 {
 	struct cgroup *cgroup;
 
@@ -308,14 +308,13 @@ int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct ledger *sum)
 	return 0;
 }
 
-int cgroup_sum_per_cpu(const struct cgroup *cgroup, bool by_path, struct cpu_ledgers *sum)
+int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledgers *sum)
 {
-	for (; cgroup; cgroup = by_path ? cgroup->older : NULL) {
-		SUBTREE_FOREACH(member, cgroup)
-			if (cpu_ledgers_add(sum, &member->account.own) < 0)
+	for (; top; top = by_path ? top->older : NULL) {
+		SUBTREE_FOREACH(cgroup, top)
+			if (cpu_ledgers_add(sum, &cgroup->account.own) < 0)
 				return -ENOMEM;
-		if (by_path && cgroup->forgotten &&
-		    cpu_ledgers_add(sum, &cgroup->forgotten->own) < 0)
+		if (by_path && top->forgotten && cpu_ledgers_add(sum, &top->forgotten->own) < 0)
 			return -ENOMEM;
 	}
 	return 0;

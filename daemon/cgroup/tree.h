@@ -73,7 +73,7 @@ int tree_add(struct tree *tree, struct cgroup *parent, uint64_t id, const char *
 void tree_remove(struct tree *tree, struct cgroup *cgroup, uint64_t now);
 
 /* A charge to an unknown owner goes to its parent, or failing that to `lost`. */
-int tree_charge(struct tree *tree, const struct charge *charge);
+int tree_charge(struct tree *tree, struct charge *charge);
 
 /* To be called when all that ran before `flushed_ns` has been charged. */
 void tree_settle(struct tree *tree, uint64_t flushed_ns);
@@ -91,7 +91,7 @@ struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top
 
 /* Add the totals of a cgroup's subtree to *sum; with by_path, those of its predecessors too. */
 int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct ledger *sum);
-int cgroup_sum_per_cpu(const struct cgroup *cgroup, bool by_path, struct cpu_ledgers *sum);
+int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledgers *sum);
 
 /* The last part of the path. */
 const char *cgroup_name(const struct cgroup *cgroup);

@@ -8,8 +8,7 @@
 /* One CPU's perf events, and the plan by which BPF reads them. */
 struct cpu;
 
-int cpu_new(struct hooks *hooks, unsigned number, charge_handler handler, void *userdata,
-	    struct cpu **ret);
+int cpu_new(struct hooks *hooks, unsigned number, const struct sink *sink, struct cpu **ret);
 void cpu_free(struct cpu *cpu);
 
 /*

@@ -2,7 +2,7 @@
 
 #include "daemon/counter/drain.h"
 
-static struct sample read_field(const struct field *field, const __u64 *row)
+static struct sample read_field(const struct field *field, bool always_on, const __u64 *row)
 {
 	struct sample sample = {
 		.slot = field->slot,
@@ -10,51 +10,79 @@ static struct sample read_field(const struct field *field, const __u64 *row)
 		.tally.enabled_ns = row[COLUMN_CLOCK],
 	};
 
-	if (field->coverage == COVERAGE_FULL || field->coverage == COVERAGE_MEASURED)
-		sample.tally.raw = row[field->count_column];
+	if (field->count_column == 0)
+		return sample;
 
-	/* The two clocks are read a moment apart, so one can be a little ahead. */
-	if (field->coverage == COVERAGE_MEASURED)
+	sample.tally.raw = row[field->count_column];
+	sample.tally.running_ns = row[COLUMN_CLOCK];
+
+	/* The two clocks are read a moment apart, so the running time can be a little ahead. */
+	if (sample.multiplexed && !always_on)
 		sample.tally.running_ns = MIN(row[field->running_column], row[COLUMN_CLOCK]);
-	else if (field->coverage == COVERAGE_FULL)
-		sample.tally.running_ns = row[COLUMN_CLOCK];
 	return sample;
 }
 
-static void drain_row(const struct drain *d, const struct layout *layout, __u64 *row)
+static void drain_row(const struct drain *d, const struct plan *plan, const bool *always_on,
+		      const __u64 *row)
 {
 	struct sample samples[MAX_CPU_EVENTS];
 	struct charge charge = {
 		.owner = row[COLUMN_OWNER],
 		.parent = row[COLUMN_PARENT],
 		.cpu = d->cpu,
+		.n_samples = plan->n_fields,
 		.samples = samples,
 	};
 
-	for (size_t i = 0; i < layout->n_fields; i++) {
-		const struct field *field = &layout->fields[i];
-
-		if (field->coverage == COVERAGE_IGNORED)
-			continue;
-		samples[charge.n_samples++] = read_field(field, row);
-		charge.n_slots = MAX(charge.n_slots, (size_t)field->slot + 1);
-	}
-
+	for (size_t i = 0; i < plan->n_fields; i++)
+		samples[i] = read_field(&plan->fields[i], always_on[i], row);
 	if (charge.n_samples > 0)
-		d->handler(&charge, d->userdata);
-	memset(row, 0, layout->row_words * sizeof(*row));
+		d->sink.charge(&charge, d->sink.userdata);
 }
 
-void drain_sealed(const struct drain *d, const struct layout *layout)
+static __u64 *sealed_overflow_row(const struct drain *d)
+{
+	return &d->journal->words[OVERFLOW_ROW(d->queue_words, d->journal->n_seals - 1)];
+}
+
+void drain_sealed(const struct drain *d, const bool *always_on)
+{
+	const struct journal *j = d->journal;
+	const struct plan *plan = &j->plans[j->sealed_plan & 1];
+
+	for (__u64 position = j->tail; position < j->sealed; position += plan->row_words)
+		drain_row(d, plan, always_on, &j->words[position & (d->queue_words - 1)]);
+	if (sealed_overflow_row(d)[COLUMN_OWNER] == OWNER_LOST)
+		drain_row(d, plan, always_on, sealed_overflow_row(d));
+
+	if (d->sink.drained)
+		d->sink.drained(d->cpu, j, d->sink.userdata);
+	drain_discard(d);
+}
+
+static void erase(__u64 *words, size_t n)
+{
+	memset(words, 0, n * sizeof(*words));
+}
+
+void drain_discard(const struct drain *d)
 {
 	struct journal *j = d->journal;
-	__u64 *overflow = &j->words[OVERFLOW_ROW(d->queue_words, j->n_seals - 1)];
-	__u64 sealed = j->sealed;
+	size_t first = j->tail & (d->queue_words - 1), n = j->sealed - j->tail;
+	__u64 *overflow = sealed_overflow_row(d);
 
-	for (__u64 position = j->tail; position < sealed; position += layout->row_words)
-		drain_row(d, layout, &j->words[position & (d->queue_words - 1)]);
-	if (overflow[COLUMN_OWNER] == OWNER_LOST)
-		drain_row(d, layout, overflow);
+	/* The last row before the wrap may run past the end. */
+	if (first + n > d->queue_words) {
+		erase(j->words + first, d->queue_words + MAX_ROW_WORDS - first);
+		erase(j->words, first + n - d->queue_words);
+	} else {
+		erase(j->words + first, n);
+	}
 
-	__atomic_store_n(&j->tail, sealed, __ATOMIC_RELEASE);
+	/* Its mark goes last, in case the daemon dies here. */
+	if (overflow[COLUMN_OWNER] == OWNER_LOST) {
+		erase(overflow + 1, MAX_ROW_WORDS - 1);
+		__atomic_store_n(overflow, 0, __ATOMIC_RELEASE);
+	}
+	__atomic_store_n(&j->tail, j->sealed, __ATOMIC_RELEASE);
 }

@@ -1,80 +1,118 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <utlist.h>
+
 #include "daemon/counter/group.h"
 
-static int take_slot(struct perf_slots *slots, int fd)
+static int add_member(struct cpu_groups *groups, struct group *group, int fd)
 {
-	bool *unused = memchr(slots->taken, false, sizeof(slots->taken));
-	int r, slot;
+	bool *unused = memchr(groups->slot_taken, false, sizeof(groups->slot_taken));
+	unsigned slot;
+	int r;
 
 	if (!unused)
 		return -ENOSPC;
 
-	slot = (int)(unused - slots->taken);
-	r = hooks_set_event(slots->hooks, slots->cpu, (unsigned)slot, fd);
+	slot = (unsigned)(unused - groups->slot_taken);
+	r = hooks_set_event(groups->hooks, groups->cpu, slot, fd);
 	if (r < 0)
 		return r;
+
 	*unused = true;
-	return slot;
-}
-
-static void release_slots(struct perf_slots *slots, const struct group *group, size_t n)
-{
-	for (size_t i = 0; i < n; i++) {
-		(void)hooks_set_event(slots->hooks, slots->cpu, group->slots[i], -1);
-		slots->taken[group->slots[i]] = false;
-	}
-}
-
-static int take_slots(struct perf_slots *slots, struct group *group, const int *fds)
-{
-	for (size_t i = 0; i < group->n_events; i++) {
-		int slot = take_slot(slots, fds[i]);
-
-		if (slot < 0) {
-			release_slots(slots, group, i);
-			return slot;
-		}
-		group->slots[i] = (uint16_t)slot;
-	}
+	group->members[group->n_members].fd = fd;
+	group->members[group->n_members++].slot = slot;
 	return 0;
 }
 
-int group_open(struct perf_slots *slots, const struct perf_event_attr *const *attrs, size_t n,
-	       struct group **ret)
+static void release_slots(struct cpu_groups *groups, const struct group *group)
 {
-	_cleanup_free_ struct group *group = calloc(1, sizeof(*group) + n * sizeof(uint16_t));
-	_cleanup_free_ int *fds = calloc(n, sizeof(int));
-	int r;
+	for (size_t i = 0; i < group->n_members; i++) {
+		(void)hooks_set_event(groups->hooks, groups->cpu, group->members[i].slot, -1);
+		groups->slot_taken[group->members[i].slot] = false;
+	}
+}
 
-	if (!group || !fds)
-		return -ENOMEM;
-	group->n_events = n;
-	group->fresh = true;
+static int group_open(struct cpu_groups *groups, const struct perf_event_attr *const *attrs,
+		      size_t n, struct group **ret)
+{
+	_cleanup_free_ struct group *group =
+		calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
+	int fds[MAX_EVENTS + 1];
+	int r = group ? perf_open_group(attrs, n, groups->cpu, fds) : -ENOMEM;
 
-	r = perf_open_group(attrs, n, slots->cpu, fds);
 	if (r < 0)
 		return r;
 
-	r = perf_start_group(fds[0]);
-	if (r >= 0)
-		r = take_slots(slots, group, fds);
+	for (size_t i = 0; r >= 0 && i < n; i++)
+		r = add_member(groups, group, fds[i]);
 	if (r < 0) {
+		release_slots(groups, group);
 		perf_close_group(fds, n);
 		return r;
 	}
 
-	group->fds = TAKE_PTR(fds);
 	*ret = TAKE_PTR(group);
 	return 0;
 }
 
-void group_close(struct perf_slots *slots, struct group *group)
+static void group_free(struct group *group)
 {
-	release_slots(slots, group, group->n_events);
-	perf_close_group(group->fds, group->n_events);
-	free(group->fds);
+	for (size_t i = group->n_members; i-- > 0;)
+		closep(&group->members[i].fd);
 	free(group);
+}
+
+int cpu_groups_use(struct cpu_groups *groups, unsigned number,
+		   const struct perf_event_attr *const *attrs, size_t n, struct group **ret)
+{
+	struct group *group;
+
+	LL_SEARCH_SCALAR(groups->list, group, number, number);
+	if (!group) {
+		int r = group_open(groups, attrs, n, &group);
+
+		if (r < 0)
+			return r;
+		group->number = number;
+		LL_PREPEND(groups->list, group);
+	}
+
+	group->planned = true;
+	*ret = group;
+	return 0;
+}
+
+void cpu_groups_unplan(struct cpu_groups *groups)
+{
+	struct group *group;
+
+	LL_FOREACH(groups->list, group)
+		group->planned = false;
+}
+
+void cpu_groups_close_unplanned(struct cpu_groups *groups)
+{
+	struct group *group, *next;
+
+	LL_FOREACH_SAFE(groups->list, group, next) {
+		if (group->planned)
+			continue;
+
+		/* The array lets go only after a grace period. Stopping frees the counters now. */
+		perf_stop_group(group->members[0].fd);
+		release_slots(groups, group);
+		LL_DELETE(groups->list, group);
+		group_free(group);
+	}
+}
+
+void cpu_groups_abandon(struct cpu_groups *groups)
+{
+	struct group *group, *next;
+
+	LL_FOREACH_SAFE(groups->list, group, next)
+		group_free(group);
+	groups->list = NULL;
 }
 
 /*
@@ -86,8 +124,8 @@ bool group_was_multiplexed(struct group *group)
 	bool missed_before = group->missed_lately;
 	struct perf_reading reading;
 
-	if (perf_read(group->fds[0], &reading) < 0) {
-		(void)perf_start_group(group->fds[0]);
+	if (perf_read(group->members[0].fd, &reading) < 0) {
+		(void)perf_start_group(group->members[0].fd);
 		group->missed_lately = true;
 		return true;
 	}

@@ -4,34 +4,42 @@
 #include "daemon/counter/counter.h"
 #include "daemon/counter/hooks.h"
 
-/* A CPU's share of the perf event array. */
-struct perf_slots {
-	struct hooks *hooks;
-	unsigned cpu;
-	bool taken[PERF_SLOTS];
-};
+/* The number of the group that holds the CPU's clock. The others are as in struct counter. */
+#define GROUP_CLOCK 0
 
 /* Perf events that are open on one CPU and go on its PMU together. */
 struct group {
-	unsigned number; /* As in struct counter. 0 is the CPU's clock. */
-	bool hardware;
-	bool fresh; /* Its first gain is its whole count so far, which belongs to no one owner. */
+	struct group *next;
+	unsigned number;
 	bool planned;
 
 	uint64_t missed_ns;
 	bool missed_lately;
 
-	struct group *next;
-
-	size_t n_events; /* With the task-clock that a hardware group may have at its end. */
-	int *fds;
-	uint16_t slots[];
+	size_t n_members;
+	struct {
+		int fd;
+		unsigned slot; /* In the CPU's share of the perf event array. */
+	} members[];
 };
 
-/* Opens and starts them, and lets BPF read them. */
-int group_open(struct perf_slots *slots, const struct perf_event_attr *const *attrs, size_t n,
-	       struct group **ret);
-void group_close(struct perf_slots *slots, struct group *group);
+/* All that are open on one CPU. */
+struct cpu_groups {
+	struct hooks *hooks;
+	unsigned cpu;
+	struct group *list;
+	bool slot_taken[PERF_SLOTS];
+};
+
+/* Finds the group of that number, or else opens and starts it for BPF to read. Marks it planned. */
+int cpu_groups_use(struct cpu_groups *groups, unsigned number,
+		   const struct perf_event_attr *const *attrs, size_t n, struct group **ret);
+
+void cpu_groups_unplan(struct cpu_groups *groups);
+void cpu_groups_close_unplanned(struct cpu_groups *groups);
+
+/* Lets go of them all without stopping them. They last as long as the perf event array. */
+void cpu_groups_abandon(struct cpu_groups *groups);
 
 /* Whether it has been off the PMU at any time since the flush before the last call. */
 bool group_was_multiplexed(struct group *group);

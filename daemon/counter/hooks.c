@@ -230,7 +230,7 @@ int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd)
 	if (fd < 0)
 		return bpf_map_delete_elem(map, &key);
 
-	hooks_journal(h, cpu)->baselines[slot] = (struct baseline){ 0 };
+	hooks_journal(h, cpu)->baselines[slot] = (struct baseline){ NO_BASELINE, NO_BASELINE };
 	return bpf_map_update_elem(map, &key, &fd, BPF_ANY);
 }
 

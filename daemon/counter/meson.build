@@ -12,6 +12,7 @@ daemon_counter = declare_dependency(
       'group.c',
       'hooks.c',
       'perf.c',
+      'plan.c',
       'subscription.c',
       'uncore.c',
     ),

@@ -17,7 +17,7 @@ const struct perf_event_attr perf_task_clock = {
 };
 
 static struct perf_event_attr member_attr(const struct perf_event_attr *const *attrs, size_t n,
-					  size_t i)
+					  size_t i, bool trial)
 {
 	struct perf_event_attr attr = *attrs[i];
 
@@ -31,7 +31,7 @@ static struct perf_event_attr member_attr(const struct perf_event_attr *const *a
 	 * No exec ever starts a CPU-wide event. But without the flag Arm's driver leaves a disabled
 	 * leader out of its check, and accepts a group that is one too big.
 	 */
-	attr.disabled = attr.enable_on_exec = 1;
+	attr.disabled = attr.enable_on_exec = trial;
 	for (size_t member = 0; member < n; member++) {
 		attr.pinned |= attrs[member]->pinned;
 		attr.exclusive |= attrs[member]->exclusive;
@@ -39,10 +39,11 @@ static struct perf_event_attr member_attr(const struct perf_event_attr *const *a
 	return attr;
 }
 
-int perf_open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu, int *fds)
+static int open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu,
+		      bool trial, int *fds)
 {
 	for (size_t i = 0; i < n; i++) {
-		struct perf_event_attr attr = member_attr(attrs, n, i);
+		struct perf_event_attr attr = member_attr(attrs, n, i, trial);
 
 		fds[i] = (int)syscall(SYS_perf_event_open, &attr, -1, (int)cpu, i > 0 ? fds[0] : -1,
 				      PERF_FLAG_FD_CLOEXEC);
@@ -56,16 +57,24 @@ int perf_open_group(const struct perf_event_attr *const *attrs, size_t n, unsign
 	return 0;
 }
 
+/* Starting them later would meet the kernel's fault inactive-cpu-context. */
+int perf_open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu, int *fds)
+{
+	return open_group(attrs, n, cpu, false, fds);
+}
+
 int perf_start_group(int leader_fd)
 {
 	return ioctl(leader_fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? negative_errno(errno) : 0;
 }
 
+void perf_stop_group(int leader_fd)
+{
+	(void)ioctl(leader_fd, PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
+}
+
 void perf_close_group(const int *fds, size_t n)
 {
-	/* A BPF map lets go only after a grace period. This frees the counters now. */
-	if (n > 0)
-		(void)ioctl(fds[0], PERF_EVENT_IOC_DISABLE, PERF_IOC_FLAG_GROUP);
 	while (n > 0)
 		close(fds[--n]);
 }
@@ -73,7 +82,7 @@ void perf_close_group(const int *fds, size_t n)
 int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu)
 {
 	int fds[MAX_EVENTS];
-	int r = perf_open_group(attrs, n, cpu, fds);
+	int r = open_group(attrs, n, cpu, true, fds);
 
 	if (r >= 0)
 		perf_close_group(fds, n);

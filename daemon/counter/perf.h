@@ -15,12 +15,13 @@ extern const struct perf_event_attr perf_cpu_clock;
 /* As the member of a group, this advances only while the group is on the PMU. */
 extern const struct perf_event_attr perf_task_clock;
 
-/* Opens CPU-wide events as a group, which is not started. On failure nothing stays open. */
+/* Opens CPU-wide events as a group, which counts at once. On failure nothing stays open. */
 int perf_open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu, int *fds);
 int perf_start_group(int leader_fd);
+void perf_stop_group(int leader_fd);
 void perf_close_group(const int *fds, size_t n);
 
-/* Whether perf_open_group() would succeed. */
+/* Whether perf_open_group() would succeed. Takes no counter to find out. */
 int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
 
 /* -ENODATA: a pinned event that found no counter, and will not try again until started. */

@@ -11,12 +11,10 @@ static void close_box(struct uncore_box *box)
 static int open_box(struct uncore_box *box)
 {
 	const struct perf_event_attr *attr = &box->binding->attr;
-	int r;
 
 	close_box(box);
 	box->last = (struct perf_reading){ 0 };
-	r = perf_open_group(&attr, 1, box->cpu, &box->fd);
-	return r < 0 ? r : perf_start_group(box->fd);
+	return perf_open_group(&attr, 1, box->cpu, &box->fd);
 }
 
 int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus)

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/counter/group.h"
+
+/* What one CPU is to read at each change of owner. */
+struct draft {
+	struct plan *plan;
+	struct group *field_groups[MAX_CPU_EVENTS]; /* Each field's, or NULL. */
+	size_t n_steps;
+	int error; /* A shortage that left some event out. */
+};
+
+/*
+ * Writes the plan for the counters that have users. It opens the groups that the CPU lacks, and
+ * marks those that it uses as planned. Fails only if the CPU's clock does not open.
+ */
+int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counters *set);
