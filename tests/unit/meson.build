@@ -15,6 +15,8 @@ unit_tests = {
   'library': [libcgperf],
   'escape': [],
   'json-writer': [json_c],
+  'scale': [daemon_cgroup],
+  'tree': [daemon_cgroup],
   'container-files': [container_host],
   'container-paths': [container_host],
   'container-trust': [container_host],

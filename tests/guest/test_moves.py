@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+"""Tasks that change their cgroup while they run."""
+
+import pytest
+
+from tests.harness import CGROUP, KERNELS
+from tests.harness.varlink import Varlink
+
+
+@pytest.mark.guest(kernel=KERNELS, slow=True)
+@pytest.mark.guest(kernel="6.1", arch="arm64", slow=True)
+def test_spinner_that_another_cpu_moves(guest, figure):
+    guest.daemon(prefix="taskset 1")
+    spinner = guest.spawn("workload -c start -p 1 -r spin")
+    spinner.readline()
+    truth = guest.json(
+        f"workload -p 0 shuttle {spinner.pid} a b 100 200 && kill -KILL {spinner.pid}"
+    )
+
+    client = Varlink(guest)
+    for cgroup, ns in zip("ab", truth, strict=True):
+        figure(f"error in /{cgroup}", f"{client.value(cgroup, 'cpu-clock') / ns - 1:+.3%}")
+        assert client.value(cgroup, "cpu-clock") == pytest.approx(ns, rel=0.01)
+
+
+@pytest.mark.guest(kernel=KERNELS)
+def test_moved_spinner_stops_counting_for_its_old_cgroup(guest):
+    """Nothing but the move itself tells: the spinner outranks all else on its CPU."""
+    guest.daemon(prefix="taskset 1")
+    guest.cgroup("new")
+    spinner = guest.spawn("workload -c old -p 1 -f -r spin")
+    spinner.readline()
+    guest.run(f"taskset 1 sh -c 'echo {spinner.pid} >{CGROUP}/new/cgroup.procs'")
+
+    client = Varlink(guest)
+    client.call("Status")
+    first, second = (client.call("Read", targets=["old", "new"])["cgroups"] for _ in range(2))
+    assert second[0] == first[0]
+    assert first[1]["counters"]["cpu-clock"]["value"] > 0
+
+
+@pytest.mark.guest(kernel=KERNELS)
+def test_tasks_that_move_themselves(guest, figure):
+    guest.daemon()
+    guest.run("workload -c old move-fault new 10000")
+    guest.run("workload -c parent clone-into born 3000")
+    guest.cgroup("process/one", "process/two")
+    guest.run(f"for t in one two; do echo threaded >{CGROUP}/process/$t/cgroup.type; done")
+    guest.run("workload -c process threads process/one 2000 process/two 4000")
+
+    client = Varlink(guest)
+    expected = {"new": 10000, "born": 3000, "process/one": 2000, "process/two": 4000}
+    for cgroup, faults in expected.items():
+        figure(f"faults in /{cgroup}", client.value(cgroup, "page-faults"))
+        assert client.value(cgroup, "page-faults") == pytest.approx(faults, rel=0.01)
+    assert client.value("old", "page-faults") < 50
+    assert client.value("parent", "page-faults") < 50

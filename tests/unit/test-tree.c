@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "bpf/journal.h"
+#include "daemon/cgroup/tree.h"
+#include "tests/unit/unit.h"
+
+#define N_CPUS 3
+
+static int setup(void **state)
+{
+	return tree_new(NULL, (struct tree **)state);
+}
+
+static int teardown(void **state)
+{
+	tree_free(*state);
+	return 0;
+}
+
+static struct cgroup *add(struct tree *tree, uint64_t parent, uint64_t id, const char *name)
+{
+	struct cgroup *cgroup;
+
+	assert_int_equal(tree_add(tree, tree_find(tree, parent), id, name, 0, &cgroup), 0);
+	return cgroup;
+}
+
+static void charge_sample(struct tree *tree, uint64_t owner, uint64_t parent, unsigned cpu,
+			  struct tally tally)
+{
+	struct sample sample = { .multiplexed = true, .tally = tally };
+	struct charge charge = { owner, parent, cpu, 1, &sample };
+
+	assert_int_equal(tree_charge(tree, &charge), 0);
+}
+
+static void charge(struct tree *tree, uint64_t owner, unsigned cpu, uint64_t count)
+{
+	charge_sample(tree, owner, 0, cpu, (struct tally){ count, 0, 10, 10 });
+}
+
+static uint64_t value_of(const struct ledger *ledger)
+{
+	return ledger_get(ledger, 0).raw + ledger_get(ledger, 0).estimated;
+}
+
+/* Also checks that the CPUs add up to it. */
+static uint64_t total(const struct cgroup *cgroup, bool by_path)
+{
+	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers per_cpu = { 0 };
+	_cleanup_(ledger_clear) struct ledger sum = { 0 };
+	uint64_t over_cpus = 0;
+
+	assert_int_equal(cgroup_sum(cgroup, by_path, &sum), 0);
+	assert_int_equal(cgroup_sum_per_cpu(cgroup, by_path, &per_cpu), 0);
+	for (size_t cpu = 0; cpu < per_cpu.n_cpus; cpu++)
+		over_cpus += value_of(&per_cpu.ledgers[cpu]);
+	assert_int_equal(over_cpus, value_of(&sum));
+	return over_cpus;
+}
+
+static size_t expire_all(struct tree *tree)
+{
+	tree_settle(tree, UINT64_MAX);
+	return tree_tick(tree, UINT64_MAX);
+}
+
+static void test_any_depth_rolls_up(void **state)
+{
+	struct tree *tree = *state;
+
+	for (uint64_t id = 2; id <= 2000; id++)
+		add(tree, id - 1, id, "d");
+	charge(tree, 2000, 0, 7);
+	assert_int_equal(total(tree_find_path(tree, "/d"), false), 7);
+
+	tree_remove(tree, tree_find(tree, 2), 0);
+	assert_int_equal(expire_all(tree), 1999);
+	assert_int_equal(total(tree->root, false), 7);
+}
+
+static void test_unknown_owner_goes_to_its_parent_or_is_lost(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p");
+
+	charge_sample(tree, 99, 2, 0, (struct tally){ .raw = 5 });
+	charge_sample(tree, 99, 98, 0, (struct tally){ .raw = 30 });
+	charge(tree, OWNER_LOST, 0, 200);
+	charge(tree, OWNER_IDLE, 0, 1000);
+
+	assert_int_equal(total(p, false), 5);
+	assert_int_equal(total(tree->root, false), 5);
+	assert_int_equal(value_of(&tree->lost.total), 230);
+	assert_int_equal(value_of(&tree->idle.total), 1000);
+}
+
+static void test_reused_path_is_a_new_cgroup_in_one_series(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *old = add(tree, 1, 2, "p"), *new;
+
+	charge(tree, 2, 0, 100);
+	new = add(tree, 1, 3, "p");
+	charge(tree, 3, 1, 5);
+
+	assert_true(old->removed);
+	assert_ptr_equal(tree_find_path(tree, "/p"), new);
+	assert_int_equal(total(new, false), 5);
+	assert_int_equal(total(new, true), 105);
+
+	assert_int_equal(expire_all(tree), 1);
+	assert_int_equal(total(new, true), 105);
+}
+
+static void test_late_notice_does_not_displace_a_newer_cgroup(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *new = add(tree, 1, 9, "p"), *old = add(tree, 1, 4, "p");
+
+	assert_true(old->removed);
+	assert_false(new->removed);
+	assert_ptr_equal(tree_find_path(tree, "/p"), new);
+}
+
+static void test_removed_cgroup_stays_for_its_time(void **state)
+{
+	struct tree *tree = *state;
+
+	tree_remove(tree, add(tree, 1, 2, "p"), 100);
+	charge(tree, 2, 0, 3);
+	tree_settle(tree, 100);
+
+	assert_int_equal(tree_tick(tree, 100), 0);
+	assert_int_equal(total(tree_find_path(tree, "/p"), false), 3);
+	assert_int_equal(tree_tick(tree, 101), 1);
+	assert_null(tree_find_path(tree, "/p"));
+}
+
+static void test_too_many_removed_cgroups_expire_early(void **state)
+{
+	struct tree *tree = *state;
+
+	for (uint64_t id = 2; id < 2 + MAX_REMOVED_CGROUPS + 10; id++)
+		tree_remove(tree, add(tree, 1, id, "job"), 50);
+	tree_settle(tree, 50);
+
+	assert_int_equal(tree_tick(tree, 0), 10);
+	assert_null(tree_find(tree, 11));
+	assert_non_null(tree_find(tree, 12));
+}
+
+static void test_parent_estimates_a_job_that_was_never_measured(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p"), *missed = add(tree, 2, 4, "missed");
+
+	add(tree, 2, 3, "seen");
+	charge_sample(tree, 3, 2, 0, (struct tally){ 1000, 0, 100, 100 });
+	charge_sample(tree, 4, 2, 1, (struct tally){ 0, 0, 300, 0 });
+	assert_int_equal(total(p, false), 1000);
+
+	tree_remove(tree, missed, 0);
+	tree_settle(tree, 0);
+	assert_int_equal(total(p, false), 4000);
+	assert_int_equal(total(missed, false), 0);
+}
+
+static void test_reset_slot_forgets_everywhere(void **state)
+{
+	struct tree *tree = *state;
+
+	add(tree, 1, 2, "p");
+	charge(tree, 2, 0, 100);
+	add(tree, 1, 3, "p");
+	expire_all(tree);
+	charge(tree, OWNER_IDLE, 0, 1);
+
+	tree_reset_slot(tree, 0);
+	assert_int_equal(total(tree_find(tree, 3), true), 0);
+	assert_int_equal(total(tree->root, false), 0);
+	assert_int_equal(value_of(&tree->idle.total), 0);
+}
+
+/* The model is a flat array by id, which forgets nothing. */
+struct model {
+	uint64_t parent[3000], own[3000];
+	uint64_t n;
+};
+
+static void check_model(const struct tree *tree, const struct model *m)
+{
+	uint64_t subtree[ARRAY_SIZE(m->own)] = { 0 };
+	size_t n_live = 0, n_removed = 0;
+
+	for (uint64_t id = m->n; id > 0; id--) {
+		const struct cgroup *cgroup = tree_find(tree, id);
+
+		subtree[id] += m->own[id];
+		subtree[m->parent[id]] += subtree[id];
+		if (!cgroup)
+			continue;
+
+		assert_int_equal(total(cgroup, false), subtree[id]);
+		assert_true(cgroup->removed || tree_find_path(tree, cgroup->path) == cgroup);
+		*(cgroup->removed ? &n_removed : &n_live) += 1;
+	}
+	assert_int_equal(tree->n_live, n_live);
+	assert_int_equal(tree->n_removed, n_removed);
+}
+
+static void test_random_changes_match_a_model(void **state)
+{
+	static struct model m = { .n = 1 };
+	struct tree *tree = *state;
+	uint64_t seed = 7;
+
+	for (uint64_t now = 1; m.n + 1 < ARRAY_SIZE(m.own) && now < 20000; now++) {
+		uint64_t id = random_below(&seed, 8) ? m.n - random_below(&seed, MIN(m.n, 30)) : 1;
+		struct cgroup *cgroup = tree_find(tree, id);
+		uint64_t choice = random_below(&seed, 20), count = random_below(&seed, 1000);
+
+		if (!cgroup)
+			continue;
+
+		if (choice < 8 && !cgroup->removed) {
+			m.parent[++m.n] = id;
+			assert_int_equal(tree_add(tree, cgroup, m.n, &"abc"[count % 3], now, NULL),
+					 0);
+		} else if (choice < 18) {
+			m.own[id] += count;
+			charge(tree, id, (unsigned)(count % N_CPUS), count);
+		} else if (choice == 18 && id != 1) {
+			tree_remove(tree, cgroup, now);
+		} else {
+			tree_settle(tree, now);
+			tree_tick(tree, now - MIN(now, 100));
+			check_model(tree, &m);
+		}
+	}
+	assert_true(m.n > 1000);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_any_depth_rolls_up),
+		TEST(test_unknown_owner_goes_to_its_parent_or_is_lost),
+		TEST(test_reused_path_is_a_new_cgroup_in_one_series),
+		TEST(test_late_notice_does_not_displace_a_newer_cgroup),
+		TEST(test_removed_cgroup_stays_for_its_time),
+		TEST(test_too_many_removed_cgroups_expire_early),
+		TEST(test_parent_estimates_a_job_that_was_never_measured),
+		TEST(test_reset_slot_forgets_everywhere),
+		TEST(test_random_changes_match_a_model),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
