@@ -38,6 +38,7 @@ threads = dependency('threads')
 
 subdir('common')
 subdir('bpf')
+subdir('kernel')
 subdir('daemon')
 subdir('tools/agent')
 subdir('lib')

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+
+#include "kernel/lab/event.h"
+#include "kernel/reproducers/faults.h"
+
+/* Runs in a new /p/c, and watches it or /p. New cgroups have timestamps of zero. */
+static bool jumps(const char *name, bool watch_parent, unsigned flags)
+{
+	int parent = cgroup_new(lab_cgroup(), name), child = cgroup_new(parent, "c"), fd;
+	uint64_t start, enabled, elapsed;
+
+	cgroup_enter(child);
+	start = wall_ns();
+	fd = event_open(on_cgroup(watch_parent ? parent : child), flags);
+	event_enable(fd);
+	spin(5 * NSEC_PER_MSEC);
+
+	/* The jump comes with the next update of all the clocks, as at a cgroup switch. */
+	cgroup_enter(lab_cgroup());
+	enabled = event_read(fd).enabled;
+	elapsed = wall_ns() - start;
+	close(fd);
+
+	saw("%s: %.1f ms enabled in %.1f ms", name, ms(enabled), ms(elapsed));
+	return enabled > wall_limit(elapsed);
+}
+
+void reproduce_cgroup_clock_jump(void)
+{
+	bool affected = false;
+
+	/* With this the CPU's context is active, and its clock runs. */
+	event_open(on_cpu(), 0);
+
+	affected |= jumps("parent", true, EVENT_DISABLED);
+	affected |= jumps("leaf", false, 0);
+	conclude(affected);
+}

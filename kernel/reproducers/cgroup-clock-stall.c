@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+
+#include "kernel/lab/shadow.h"
+#include "kernel/reproducers/faults.h"
+
+#define ROUNDS 40
+
+/* A cgroup switch starts the clock again and hides the fault, but only for that round. */
+static bool stalls(const char *when, int fd, void (*provoke)(int), int pinned)
+{
+	unsigned still = 0;
+
+	for (int i = 0; i < ROUNDS; i++) {
+		uint64_t before;
+
+		provoke(pinned);
+		before = shadow_read(fd).enabled;
+		spin(100 * NSEC_PER_USEC);
+		still += shadow_read(fd).enabled == before;
+	}
+
+	saw("%s: stood still in %u of %d", when, still, ROUNDS);
+	return still > 0;
+}
+
+/* Each of these makes the kernel take the CPU's flexible groups off, and leave the pinned on. */
+
+static void enable_pinned(int pinned)
+{
+	event_disable(pinned);
+	event_enable(pinned);
+}
+
+static void switch_in(int pinned)
+{
+	usleep(100);
+}
+
+static void await_rotation(int pinned)
+{
+	spin(NSEC_PER_MSEC);
+}
+
+void reproduce_cgroup_clock_stall(void)
+{
+	int cgroup = cgroup_new(lab_cgroup(), "p"), active, inactive, pinned;
+	bool affected = false;
+
+	active = event_open(on_cgroup(cgroup), 0);
+	cgroup_enter(cgroup);
+	saw("through %s", shadow_reader_name());
+
+	pinned = event_open(on_task(0), EVENT_PINNED);
+	affected |= stalls("after enabling a pinned task event", active, enable_pinned, pinned);
+	affected |= stalls("after switching one in", active, switch_in, pinned);
+	close(pinned);
+
+	if (!lab_has_pmu()) {
+		saw("no PMU, so no multiplexing, which is what sets it off on Linux 6.1");
+		conclude(affected);
+	}
+	inactive = event_open_crowd(on_cgroup(cgroup), 0);
+	affected |= stalls("multiplexed", inactive, await_rotation, -1);
+	affected |= stalls("beside multiplexed events", active, await_rotation, -1);
+	conclude(affected);
+}

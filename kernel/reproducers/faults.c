@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+
+#include "kernel/reproducers/faults.h"
+
+/* A reproducer takes a fraction of a second. This only has to end a hang. */
+#define TIMEOUT (60 * NSEC_PER_SEC)
+
+const struct fault faults[] = {
+	/* These two go first: they need a CPU without events, and those of the others linger. */
+	{
+		.name = "inactive-cpu-context",
+		.reproduce = reproduce_inactive_cpu_context,
+		.expected = "a CPU-wide event to start when it is enabled",
+		.effect = "on a CPU whose only event is another tool's, for a cgroup that is not "
+			  "running, cgperfd starts counting only at the next cgroup switch",
+	},
+	{
+		.name = "task-context-jump",
+		.reproduce = reproduce_task_context_jump,
+		.expected = "no jump in a new cgroup event's time when the task has events too",
+	},
+	{
+		.name = "cgroup-clock-jump",
+		.reproduce = reproduce_cgroup_clock_jump,
+		.expected =
+			"a CPU's first cgroup event to be enabled no longer than it has existed",
+	},
+	{
+		.name = "cgroup-clock-stall",
+		.reproduce = reproduce_cgroup_clock_stall,
+		.expected = "a cgroup event's enabled time to advance while the cgroup runs",
+	},
+	{
+		.name = "cgroup-clock-runaway",
+		.reproduce = reproduce_cgroup_clock_runaway,
+		.expected =
+			"a cgroup event's enabled time to stand still while the cgroup is empty",
+	},
+	{
+		.name = "cgroup-clock-reset",
+		.reproduce = reproduce_cgroup_clock_reset,
+		.expected = "a cgroup event's enabled time to match the time that it counted",
+	},
+	{
+		.name = "read-value-helper",
+		.reproduce = reproduce_read_value_helper,
+		.expected = "bpf_perf_event_read_value() to load and to agree with read()",
+		.effect =
+			"cgperfd takes one more read per hardware group, and counts as accurately",
+	},
+	{
+		.name = "orphan-enabled-time",
+		.reproduce = reproduce_orphan_enabled_time,
+		.expected =
+			"no enabled time for a sibling from before its disabled leader was closed",
+	},
+	{
+		.name = "pmu-left-disabled",
+		.reproduce = reproduce_pmu_left_disabled,
+		.expected = "the PMU to go on counting after a pinned cgroup event did not fit",
+		.effect = "if another tool sets it off, hardware events stop counting on that CPU",
+		.harm = "stops one CPU's counters until the next boot",
+	},
+	{
+		.name = "inactive-shadow-time",
+		.reproduce = reproduce_inactive_shadow_time,
+		.expected = "the shadow times of an event that never ran to agree with read()",
+		.upstream = "09f5e7dc7ad7 (\"perf: Fix perf_event_read_local() time\")",
+	},
+	{
+		.name = "nested-cgroup-time",
+		.reproduce = reproduce_nested_cgroup_time,
+		.expected = "time to advance in every ancestor of the cgroup that runs",
+		.upstream = "c917e0f25990 (\"perf/cgroup: Fix child event counting bug\")",
+	},
+	{
+		.name = "exit-enabled-time",
+		.reproduce = reproduce_exit_enabled_time,
+		.expected = "equal enabled times for inherited events, active at exit or not",
+		.upstream =
+			"a3c3c66670ce (\"perf/core: Fix child_total_time_enabled accounting bug "
+			"at task exit\")",
+	},
+	{
+		.name = "group-enabled-time",
+		.reproduce = reproduce_group_enabled_time,
+		.expected = "a sibling's enabled time to start with its leader's",
+		.upstream = "fa289beca9de (\"perf_counter: Start counting time enabled when group "
+			    "leader gets enabled\")",
+	},
+	{
+		.name = "rotation-cost",
+		.reproduce = reproduce_rotation_cost,
+		.expected = "a switch to cost the same however many events other CPUs have",
+		.upstream = "8e1a2031e4b5 (\"perf/cor: Use RB trees for pinned/flexible groups\")",
+	},
+	{},
+};
+
+const struct fault *fault_find(const char *name)
+{
+	for (const struct fault *fault = faults; fault->name; fault++)
+		if (streq(fault->name, name))
+			return fault;
+	return NULL;
+}
+
+void fault_check(const struct fault *fault, bool allow_harm, struct finding *ret)
+{
+	if (!fault->harm || allow_harm) {
+		lab_run(fault->reproduce, TIMEOUT, ret);
+		return;
+	}
+	ret->verdict = VERDICT_SKIPPED;
+	snprintf(ret->saw, sizeof(ret->saw), "not tried, because on an affected kernel that %s",
+		 fault->harm);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#pragma once
+
+#include "kernel/lab/lab.h"
+
+struct fault {
+	const char *name;
+	void (*reproduce)(void);
+	const char *expected;
+	/* What it does to cgperf; NULL if it touches only other tools. */
+	const char *effect;
+	/* The upstream commit that fixed it; NULL if the fix is in kernel/patches. */
+	const char *upstream;
+	/* What reproducing it does to a kernel that has it; NULL if nothing lasts. */
+	const char *harm;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct fault faults[];
+
+const struct fault *fault_find(const char *name);
+
+/* A reproducer that does harm is skipped unless `allow_harm`. */
+void fault_check(const struct fault *fault, bool allow_harm, struct finding *ret);
+
+/* One file each. */
+void reproduce_cgroup_clock_jump(void);
+void reproduce_cgroup_clock_reset(void);
+void reproduce_cgroup_clock_runaway(void);
+void reproduce_cgroup_clock_stall(void);
+void reproduce_exit_enabled_time(void);
+void reproduce_group_enabled_time(void);
+void reproduce_inactive_cpu_context(void);
+void reproduce_inactive_shadow_time(void);
+void reproduce_nested_cgroup_time(void);
+void reproduce_orphan_enabled_time(void);
+void reproduce_pmu_left_disabled(void);
+void reproduce_read_value_helper(void);
+void reproduce_rotation_cost(void);
+void reproduce_task_context_jump(void);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+
+#include "kernel/lab/shadow.h"
+#include "kernel/reproducers/faults.h"
+
+/* Mapping an event fills its first page with the same shadow times that BPF would get. */
+static struct reading mapped_read(int fd)
+{
+	const struct perf_event_mmap_page *page =
+		mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+
+	if (page == MAP_FAILED)
+		skip("BPF may not read times, and an event cannot be mapped: %m");
+	return (struct reading){ .enabled = page->time_enabled, .running = page->time_running };
+}
+
+static bool disagrees(const char *why_inactive, int fd)
+{
+	struct reading before, shadow, after;
+
+	before = event_read(fd);
+	spin(NSEC_PER_MSEC);
+	shadow = shadow_available() ? shadow_read(fd) : mapped_read(fd);
+	spin(NSEC_PER_MSEC);
+	after = event_read(fd);
+
+	saw("%s: %.1f ms enabled, between reads of %.1f and %.1f", why_inactive, ms(shadow.enabled),
+	    ms(before.enabled), ms(after.enabled));
+	if (shadow.running < before.running || shadow.running > after.running) {
+		saw("%.1f ms running, between %.1f and %.1f", ms(shadow.running),
+		    ms(before.running), ms(after.running));
+		return true;
+	}
+	if (before.enabled == after.enabled)
+		return shadow.enabled != before.enabled;
+	return shadow.enabled <= before.enabled || shadow.enabled >= after.enabled;
+}
+
+void reproduce_inactive_shadow_time(void)
+{
+	int empty = cgroup_new(lab_cgroup(), "empty"), other = lab_other_cpu();
+	bool affected = false;
+
+	saw("through %s", shadow_available() ? "BPF" : "mmap()");
+	if (lab_has_pmu())
+		affected |= disagrees("PMU full", event_open_crowd(on_cpu(), 0));
+	if (other >= 0)
+		affected |= disagrees("other CPU", event_open(on_task_and_cpu(0, other), 0));
+	affected |= disagrees("empty cgroup", event_open(on_cgroup(empty), 0));
+	conclude(affected);
+}

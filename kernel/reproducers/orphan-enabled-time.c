@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+
+#include "kernel/lab/event.h"
+#include "kernel/reproducers/faults.h"
+
+/* Closing a leader makes its siblings events of their own, enabled from that moment. */
+void reproduce_orphan_enabled_time(void)
+{
+	int leader = event_open(on_task(0), EVENT_DISABLED);
+	int sibling = event_open_sibling(on_task(0), 0, leader);
+	uint64_t start, enabled, elapsed, before = event_read(sibling).enabled;
+
+	spin(50 * NSEC_PER_MSEC);
+
+	start = wall_ns();
+	close(leader);
+	enabled = event_read(sibling).enabled - before;
+	elapsed = wall_ns() - start;
+
+	saw("%.1f ms enabled, %.1f ms after the close", ms(enabled), ms(elapsed));
+	conclude(enabled > wall_limit(elapsed));
+}
