@@ -8,6 +8,7 @@
 #include "common/log.h"
 
 /* A verb gets its name as argv[0]. It returns an exit status, or a negative errno it has logged. */
+int verb_doctor(int argc, char **argv);
 int verb_list(int argc, char **argv);
 int verb_read(int argc, char **argv);
 int verb_stat(int argc, char **argv);

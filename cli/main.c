@@ -15,6 +15,7 @@ static const struct verb {
 	{ "read", verb_read, "Print the totals so far" },
 	{ "list", verb_list, "List the events that this machine offers" },
 	{ "status", verb_status, "Show what the daemon is counting, and its health" },
+	{ "doctor", verb_doctor, "Check this machine, and how its kernel keeps time" },
 };
 
 static void put_help(struct buffer *help)

@@ -15,6 +15,8 @@ cgperf = executable(
   files(
     'child.c',
     'cli.c',
+    'doctor-prerequisites.c',
+    'doctor.c',
     'list.c',
     'main.c',
     'read.c',
@@ -33,6 +35,6 @@ cgperf = executable(
     'top-screen.c',
     'top.c',
   ),
-  dependencies: [cli_core, libcgperf, libsystemd, dependency('ncursesw')],
+  dependencies: [cli_core, libcgperf, libsystemd, reproducers, dependency('ncursesw')],
   install: true,
 )

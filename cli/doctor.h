@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "kernel/lab/lab.h"
+
+/* Something that cgperfd needs of the machine. "Affected" means that it is missing. */
+struct prerequisite {
+	const char *name;
+	void (*check)(struct finding *ret);
+};
+
+/* Ends with an entry that has no name. */
+extern const struct prerequisite prerequisites[];
