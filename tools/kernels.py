@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cmp_to_key
 from pathlib import Path
 
+from tools import kernel_build
 from tools.apt import Archive, is_newer
 from tools.arch import Arch
 from tools.host import ToolError, cached, say
@@ -80,9 +81,9 @@ def stock(series: str, arch: Arch) -> Kernel:
 
 def find(name: str, arch: Arch) -> Kernel:
     """`name` is a series, or SERIES-VARIANT for one that is built from source."""
-    series, dash, _variant = name.partition("-")
+    series, dash, variant = name.partition("-")
     if series not in SERIES:
         raise ToolError(f"unknown kernel {name}: choose from {', '.join(SERIES)}")
     if dash:
-        raise ToolError(f"kernel {name} cannot be built yet: choose from {', '.join(SERIES)}")
+        return Kernel(kernel_build.image(series, variant, arch, SERIES[series]))
     return stock(series, arch)

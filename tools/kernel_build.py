@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: MIT
+"""
+Builds small kernels from Debian's source. The cache has, under linux/SERIES:
+
+    source/            as Debian ships it
+    ARCH[-lockdep]/    hard links to the source, and the objects; shared by all variants
+    images/            named after what went into them, so that each is built only once
+"""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools import kernel_patches, packages
+from tools.apt import Archive, is_newer
+from tools.arch import ARM64, NATIVE, Arch
+from tools.host import CACHE, ROOT, ToolError, cached, call, digest, locked, say
+
+CONFIG = ROOT / "kernel/config"
+FIXES = ROOT / "kernel/patches"
+FAULTS = ROOT / "tests/kernel/faults"
+
+PACKAGES = ("bc", "bison", "dwarves", "flex", "gcc", "libelf-dev", "libssl-dev", "make")
+
+# Debug information slows the compiler, and pahole goes over all of it at every link. So it is
+# kept for the core kernel, and for the few other files that BPF looks up types or functions in.
+WITH_BTF = (
+    "kernel/% net/core/filter.o %bpf_sk_storage.o net/bpf/% net/core/xdp.o net/core/sock_map.o"
+    " net/ipv4/bpf% net/ipv4/tcp_cubic.o fs/open.o fs/stat.o"
+)
+MAKE_VARIABLES = (
+    f"CFLAGS_KERNEL=$(if $(filter {WITH_BTF},$@),-fno-var-tracking,-g0)",
+    "KBUILD_BUILD_USER=cgperf",
+    "KBUILD_BUILD_HOST=cgperf",
+    "KBUILD_BUILD_VERSION=1",
+    "KBUILD_BUILD_TIMESTAMP=1970-01-01",
+)
+IMAGES_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Variant:
+    patches: tuple[Path, ...]
+    lockdep: bool
+
+
+def fixes(series: str) -> dict[str, Path]:
+    """The series of patches, by the names of their faults."""
+    return {path.stem.partition("-")[2]: path for path in sorted(FIXES.glob(f"{series}/*.patch"))}
+
+
+def parse_variant(series: str, name: str) -> Variant:
+    choices = {"fixed": tuple(fixes(series).values()), "unpatched": ()}
+    for path in sorted(FAULTS.glob("*.patch")):
+        choices[f"with-{path.stem}"] = (*choices["fixed"], path)
+
+    if (plain := name.removesuffix("-lockdep")) not in choices:
+        raise ToolError(
+            f"unknown kernel {series}-{name}: after {series}- comes one of {', '.join(choices)};"
+            " and then -lockdep, if wanted"
+        )
+    return Variant(choices[plain], plain != name)
+
+
+def source(series: str, suites: Iterable[str]) -> Path:
+    """Debian's newest source of the series, as of when it was first asked for."""
+    package = f"linux-source-{series}"
+
+    def fill(directory: Path) -> None:
+        newest: tuple[Archive, str] | None = None
+        for archive in (Archive(suite, NATIVE) for suite in suites):
+            version = archive.version(package)
+            if version and (not newest or is_newer(version, newest[1])):
+                newest = archive, version
+        if not newest:
+            raise ToolError(f"the Debian mirror has no {package}")
+        say(f"fetching {package} {newest[1]}")
+        packages.require("xz-utils")
+        with tempfile.TemporaryDirectory(dir=directory.parent) as temporary:
+            newest[0].extract([package], Path(temporary, "package"))
+            tarball = Path(temporary, f"package/usr/src/{package}.tar.xz")
+            # A third of the bytes, which no configuration here reads.
+            unused = ("--exclude=*/drivers/gpu/drm/amd/include", "--exclude=*/arch/*/boot/dts")
+            call("tar", "-xf", tarball, "--strip-components=1", *unused, "-C", directory)
+
+    return cached(f"linux/{series}/source", fill)
+
+
+def configuration(arch: Arch, *, lockdep: bool) -> str:
+    """The settings without their comments. Of two for one option, the later holds."""
+    names = ["common", arch.name] + ["lockdep"] * lockdep
+    text = "".join((CONFIG / f"{name}.config").read_text() for name in names)
+    settings = re.finditer(r"^(?:# )?(CONFIG_\w+)(?:=.*| is not set)\n", text, re.MULTILINE)
+    return "".join({match[1]: match[0] for match in settings}.values())
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Spares the source that `path` may be linked to, and the time of a file that is right."""
+    if not path.exists() or path.read_bytes() != content:
+        path.with_name(".new").write_bytes(content)
+        path.with_name(".new").rename(path)
+
+
+def set_files(tree: Path, pristine: Path, files: Mapping[str, bytes]) -> None:
+    """Makes the tree differ from the source in just these files."""
+    record = tree / ".patched"
+    names = sorted({*files, *(record.read_text().split() if record.exists() else ())})
+    replace(record, "\n".join(names).encode())
+    for name in names:
+        replace(tree / name, files[name] if name in files else (pristine / name).read_bytes())
+
+
+def make(tree: Path, arch: Arch, config: str) -> Path:
+    argv = ["make", "-s", f"-j{len(os.sched_getaffinity(0))}", f"ARCH={arch.name}", *MAKE_VARIABLES]
+    argv += [] if arch.native else [f"CROSS_COMPILE={arch.triplet}-"]
+    image = Path("arch/arm64/boot/Image" if arch is ARM64 else "arch/x86/boot/bzImage")
+
+    replace(tree / ".fragment", config.encode())
+    call(*argv, "KCONFIG_ALLCONFIG=.fragment", "allnoconfig", cwd=tree)
+    call(*argv, image.name, cwd=tree)
+    return tree / image
+
+
+def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
+    """The image of the kernel SERIES-NAME, built if need be."""
+    variant = parse_variant(series, name)
+    pristine = source(series, suites)
+    packages.require("patch")
+    patched = kernel_patches.apply(variant.patches, pristine)
+    for patch in patched.left_out:
+        say(f"Debian's Linux {series} already contains {patch.name}: leaving it out")
+
+    config = configuration(arch, lockdep=variant.lockdep)
+    flavour = arch.name + "-lockdep" * variant.lockdep
+    key = digest(config, MAKE_VARIABLES, *patched.files, *patched.files.values())
+    result = CACHE / f"linux/{series}/images/{name}-{arch.name}.{key}"
+    if result.exists():
+        return result
+
+    packages.require(*PACKAGES, *arch.cross_packages)
+    tree = cached(f"linux/{series}/{flavour}", lambda to: call("cp", "-al", f"{pristine}/.", to))
+    with locked(tree):
+        if not result.exists():
+            first = not (tree / "vmlinux").exists()
+            say(f"building {series}-{name} for {arch.name}" + ", which takes minutes" * first)
+            set_files(tree, pristine, patched.files)
+            built = make(tree, arch, config)
+
+            result.parent.mkdir(exist_ok=True)
+            os.rename(shutil.copy(built, tree / ".image"), result)
+            for old in sorted(result.parent.glob(f"{result.stem}.*"), key=os.path.getmtime)[
+                :-IMAGES_KEPT
+            ]:
+                old.unlink()
+    return result
