@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import apt, build, elf
+from tools import apt, build, elf, perf
 from tools.arch import Arch
 from tools.host import ToolError, call, locked
 
@@ -69,7 +69,10 @@ class Payload:
         raise ToolError(f"{user} needs {name} for {self.arch.name}: install it, or link statically")
 
     def add_package(self, package: str) -> None:
-        """Puts the programs of a Debian package on the PATH."""
+        """Puts the programs of a Debian package on the PATH; or for "perf", one that is built."""
+        if package == "perf":
+            self.add(perf.program(self.arch))
+            return
         top = apt.unpacked(package, self.arch)
         roots = (top / "package", top / "libraries")
         for directory in ("bin", "sbin", "usr/bin", "usr/sbin"):
