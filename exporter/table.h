@@ -14,7 +14,7 @@ struct table {
 	struct column {
 		size_t index; /* Into a cgroup's counters. */
 		struct buffer labels;
-	} * columns;
+	} *columns;
 
 	struct selected *cgroups;
 	struct buffer *row_labels; /* Parallel to cgroups. Empty until table_label_rows(). */
@@ -23,7 +23,7 @@ struct table {
 		const struct cgperf_uncore *source;
 		struct cgperf_counter counter;
 		struct buffer labels;
-	} * uncore;
+	} *uncore;
 };
 
 /* Borrows from reading. table_clear() is due even after a failure. */

@@ -2,14 +2,8 @@
 
 #include "daemon/event/generic.h"
 
-#define HW(id)                                         \
-	{                                              \
-		PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id \
-	}
-#define SW(id)                                         \
-	{                                              \
-		PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id \
-	}
+#define HW(id) { PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id }
+#define SW(id) { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id }
 
 static const struct named_event {
 	struct event_code code;

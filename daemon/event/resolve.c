@@ -401,7 +401,7 @@ static bool is_clock(const struct event_spec *spec)
 int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *event,
 		  struct event_spec *spec, unsigned *ret_modifiers, struct event_error *error)
 {
-	static int (*const steps[])(struct resolver * r) = {
+	static int (*const steps[])(struct resolver *r) = {
 		resolve_pmu, resolve_name,         resolve_tracepoint,
 		resolve_pfm, resolve_bad_modifier, explain_unknown,
 	};

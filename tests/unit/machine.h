@@ -22,7 +22,7 @@ static inline void machine_write_bytes(const struct machine *m, const char *name
 	_cleanup_fclose_ FILE *file = NULL;
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/%s", m->root, name);
+	assert_true(snprintf(path, sizeof(path), "%s/%s", m->root, name) < PATH_MAX);
 	for (char *slash = path + strlen(m->root); (slash = strchr(slash + 1, '/'));) {
 		*slash = '\0';
 		assert_true(mkdir(path, 0700) == 0 || errno == EEXIST);
@@ -81,7 +81,5 @@ static inline int machine_teardown(void **state)
 	return nftw(m->root, machine_remove, 16, FTW_DEPTH | FTW_PHYS);
 }
 
-#define machine_test(function, name)                                                             \
-	{                                                                                        \
-#function " on " name, function, machine_setup, machine_teardown, (void *)(name) \
-	}
+#define machine_test(function, name) \
+	{ #function " on " name, function, machine_setup, machine_teardown, (void *)(name) }
