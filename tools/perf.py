@@ -33,7 +33,7 @@ def program(arch: Arch) -> Path:
             settings += [f"CC={arch.triplet}-gcc --sysroot={apt.sysroot(arch)}"]
         log = call(
             *("make", "-f", "Makefile.perf", f"-j{CPUS}", f"O={objects}", "WERROR=0"),
-            *("EXTRA_CFLAGS=-g0", *settings, objects / "perf"),
+            *("EXTRA_CFLAGS=-g0", *settings, f"{objects}/perf"),
             cwd=source / "tools/perf",
         )
         # The build goes on without BPF when it misses something that BPF needs.

@@ -125,7 +125,8 @@ def plan(names: Sequence[str], options: Sequence[str]) -> dict[str, Callable[[],
     tests = list_pytests(options) if names != ["unit"] else []
     for name in names:
         if not any(matches(name, test) for test in [*units, *tests]):
-            raise ToolError(f"no test matches {name}; slow ones need --all")
+            hint = "--all adds slow tests, and --kernel and --arch leave only guest tests"
+            raise ToolError(f"no test matches {name}; {hint}")
     if chosen := [unit for path, unit in units.items() if any(matches(n, path) for n in names)]:
         steps["unit tests"] = lambda: run_unit_tests(chosen)
     if tests := [test for test in tests if any(matches(name, test) for name in names)]:

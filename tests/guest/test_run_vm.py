@@ -115,7 +115,8 @@ def test_size_of_the_machine(arch):
 @pytest.mark.parametrize("arch", ["x86_64", "arm64"])
 def test_with_perf(arch):
     script = b"""cd /sys/fs/cgroup; echo +pids >cgroup.subtree_control; mkdir a
-        perf stat -x, --bpf-counters --for-each-cgroup a -e faults workload -c a fault 5000 2>&1
+        perf stat -a -x, --bpf-counters --for-each-cgroup a -e faults \
+            workload -c a fault 5000 2>&1
     """
     result = vm(script, "--arch", arch, "--with", "perf")
     assert int(result.stdout.split(b",")[0]) == pytest.approx(5000, abs=200), result
