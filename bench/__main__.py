@@ -6,12 +6,13 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from bench import scrape
+from bench import hotplug, scrape
 from bench.figure import Figure
 from tools.host import say
 
 # The first line of each one's docstring is its title.
 BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
+    "hotplug": hotplug.measure,
     "scrape": scrape.measure,
 }
 
