@@ -20,6 +20,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile bool have_read_value;
 const volatile bool have_probe_read;
 const volatile __u64 queue_words;
+const volatile __u32 tag;
 
 __u64 lost_notices;
 
@@ -33,6 +34,7 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(map_flags, BPF_F_PRESERVE_ELEMS);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } perf_events SEC(".maps");
@@ -218,7 +220,7 @@ int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
 	__u64 owner = next->pid == 0 ? OWNER_IDLE : cgroup_of(next)->kn->id;
 
-	if (!j)
+	if (!j || j->tag != tag)
 		return 0;
 
 	j->switches++;
@@ -300,7 +302,12 @@ int BPF_PROG(cgperf_move)
 SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(cgperf_mkdir, struct cgroup *cgroup)
 {
-	struct notice notice = { NOTICE_CGROUP_CREATED, cgroup->kn->id, parent_id(cgroup) };
+	struct notice notice = {
+		.type = NOTICE_CGROUP_CREATED,
+		.id = cgroup->kn->id,
+		.parent = parent_id(cgroup),
+		.creator = (__u32)bpf_get_current_uid_gid(),
+	};
 	long length = 0;
 
 	if (!is_cgroup2(cgroup))

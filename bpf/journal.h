@@ -87,9 +87,11 @@ struct journal {
 	__u32 n_seals;    /* Its lowest bit selects one of the two overflow rows. */
 	__u32 active_plan;
 	__u32 busy;
-	__u64 read_errors;
+	__u32 tag; /* The daemon's. It says whose scheduler hook counts, while two are attached. */
 
+	__u64 read_errors;
 	__u32 sealed_plan; /* The plan that the sealed rows follow. */
+	__u32 n_slots;     /* The daemon's. No perf event of this CPU has a higher slot. */
 	__u64 overflows;
 	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
 
@@ -106,7 +108,8 @@ struct journal {
 
 /* The last word is there for the verifier, which allows for a timed step in the last column. */
 #define JOURNAL_WORDS(queue_words) ((queue_words) + 3ULL * MAX_ROW_WORDS + 1)
-#define OVERFLOW_ROW(queue_words, n_seals) ((queue_words) + (1ULL + ((n_seals)&1)) * MAX_ROW_WORDS)
+#define OVERFLOW_ROW(queue_words, n_seals) \
+	((queue_words) + (1ULL + ((n_seals) & 1)) * MAX_ROW_WORDS)
 
 /* The argument and the result of the flush program. */
 enum flush_command {
@@ -131,5 +134,6 @@ struct notice {
 	__u64 type;
 	__u64 id;
 	__u64 parent;
+	__u64 creator;
 	char name[264];
 };

@@ -39,6 +39,9 @@ int verb_read(int argc, char **argv)
 	r = check_call(session.connection, cgperf_read(session.connection, &options, &reading));
 	if (r < 0)
 		return r;
+	if (reading->n_cgroups == 0)
+		log_warning(
+			"no cgroup is delegated to you; root and the group cgperf see them all");
 	if (arg_json)
 		return write_reading(stdout, reading);
 

@@ -34,6 +34,10 @@ static void add_facts(struct table *t, const struct cgperf_status *s)
 	add_fact(t, "Cgroups", "%s under %s, and %s removed but still readable",
 		 format_count(s->cgroups).text, s->cgroup_root,
 		 format_count(s->removed_cgroups).text);
+	if (s->untracked_cgroups > 0)
+		add_fact(t, "Untracked", "%s, which count for their ancestors (MaxCgroups=%s)",
+			 format_count(s->untracked_cgroups).text,
+			 format_count(s->max_cgroups).text);
 	add_fact(t, "Clients", "%s", format_count(s->clients).text);
 	add_fact(t, "Event limit", "%s", format_count(s->max_events).text);
 	add_fact(t, "Read errors", "%s%s", format_count(s->read_errors).text,

@@ -1,81 +1,41 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <malloc.h>
 #include <sched.h>
 #include <sys/epoll.h>
 #include <utlist.h>
 
 #include "common/log.h"
-#include "daemon/cgroup/cgroupfs.h"
 #include "daemon/collector.h"
 #include "daemon/container/identity.h"
 #include "daemon/event/parse.h"
 
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
+
 /* The scaling interval. Removed cgroups expire, and failures are retried, at the same pace. */
 #define TICK_USEC (NSEC_PER_SEC / NSEC_PER_USEC)
 
-/* An exiting task can still run for a moment after its cgroup is gone. */
-#define MIN_RETENTION_NS NSEC_PER_SEC
-
 DEFINE_CLEANUP(struct collector *, collector_free)
-
-static int on_cgroup_added(struct cgroup *cgroup, void *userdata)
-{
-	struct collector *c = userdata;
-
-	return identity_new(c->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			    cgroup->path, &cgroup->identity);
-}
-
-static void on_cgroup_removed(struct cgroup *cgroup)
-{
-	identity_set_removed(cgroup->identity);
-}
-
-static void on_cgroup_forgotten(struct cgroup *cgroup)
-{
-	identity_free(cgroup->identity);
-}
 
 /* This can run in the middle of a drain, so anything that flushes is left to on_chores(). */
 static void on_notice(const struct notice *notice, const char *name, void *userdata)
 {
 	struct collector *c = userdata;
-	struct cgroup *cgroup;
 
-	switch (notice->type) {
-	case NOTICE_CGROUP_CREATED:
-		cgroup = tree_find(c->tree, notice->parent);
-		if (!cgroup || !name ||
-		    tree_add(c->tree, cgroup, notice->id, name, now_ns(), NULL) == -ENOMEM)
-			c->want_scan = true;
-		break;
-	case NOTICE_CGROUP_REMOVED:
-		cgroup = tree_find(c->tree, notice->id);
-		if (cgroup)
-			tree_remove(c->tree, cgroup, now_ns());
-		break;
-	default:
-		c->want_flush |= notice->type == NOTICE_FLUSH_WANTED;
-		(void)sd_event_source_set_enabled(c->chore_source, SD_EVENT_ONESHOT);
+	if (notice->type == NOTICE_CGROUP_CREATED || notice->type == NOTICE_CGROUP_REMOVED) {
+		tracker_notice(c->tracker, notice, name);
+		return;
 	}
+	c->want_flush |= notice->type == NOTICE_FLUSH_WANTED;
+	(void)sd_event_source_set_enabled(c->chore_source, SD_EVENT_ONESHOT);
 }
 
 void collector_update_tree(struct collector *c)
 {
 	uint64_t lost = hooks_lost_notices(c->hooks);
-	int r;
 
 	hooks_take_notices(c->hooks);
-	if (!c->want_scan && lost == c->lost_notices)
-		return;
-
-	c->lost_notices = lost;
-	c->n_rescans++;
-	r = cgroupfs_scan(c->cgroup_fd, c->tree);
-	if (r < 0)
-		log_warning_errno(r, "cannot scan %s: %m", c->cgroup_root);
-	c->want_scan = r < 0;
+	tracker_repair(c->tracker, lost);
+	state_commit(&c->state);
 }
 
 static void on_charge(struct charge *charge, void *userdata)
@@ -83,11 +43,28 @@ static void on_charge(struct charge *charge, void *userdata)
 	struct collector *c = userdata;
 
 	/* The notice of a cgroup is sent before anything can run in it. */
-	if (charge->owner != OWNER_IDLE && !tree_find(c->tree, charge->owner))
+	if (charge->owner != OWNER_IDLE && !tree_find(c->tracker->tree, charge->owner))
 		hooks_take_notices(c->hooks);
 
-	if (tree_charge(c->tree, charge) < 0)
+	if (tree_charge(c->tracker->tree, charge) < 0)
 		log_warning("out of memory, so some counts of CPU %u are dropped", charge->cpu);
+}
+
+static void on_drained(unsigned cpu, const struct journal *journal, void *userdata)
+{
+	struct collector *c = userdata;
+
+	state_commit_drain(&c->state, cpu, journal);
+}
+
+void collector_collect_uncore(struct collector *c, struct counter *counter)
+{
+	struct buffer *log = state_log(&c->state);
+
+	uncore_collect(&counter->uncore);
+	if (log)
+		record_uncore(log, counter);
+	state_commit(&c->state);
 }
 
 int collector_collect(struct collector *c, bool with_idle)
@@ -104,7 +81,8 @@ int collector_collect(struct collector *c, bool with_idle)
 		if (r < 0)
 			error = r;
 	}
-	tree_settle(c->tree, start_ns);
+	tree_settle(c->tracker->tree, start_ns);
+	state_commit(&c->state);
 	return error;
 }
 
@@ -159,16 +137,22 @@ static int apply_counters(struct collector *c)
 	struct counter *counter, *next;
 	int r;
 
+	/* The log learns what a slot holds before any plan uses it. */
 	counters_regroup(&c->counters);
+	if (state_log(&c->state))
+		record_counters(state_log(&c->state), &c->counters);
 	r = sync_cpus(c, true);
 
 	DL_FOREACH_SAFE(c->counters.list, counter, next) {
 		counter->started = true;
-		if (counter->users == 0) {
-			tree_reset_slot(c->tree, counter->slot);
-			counters_delete(&c->counters, counter);
-		}
+		if (counter->users > 0)
+			continue;
+		if (state_log(&c->state))
+			record_reset(state_log(&c->state), counter->slot);
+		tree_reset_slot(c->tracker->tree, counter->slot);
+		counters_delete(&c->counters, counter);
 	}
+	state_commit(&c->state);
 	return r;
 }
 
@@ -204,6 +188,7 @@ static int on_notices_ready(sd_event_source *source, int fd, uint32_t events, vo
 	struct collector *c = userdata;
 
 	hooks_take_notices(c->hooks);
+	state_commit(&c->state);
 	return 0;
 }
 
@@ -223,19 +208,18 @@ static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct collector *c = userdata;
 	struct counter *counter;
-	uint64_t now;
 
 	follow_hotplug(c);
 	(void)collector_collect(c, false);
 
 	DL_FOREACH(c->counters.list, counter) {
-		uncore_collect(&counter->uncore);
+		collector_collect_uncore(c, counter);
 		uncore_close_interval(&counter->uncore);
 	}
 
-	now = now_ns();
-	if (tree_tick(c->tree, now - MIN(now, c->retention_ns)) > 0)
-		malloc_trim(0);
+	tracker_tick(c->tracker);
+	state_commit(&c->state);
+	state_compact(&c->state, c->tracker->tree, &c->counters);
 
 	(void)sd_event_source_set_time_relative(source, TICK_USEC);
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
@@ -255,6 +239,11 @@ static int replace_configured(struct collector *c, const struct event_list *even
 	if (r < 0)
 		return r;
 
+	for (size_t i = 0; i < old.n_items; i++)
+		old.items[i].counter->configured = false;
+	for (size_t i = 0; i < fresh.n_items; i++)
+		fresh.items[i].counter->configured = true;
+
 	c->configured = fresh;
 	fresh = old;
 	return 0;
@@ -265,7 +254,6 @@ int collector_configure(struct collector *c, const struct config *config)
 	int r = replace_configured(c, &config->events);
 
 	if (r < 0) {
-		(void)collector_sync(c);
 		if (r == -E2BIG)
 			return log_error_errno(r,
 					       "with the clients' events that makes more than %u; "
@@ -276,9 +264,7 @@ int collector_configure(struct collector *c, const struct config *config)
 
 	c->default_events = config->default_events;
 	c->excluded = config->excluded_cpus;
-	c->retention_ns = MAX(config->retention_ns, MIN_RETENTION_NS);
-	if (namer_set_roots(c->namer, &config->containers) < 0)
-		log_warning("out of memory, so [Containers] stays as it was");
+	tracker_configure(c->tracker, config);
 
 	r = apply_counters(c);
 	if (r < 0)
@@ -312,26 +298,67 @@ static bool machine_has_pmu(struct collector *c)
 	return r >= 0 && perf_try_event(&list.specs[0], &c->counting) >= 0;
 }
 
-static int add_cpus(struct collector *c)
+static int list_cpus(struct collector *c, const struct cpuset *excluded, struct cpuset *possible)
 {
-	const struct sink sink = { .charge = on_charge, .userdata = c };
-	struct cpuset possible = { 0 };
-	int r = cpuset_read(&possible, "/sys/devices/system/cpu/possible");
+	struct cpuset online = { 0 };
+	int r = cpuset_read(possible, CPU_DIRECTORY "/possible");
 
+	if (r >= 0)
+		r = cpuset_read(&online, CPU_DIRECTORY "/online");
 	if (r < 0)
 		return log_error_errno(r, "cannot list the CPUs: %m; mount sysfs on /sys");
 
-	CPUSET_FOREACH(number, &possible)
+	CPUSET_FOREACH(number, possible)
 		if (GROW_ZEROED(c->cpus, c->n_cpus, (size_t)number + 1) < 0)
 			return log_oom();
 
-	r = hooks_new((unsigned)c->n_cpus, on_notice, c, &c->hooks);
-	if (r < 0)
-		return r;
+	/* Until the first sync this is where events are tried. */
+	CPUSET_FOREACH(number, &online)
+		if (!cpuset_has(excluded, number))
+			cpuset_add(&c->counting, number);
+	if (cpuset_next(&c->counting, 0) == MAX_CPUS)
+		return log_error_errno(EINVAL, "ExcludeCPUs= leaves no online CPU to count on");
+	return 0;
+}
 
-	CPUSET_FOREACH(number, &possible)
+/* Gives the tree that an earlier daemon left, or else an empty one. */
+static int restore(struct collector *c, struct store *store, struct tree **ret)
+{
+	_cleanup_(tree_freep) struct tree *tree = NULL;
+	int r;
+
+	if (state_init(&c->state, c->n_cpus) < 0 || tree_new(&tree) < 0)
+		return log_oom();
+
+	r = state_restore(&c->state, store, tree, &c->counters);
+	if (r >= 0) {
+		c->resumed = r > 0;
+		*ret = TAKE_PTR(tree);
+		return 0;
+	}
+
+	counters_clear(&c->counters);
+	state_clear(&c->state);
+	return state_init(&c->state, c->n_cpus) < 0 || tree_new(ret) < 0 ? log_oom() : 0;
+}
+
+static int add_cpus(struct collector *c, const struct cpuset *possible)
+{
+	const struct sink sink = { on_charge, on_drained, c };
+
+	CPUSET_FOREACH(number, possible) {
+		const struct journal *j = hooks_journal(c->hooks, number);
+
 		if (cpu_new(c->hooks, number, &sink, &c->cpus[number]) < 0)
 			return log_oom();
+		if (!c->resumed)
+			continue;
+
+		if (j->n_seals > 0)
+			cpuset_add(&c->ever_counted, number);
+		if (cpu_resume(c->cpus[number], state_has_drain(&c->state, number, j)) < 0)
+			return log_oom();
+	}
 	return 0;
 }
 
@@ -351,53 +378,45 @@ static int add_sources(struct collector *c, sd_event *loop)
 }
 
 int collector_new(sd_event *loop, struct pmu_registry *pmus, const struct config *config,
-		  struct collector **ret)
+		  struct store *store, struct collector **ret)
 {
 	_cleanup_(collector_freep) struct collector *c = calloc(1, sizeof(*c));
-	struct tree_observer observer = { on_cgroup_added, on_cgroup_removed, on_cgroup_forgotten,
-					  c };
+	struct cpuset possible = { 0 };
+	struct tree *tree = NULL;
 	int r;
 
 	if (!c)
 		return log_oom();
 	c->counters = (struct counters){ .pmus = pmus, .cpus = &c->counting };
-	c->excluded = config->excluded_cpus;
-	c->cgroup_fd = -1;
 
-	c->cgroup_fd = cgroupfs_open(config->cgroup_root, &c->cgroup_root);
-	if (c->cgroup_fd < 0)
-		return c->cgroup_fd;
-
-	r = namer_new(loop, c->cgroup_fd, &config->containers, &c->namer);
+	r = list_cpus(c, &config->excluded_cpus, &possible);
 	if (r >= 0)
-		r = tree_new(&observer, &c->tree);
-	if (r < 0)
-		return log_error_errno(r, "cannot set up the cgroup tree: %m");
-
-	/* The hooks come before the scan, so that no cgroup falls between the two. */
-	r = add_cpus(c);
+		r = restore(c, store, &tree);
+	if (r >= 0)
+		r = tracker_new(loop, config, tree, &c->state, &c->tracker);
+	if (r >= 0)
+		r = hooks_new((unsigned)c->n_cpus, c->resumed ? &c->state.maps : NULL, on_notice, c,
+			      &c->hooks);
 	if (r >= 0)
 		r = add_sources(c, loop);
 	if (r < 0)
 		return r;
 
-	r = cgroupfs_scan(c->cgroup_fd, c->tree);
-	if (r < 0)
-		return log_error_errno(r, "cannot scan %s: %m", c->cgroup_root);
-
-	r = sync_cpus(c, true);
-	if (r < 0)
-		return log_error_errno(r, "cannot start counting: %m");
-	if (cpuset_next(&c->counting, 0) == MAX_CPUS)
-		return log_error_errno(EINVAL, "ExcludeCPUs= leaves no online CPU to count on");
+	/* The first scan comes after the hooks, so that no cgroup falls between the two. */
+	state_hand_over(&c->state, store, c->hooks, c->tracker->tree, &c->counters);
+	collector_update_tree(c);
 
 	c->has_pmu = machine_has_pmu(c);
-	r = collector_configure(c, config);
+	r = add_cpus(c, &possible);
+	if (r >= 0)
+		r = collector_configure(c, config);
 	if (r < 0)
 		return r;
+	if (cpuset_next(&c->counting, 0) == MAX_CPUS)
+		return log_error_errno(EIO, "cannot count on any CPU");
 
 	/* Without this the first scrape would begin series that have no names. */
-	namer_settle(c->namer, NSEC_PER_SEC);
+	namer_settle(c->tracker->namer, NSEC_PER_SEC);
 
 	*ret = TAKE_PTR(c);
 	return 0;
@@ -418,12 +437,8 @@ void collector_free(struct collector *c)
 	hooks_free(c->hooks);
 
 	subscription_clear(&c->configured);
-	while (c->counters.list)
-		counters_delete(&c->counters, c->counters.list);
-
-	tree_free(c->tree);
-	namer_free(c->namer);
-	closep(&c->cgroup_fd);
-	free(c->cgroup_root);
+	counters_clear(&c->counters);
+	tracker_free(c->tracker);
+	state_clear(&c->state);
 	free(c);
 }

@@ -1,12 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <systemd/sd-event.h>
-
-#include "daemon/cgroup/tree.h"
-#include "daemon/config/config.h"
 #include "daemon/counter/cpu.h"
 #include "daemon/counter/subscription.h"
+#include "daemon/tracker.h"
 
 /* Keeps the CPUs counting what has been asked for, and brings their counts into the tree. */
 struct collector {
@@ -20,23 +17,18 @@ struct collector {
 	struct cpu **cpus; /* By number. NULL for a CPU that cannot exist. */
 	struct cpuset excluded, counting, ever_counted;
 
-	struct tree *tree;
-	struct namer *namer;
-	int cgroup_fd;
-	char *cgroup_root;
-	uint64_t retention_ns;
+	struct tracker *tracker;
+	struct state state;
+	bool resumed; /* From an earlier daemon's state. */
 
-	/* What notices have asked for. */
-	bool want_flush, want_scan;
-	uint64_t lost_notices, n_rescans;
-
+	bool want_flush;
 	sd_event_source *notice_source, *chore_source, *tick_source;
 };
 
 /* These three log why they failed. A failed collector_configure() leaves the old settings. */
 int collector_check_privileges(void);
 int collector_new(sd_event *loop, struct pmu_registry *pmus, const struct config *config,
-		  struct collector **ret);
+		  struct store *store, struct collector **ret);
 int collector_configure(struct collector *c, const struct config *config);
 void collector_free(struct collector *c);
 
@@ -55,3 +47,4 @@ void collector_update_tree(struct collector *c);
 
 /* Brings the totals up to now; idle's only if asked. */
 int collector_collect(struct collector *c, bool with_idle);
+void collector_collect_uncore(struct collector *c, struct counter *counter);

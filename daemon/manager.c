@@ -13,6 +13,7 @@ struct manager {
 	const struct config_source *source;
 	struct pmu_registry *pmus;
 	sd_event *loop;
+	struct store store;
 	struct listener listener;
 	struct collector *collector;
 	struct service *service;
@@ -23,6 +24,7 @@ static void manager_clear(struct manager *m)
 	service_free(m->service);
 	listener_close(&m->listener);
 	collector_free(m->collector);
+	store_clear(&m->store);
 	sd_event_unref(m->loop);
 }
 
@@ -61,12 +63,14 @@ static void reload(struct manager *m)
 		return;
 	}
 	if (collector_configure(m->collector, config) < 0) {
+		(void)collector_sync(m->collector);
 		log_error("the old settings stay");
 		return;
 	}
 
-	if (config->cgroup_root && !streq(config->cgroup_root, m->collector->cgroup_root))
+	if (config->cgroup_root && !streq(config->cgroup_root, m->collector->tracker->root))
 		log_warning("Root= takes effect at the next start");
+	service_reload(m->service);
 	log_info("reloaded the configuration");
 	announce(m->collector);
 }
@@ -126,7 +130,13 @@ int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 	int r;
 
 	raise_descriptor_limit();
+	r = store_open(&m.store);
+	if (r < 0)
+		return log_error_errno(r, "cannot take the descriptors that systemd passed: %m");
+
 	r = sd_event_new(&m.loop);
+	if (r >= 0)
+		r = sd_event_set_watchdog(m.loop, true);
 	if (r >= 0)
 		r = watch_signals(&m);
 	if (r < 0)
@@ -135,9 +145,9 @@ int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 	/* Listening early lets a client that starts beside us wait, rather than fail. */
 	r = collector_check_privileges();
 	if (r >= 0)
-		r = listener_open(&m.listener, socket_path);
+		r = listener_open(&m.listener, store_claim_listener(&m.store), socket_path);
 	if (r >= 0)
-		r = collector_new(m.loop, pmus, config, &m.collector);
+		r = collector_new(m.loop, pmus, config, &m.store, &m.collector);
 	if (r < 0)
 		return r;
 
@@ -145,6 +155,8 @@ int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 	if (r < 0)
 		return log_error_errno(r, "cannot serve the socket: %m");
 
+	if (m.collector->resumed)
+		log_info("resumed from the saved state");
 	announce(m.collector);
 	(void)sd_notify(false, "READY=1");
 

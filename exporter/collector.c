@@ -47,6 +47,11 @@ static int ask_daemon(struct collector *c)
 		r = cgperf_get_status(client, &c->status);
 	if (r < 0)
 		return fail_with(&c->message, r, "%s", cgperf_error_message(client));
+
+	/* There is always the root, for those who may see it. */
+	if (c->reading->n_cgroups == 0)
+		return fail_with(&c->message, EACCES,
+				 "cgperfd shows this user no cgroup; join the group cgperf");
 	return 0;
 }
 

@@ -48,6 +48,8 @@ static void write_daemon(struct exposition *x, const struct cgperf_status *statu
 	write_number(x, "cgperf_cgroups_tracked", status->cgroups, "Cgroups being counted.");
 	write_number(x, "cgperf_cgroups_retained", status->removed_cgroups,
 		     "Removed cgroups whose final counts can still be read.");
+	write_number(x, "cgperf_cgroups_untracked", status->untracked_cgroups,
+		     "Cgroups past the daemon's limit, whose counts go to their ancestors.");
 	write_number(x, "cgperf_read_errors_total", status->read_errors,
 		     "Counter readings that were dropped as impossible.");
 	write_number(x, "cgperf_overflows_total", status->overflows,

@@ -227,6 +227,8 @@ struct cgperf_status {
 	uint64_t overflows;
 	uint64_t lost_notifications;
 	uint64_t rescans;
+	uint64_t untracked_cgroups;
+	uint64_t max_cgroups;
 };
 
 CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);

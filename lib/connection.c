@@ -290,6 +290,8 @@ static int errno_of(const char *name, json_object *parameters)
 		{ INTERFACE ".NoSuchEvent", ENOENT },
 		{ INTERFACE ".TooManyEvents", E2BIG },
 		{ INTERFACE ".MessageTooLarge", EMSGSIZE },
+		{ INTERFACE ".TooManyConnections", EMFILE },
+		{ INTERFACE ".PermissionDenied", EACCES },
 		{ "org.varlink.service.InterfaceNotFound", EOPNOTSUPP },
 		{ "org.varlink.service.MethodNotFound", EOPNOTSUPP },
 		{ "org.varlink.service.MethodNotImplemented", EOPNOTSUPP },

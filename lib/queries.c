@@ -169,6 +169,8 @@ static void decode_status(struct decoder *d, json_object *reply, void *result)
 	s->read_errors = decode_u64(d, reply, "read_errors", REQUIRED);
 	s->overflows = decode_u64(d, reply, "overflows", REQUIRED);
 	s->lost_notifications = decode_u64(d, reply, "lost_notifications", REQUIRED);
+	s->untracked_cgroups = decode_u64(d, reply, "untracked_cgroups", REQUIRED);
+	s->max_cgroups = decode_u64(d, reply, "max_cgroups", REQUIRED);
 	s->rescans = decode_u64(d, reply, "rescans", REQUIRED);
 }
 

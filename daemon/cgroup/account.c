@@ -65,34 +65,18 @@ void account_close_interval(struct account *a)
 	}
 }
 
-static void settle_slot(struct account *a, unsigned slot)
+uint64_t account_take_unmeasured(struct account *a, unsigned slot, unsigned *ret_cpu)
 {
-	struct account *heir = a->parent;
-	struct tally t = { 0 };
-	unsigned cpu = 0;
+	uint64_t ns = slot < a->n_scalers ? a->scalers[slot].enabled_ns : 0;
 
-	if (a->scalers[slot].enabled_ns == 0 || a->total.tallies[slot].running_ns > 0)
-		return;
+	if (ns == 0 || a->total.tallies[slot].running_ns > 0)
+		return 0;
 
-	while (heir && heir->total.tallies[slot].running_ns == 0)
-		heir = heir->parent;
-
-	for (unsigned i = 0; i < a->own.n_cpus; i++)
-		if (ledger_get(&a->own.ledgers[i], slot).enabled_ns > 0)
-			cpu = i;
-
-	if (!heir || cpu_ledgers_reserve(&heir->own, cpu, (size_t)slot + 1) < 0)
-		return;
-
-	t.estimated = tally_extrapolate(&heir->total.tallies[slot], a->scalers[slot].enabled_ns);
-	add_up(heir, cpu, slot, &t);
+	for (unsigned cpu = 0; cpu < a->own.n_cpus; cpu++)
+		if (ledger_get(&a->own.ledgers[cpu], slot).enabled_ns > 0)
+			*ret_cpu = cpu;
 	a->scalers[slot] = (struct scaler){ 0 };
-}
-
-void account_settle(struct account *a)
-{
-	for (unsigned slot = 0; slot < a->n_scalers; slot++)
-		settle_slot(a, slot);
+	return ns;
 }
 
 void account_reset_slot(struct account *a, unsigned slot)

@@ -38,11 +38,8 @@ int account_charge(struct account *a, struct charge *charge);
 
 void account_close_interval(struct account *a);
 
-/*
- * For an account that will not run again. If an event never had its turn there, the nearest
- * ancestor that has a rate estimates the time, or a parent of short jobs would read low.
- */
-void account_settle(struct account *a);
+/* If the event never had its turn here: how long it waited, and one CPU where. Otherwise 0. */
+uint64_t account_take_unmeasured(struct account *a, unsigned slot, unsigned *ret_cpu);
 
 /* Forgets an event, so that its slot can be used again. */
 void account_reset_slot(struct account *a, unsigned slot);

@@ -87,6 +87,26 @@ int cgroupfs_open(const char *path, char **ret_path)
 	return *ret_path ? TAKE_FD(fd) : log_oom();
 }
 
+/* A directory is its creator's, until it is delegated. */
+static int add_child(int fd, struct tree *tree, struct cgroup_birth birth, uint64_t now)
+{
+	struct cgroup *child = tree_find(tree, birth.id);
+
+	if (!child) {
+		struct stat st;
+		int r;
+
+		if (fstatat(fd, birth.name, &st, AT_SYMLINK_NOFOLLOW) < 0)
+			return errno == ENOENT || errno == EACCES ? 0 : negative_errno(errno);
+		birth.creator = st.st_uid;
+		r = tree_add(tree, &birth, now, &child);
+		if (r < 0)
+			return r;
+	}
+	child->scan = birth.parent->scan;
+	return 0;
+}
+
 /*
  * Reading a directory waits for a mkdir in it to finish, so a cgroup whose notice has arrived is
  * never missed. getdents64() is used because a cgroup's name can be longer than NAME_MAX.
@@ -100,17 +120,17 @@ static int add_children(int fd, struct tree *tree, struct cgroup *parent, uint64
 		for (ssize_t offset = 0; offset < size;) {
 			const struct dirent64 *entry = (struct dirent64 *)(entries + offset);
 			const char *name = entries + offset + offsetof(struct dirent64, d_name);
-			struct cgroup *child;
 			int r;
 
 			offset += entry->d_reclen;
 			if (entry->d_type != DT_DIR || streq(name, ".") || streq(name, ".."))
 				continue;
 
-			r = tree_add(tree, parent, entry->d_ino, name, now, &child);
+			r = add_child(fd, tree,
+				      (struct cgroup_birth){ entry->d_ino, parent, .name = name },
+				      now);
 			if (r < 0)
 				return r;
-			child->scan = parent->scan;
 		}
 	}
 	return size < 0 && errno != ENOENT ? negative_errno(errno) : 0;
@@ -206,4 +226,20 @@ int cgroupfs_scan(int root_fd, struct tree *tree)
 		if (cgroup->scan != tree->root->scan)
 			tree_remove(tree, cgroup, now);
 	return 0;
+}
+
+uid_t cgroupfs_owner(int root_fd, struct cgroup *cgroup, uint64_t not_before_ns)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+	struct stat st;
+
+	if (cgroup->removed || !cgroup->parent || cgroup->owner_ns >= not_before_ns)
+		return cgroup->owner;
+
+	cgroup->owner_ns = now_ns();
+	name_unescape(&path, cgroup->path + 1);
+	if (!path.failed && fstatat(root_fd, path.data, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    st.st_ino == cgroup->id)
+		cgroup->owner = st.st_uid;
+	return cgroup->owner;
 }

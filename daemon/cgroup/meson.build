@@ -10,6 +10,7 @@ daemon_cgroup = declare_dependency(
       'cgroupfs.c',
       'ledger.c',
       'scale.c',
+      'totals.c',
       'tree.c',
     ),
     dependencies: daemon_cgroup_dependencies,

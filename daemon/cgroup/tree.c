@@ -2,9 +2,10 @@
 
 #include <utlist.h>
 
-#include "bpf/journal.h"
 #include "common/escape.h"
 #include "daemon/cgroup/tree.h"
+
+#define PATH_BYTES_PER_PLACE 1024
 
 struct cgroup *tree_find(const struct tree *tree, uint64_t id)
 {
@@ -27,13 +28,16 @@ const char *cgroup_name(const struct cgroup *cgroup)
 	return strrchr(cgroup->path, '/') + 1;
 }
 
-struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top)
+struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup *top)
 {
-	if (cgroup->children)
-		return cgroup->children;
 	while (cgroup != top && !cgroup->next)
 		cgroup = cgroup->parent;
 	return cgroup == top ? NULL : cgroup->next;
+}
+
+struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top)
+{
+	return cgroup->children ?: cgroup_walk_past(cgroup, top);
 }
 
 static void cgroup_free(struct cgroup *cgroup)
@@ -46,24 +50,32 @@ static void cgroup_free(struct cgroup *cgroup)
 }
 DEFINE_CLEANUP(struct cgroup *, cgroup_free)
 
-static struct cgroup *cgroup_new(struct cgroup *parent, uint64_t id, const char *name)
+static struct cgroup *cgroup_new(const struct cgroup_birth *birth, bool tracked)
 {
 	_cleanup_(buffer_clear) struct buffer path = { 0 };
-	struct cgroup *cgroup;
+	struct cgroup *cgroup, *parent = birth->parent;
 
-	if (parent && parent->parent)
+	if (tracked && parent && parent->parent)
 		buffer_puts(&path, parent->path);
 	buffer_putc(&path, '/');
-	name_escape(&path, name);
+	name_escape(&path, birth->name);
 
 	cgroup = path.failed ? NULL : calloc(1, sizeof(*cgroup) + path.size + 1);
 	if (!cgroup)
 		return NULL;
-	cgroup->id = id;
+	cgroup->id = birth->id;
 	cgroup->parent = parent;
+	cgroup->creator = cgroup->owner = birth->creator;
+	cgroup->tracked = tracked;
 	cgroup->account.parent = parent ? &parent->account : NULL;
 	memcpy(cgroup->path, path.data, path.size);
 	return cgroup;
+}
+
+/* Paths grow with depth, so a long one takes more than one place in the table. */
+static size_t places_below(const struct cgroup *parent)
+{
+	return parent ? 1 + strlen(parent->path) / PATH_BYTES_PER_PLACE : 0;
 }
 
 /* Ids grow with time. A late notice can bring an older cgroup after a scan brought a newer one. */
@@ -108,44 +120,63 @@ static void unlink_path(struct tree *tree, struct cgroup *cgroup)
 	}
 }
 
-static int insert(struct tree *tree, struct cgroup *parent, uint64_t id, const char *name,
-		  struct cgroup **ret)
+static int enter(struct tree *tree, struct cgroup *cgroup)
 {
-	_cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new(parent, id, name);
+	int r = 0;
+
+	if (cgroup->tracked) {
+		r = quota_take(&tree->live, cgroup->creator, places_below(cgroup->parent));
+		if (r < 0)
+			return r;
+		r = link_path(tree, cgroup);
+	}
+
+	if (r >= 0 && tree->observer.added)
+		r = tree->observer.added(cgroup, tree->observer.userdata);
+
+	if (r < 0 && cgroup->tracked) {
+		unlink_path(tree, cgroup);
+		quota_release(&tree->live, cgroup->creator, places_below(cgroup->parent));
+	}
+	return r;
+}
+
+int tree_insert(struct tree *tree, const struct cgroup_birth *birth, bool tracked,
+		struct cgroup **ret)
+{
+	_cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new(birth, tracked);
 	int r;
 
 	if (!cgroup)
 		return -ENOMEM;
 
-	HASH_ADD(by_id, tree->by_id, id, sizeof(id), cgroup);
+	HASH_ADD(by_id, tree->by_id, id, sizeof(cgroup->id), cgroup);
 	if (!HASH_WAS_ADDED(by_id, cgroup))
 		return -ENOMEM;
 
-	r = link_path(tree, cgroup);
-	if (r >= 0 && tree->observer.added) {
-		r = tree->observer.added(cgroup, tree->observer.userdata);
-		if (r < 0)
-			unlink_path(tree, cgroup);
-	}
+	r = enter(tree, cgroup);
 	if (r < 0) {
 		HASH_DELETE(by_id, tree->by_id, cgroup);
 		return r;
 	}
 
-	if (parent)
-		DL_APPEND(parent->children, cgroup);
-	tree->n_live++;
-	*ret = TAKE_PTR(cgroup);
+	if (cgroup->parent)
+		DL_APPEND(cgroup->parent->children, cgroup);
+	*(tracked ? &tree->n_live : &tree->n_untracked) += 1;
+	if (ret)
+		*ret = cgroup;
+	cgroup = NULL;
 	return 0;
 }
 
-int tree_add(struct tree *tree, struct cgroup *parent, uint64_t id, const char *name, uint64_t now,
-	     struct cgroup **ret)
+int tree_add(struct tree *tree, const struct cgroup_birth *birth, uint64_t now, struct cgroup **ret)
 {
-	struct cgroup *cgroup = tree_find(tree, id);
+	struct cgroup *cgroup = tree_find(tree, birth->id), *parent = birth->parent;
 
 	if (!cgroup) {
-		int r = parent->removed ? -ENOENT : insert(tree, parent, id, name, &cgroup);
+		bool tracked = parent->tracked &&
+			       quota_has_room(&tree->live, birth->creator, places_below(parent));
+		int r = parent->removed ? -ENOENT : tree_insert(tree, birth, tracked, &cgroup);
 
 		if (r < 0)
 			return r;
@@ -163,18 +194,27 @@ int tree_add(struct tree *tree, struct cgroup *parent, uint64_t id, const char *
 
 static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 {
+	if (cgroup->tracked) {
+		size_t places = places_below(cgroup->parent);
+
+		quota_release(&tree->live, cgroup->creator, places);
+		cgroup->retained = quota_has_room(&tree->retained, cgroup->creator, places) &&
+				   quota_take(&tree->retained, cgroup->creator, places) >= 0;
+		tree->n_live--;
+		tree->n_removed++;
+	} else {
+		tree->n_untracked--;
+	}
+
 	cgroup->removed = true;
 	cgroup->removed_ns = now;
-	tree->n_live--;
-	tree->n_removed++;
-
-	*(tree->first_removed ? &tree->last_removed->next_removed : &tree->first_removed) = cgroup;
-	tree->last_removed = cgroup;
+	tree->n_unretained += !cgroup->retained;
+	DL_APPEND2(tree->removed, cgroup, prev_removed, next_removed);
 	if (!tree->first_unsettled)
 		tree->first_unsettled = cgroup;
 
 	if (tree->observer.removed)
-		tree->observer.removed(cgroup);
+		tree->observer.removed(cgroup, tree->observer.userdata);
 }
 
 /* Walks children first, without recursion, because users choose the depth. */
@@ -199,33 +239,6 @@ void tree_remove(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 	for (struct cgroup *c = first_leaf(cgroup); c; c = next_upwards(c, cgroup))
 		if (!c->removed)
 			mark_removed(tree, c, now);
-}
-
-int tree_charge(struct tree *tree, struct charge *charge)
-{
-	struct cgroup *cgroup;
-
-	if (charge->owner == OWNER_IDLE)
-		return account_charge(&tree->idle, charge);
-
-	cgroup = tree_find(tree, charge->owner) ?: tree_find(tree, charge->parent);
-	if (!cgroup || account_charge(&cgroup->account, charge) < 0)
-		return account_charge(&tree->lost, charge);
-
-	if (!cgroup->in_interval) {
-		cgroup->in_interval = true;
-		LL_PREPEND2(tree->in_interval, cgroup, next_in_interval);
-	}
-	return 0;
-}
-
-void tree_settle(struct tree *tree, uint64_t flushed_ns)
-{
-	struct cgroup *cgroup = tree->first_unsettled;
-
-	for (; cgroup && cgroup->removed_ns <= flushed_ns; cgroup = cgroup->next_removed)
-		account_settle(&cgroup->account);
-	tree->first_unsettled = cgroup;
 }
 
 static void merge(struct account *sum, const struct account *a)
@@ -253,10 +266,11 @@ static void bequeath(struct cgroup *cgroup)
 		merge(heir->forgotten, cgroup->forgotten);
 }
 
-static void forget(struct tree *tree, struct cgroup *cgroup)
+static void destroy(struct tree *tree, struct cgroup *cgroup)
 {
-	if (tree->observer.forgotten)
-		tree->observer.forgotten(cgroup);
+	if (cgroup->retained || (cgroup->tracked && !cgroup->removed))
+		quota_release(cgroup->removed ? &tree->retained : &tree->live, cgroup->creator,
+			      places_below(cgroup->parent));
 	if (cgroup->parent)
 		DL_DELETE(cgroup->parent->children, cgroup);
 	unlink_path(tree, cgroup);
@@ -264,76 +278,38 @@ static void forget(struct tree *tree, struct cgroup *cgroup)
 	cgroup_free(cgroup);
 }
 
-size_t tree_tick(struct tree *tree, uint64_t expired_ns)
+void tree_expire(struct tree *tree, struct cgroup *cgroup)
 {
-	size_t n_before = tree->n_removed;
-	struct cgroup *cgroup;
+	if (tree->observer.expired)
+		tree->observer.expired(cgroup, tree->observer.userdata);
 
-	account_close_interval(&tree->idle);
-	account_close_interval(&tree->lost);
-	for (cgroup = TAKE_PTR(tree->in_interval); cgroup; cgroup = cgroup->next_in_interval) {
-		account_close_interval(&cgroup->account);
-		cgroup->in_interval = false;
-	}
+	if (cgroup->in_interval)
+		LL_DELETE2(tree->in_interval, cgroup, next_in_interval);
+	if (tree->first_unsettled == cgroup)
+		tree->first_unsettled = cgroup->next_removed;
+	DL_DELETE2(tree->removed, cgroup, prev_removed, next_removed);
+	tree->n_removed -= cgroup->tracked;
+	tree->n_unretained -= !cgroup->retained;
 
-	while ((cgroup = tree->first_removed) && cgroup != tree->first_unsettled &&
-	       (cgroup->removed_ns < expired_ns || tree->n_removed > MAX_REMOVED_CGROUPS)) {
-		tree->first_removed = cgroup->next_removed;
-		tree->n_removed--;
-		bequeath(cgroup);
-		forget(tree, cgroup);
-	}
-	return n_before - tree->n_removed;
+	bequeath(cgroup);
+	destroy(tree, cgroup);
 }
 
-void tree_reset_slot(struct tree *tree, unsigned slot)
+void tree_set_limit(struct tree *tree, size_t limit)
 {
-	account_reset_slot(&tree->idle, slot);
-	account_reset_slot(&tree->lost, slot);
-	SUBTREE_FOREACH(cgroup, tree->root) {
-		account_reset_slot(&cgroup->account, slot);
-		if (cgroup->forgotten)
-			account_reset_slot(cgroup->forgotten, slot);
-	}
+	tree->live.limit = tree->retained.limit = limit;
 }
 
-int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct ledger *sum)
+int tree_new(struct tree **ret)
 {
-	for (; cgroup; cgroup = by_path ? cgroup->older : NULL) {
-		if (ledger_add(sum, &cgroup->account.total) < 0)
-			return -ENOMEM;
-		if (by_path && cgroup->forgotten && ledger_add(sum, &cgroup->forgotten->total) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledgers *sum)
-{
-	for (; top; top = by_path ? top->older : NULL) {
-		SUBTREE_FOREACH(cgroup, top)
-			if (cpu_ledgers_add(sum, &cgroup->account.own) < 0)
-				return -ENOMEM;
-		if (by_path && top->forgotten && cpu_ledgers_add(sum, &top->forgotten->own) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-int tree_new(const struct tree_observer *observer, struct tree **ret)
-{
+	const struct cgroup_birth root = { .id = ROOT_CGROUP_ID, .name = "" };
 	_cleanup_free_ struct tree *tree = calloc(1, sizeof(*tree));
-	int r;
+	int r = tree ? tree_insert(tree, &root, true, &tree->root) : -ENOMEM;
 
-	if (!tree)
-		return -ENOMEM;
-	if (observer)
-		tree->observer = *observer;
-
-	r = insert(tree, NULL, ROOT_CGROUP_ID, "", &tree->root);
 	if (r < 0)
 		return r;
 
+	tree_set_limit(tree, SIZE_MAX / 2);
 	*ret = TAKE_PTR(tree);
 	return 0;
 }
@@ -345,7 +321,9 @@ void tree_free(struct tree *tree)
 
 	for (struct cgroup *next, *cgroup = first_leaf(tree->root); cgroup; cgroup = next) {
 		next = next_upwards(cgroup, tree->root);
-		forget(tree, cgroup);
+		if (tree->observer.expired)
+			tree->observer.expired(cgroup, tree->observer.userdata);
+		destroy(tree, cgroup);
 	}
 	account_clear(&tree->idle);
 	account_clear(&tree->lost);

@@ -18,6 +18,7 @@ struct config {
 	/* [Cgroups] */
 	char *cgroup_root;     /* Root=. NULL: find the mount. */
 	uint64_t retention_ns; /* KeepRemovedSec= */
+	unsigned max_cgroups;  /* MaxCgroups= */
 
 	/* [Containers] */
 	struct container_roots containers;

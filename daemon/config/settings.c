@@ -9,6 +9,8 @@
 #include "daemon/event/suggest.h"
 
 #define MAX_TIMESPAN_DAYS 365U
+#define MIN_COUNT 16U
+#define MAX_COUNT 1000000U
 
 struct setting {
 	const char *section, *key;
@@ -273,6 +275,24 @@ static void write_timespan(const struct setting *setting, const void *field, FIL
 	fputc('\n', file);
 }
 
+static int parse_count(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	size_t n_digits = strspn(entry->value, "0123456789");
+	unsigned long count = strtoul(entry->value, NULL, 10);
+
+	if (entry->value[n_digits] != '\0' || count < MIN_COUNT || count > MAX_COUNT)
+		return fail(loader, entry, "%s= takes a number from %u to %u, not \"%.64s\"",
+			    entry->key, MIN_COUNT, MAX_COUNT, entry->value);
+	*(unsigned *)field = (unsigned)count;
+	return 0;
+}
+
+static void write_count(const struct setting *setting, const void *field, FILE *file)
+{
+	fprintf(file, "%s=%u\n", setting->key, *(const unsigned *)field);
+}
+
+static const struct value_type count_type = { parse_count, write_count, NULL, false };
 static const struct value_type events_type = { parse_events, write_events, clear_events, true };
 static const struct value_type cpus_type = { parse_cpus, write_cpus, NULL, true };
 static const struct value_type path_type = { parse_path, write_path, freep, false };
@@ -287,6 +307,7 @@ static const struct setting settings[] = {
 	{ "Counters", "ExcludeCPUs", &cpus_type, AT(excluded_cpus), NULL },
 	{ "Cgroups", "Root", &path_type, AT(cgroup_root), NULL },
 	{ "Cgroups", "KeepRemovedSec", &timespan_type, AT(retention_ns), "5min" },
+	{ "Cgroups", "MaxCgroups", &count_type, AT(max_cgroups), "65536" },
 	{ "Containers", "HostRoot", &path_type, AT(containers.host), DEFAULT_HOST_ROOT },
 	{ "Containers", "DockerRoot", &paths_type, AT(containers.docker), DEFAULT_DOCKER_ROOT },
 	{ "Containers", "PodmanRoot", &paths_type, AT(containers.podman), DEFAULT_PODMAN_ROOT },

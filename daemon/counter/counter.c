@@ -42,29 +42,82 @@ static unsigned free_slot(const struct counters *set)
 	}
 }
 
+static char *make_key(const struct event_spec *spec)
+{
+	struct buffer key = { 0 };
+
+	for (size_t i = 0; i < spec->n_bindings; i++) {
+		const struct event_binding *binding = &spec->bindings[i];
+		const struct perf_event_attr *a = &binding->attr;
+
+		buffer_printf(&key, "%s/%x,%llx,%llx,%llx/%d%d%d%d%d%d%d%d;",
+			      binding->pmu ? pmu_name(binding->pmu) : "", a->type, a->config,
+			      a->config1, a->config2, (int)a->exclude_user, (int)a->exclude_kernel,
+			      (int)a->exclude_hv, (int)a->exclude_idle, (int)a->exclude_host,
+			      (int)a->exclude_guest, (int)a->pinned, (int)a->exclusive);
+	}
+	return buffer_take(&key);
+}
+
+static void counter_free(struct counter *counter)
+{
+	uncore_close(&counter->uncore);
+	event_spec_clear(&counter->spec);
+	free(counter->key);
+	free(counter->reason);
+	free(counter);
+}
+DEFINE_CLEANUP(struct counter *, counter_free)
+
+/* Takes the key, which may be NULL for lack of memory. */
+static struct counter *counter_new(unsigned slot, char *key)
+{
+	struct counter *counter = key ? calloc(1, sizeof(*counter)) : NULL;
+
+	if (!counter) {
+		free(key);
+		return NULL;
+	}
+	counter->slot = slot;
+	counter->key = key;
+	return counter;
+}
+
 static struct counter *counter_add(struct counters *set, const struct event_spec *spec,
 				   unsigned group)
 {
-	struct counter *counter = calloc(1, sizeof(*counter));
+	_cleanup_(counter_freep) struct counter *counter =
+		counter_new(free_slot(set), make_key(spec));
 
-	if (!counter || event_spec_copy(spec, &counter->spec) < 0) {
-		free(counter);
+	if (!counter || event_spec_copy(spec, &counter->spec) < 0)
 		return NULL;
-	}
 	counter->source = source_of(spec);
-	counter->slot = free_slot(set);
 	counter->group = group;
 	DL_APPEND(set->list, counter);
-	return counter;
+	return TAKE_PTR(counter);
+}
+
+int counters_add_saved(struct counters *set, unsigned slot, const char *key)
+{
+	struct counter *counter = counter_new(slot, strdup(key));
+
+	if (!counter)
+		return -ENOMEM;
+	counter->started = true;
+	DL_APPEND(set->list, counter);
+	return 0;
 }
 
 void counters_delete(struct counters *set, struct counter *counter)
 {
 	DL_DELETE(set->list, counter);
-	uncore_close(&counter->uncore);
-	event_spec_clear(&counter->spec);
-	free(counter->reason);
-	free(counter);
+	counter_free(counter);
+}
+
+void counters_clear(struct counters *set)
+{
+	while (set->list)
+		counters_delete(set, set->list);
 }
 
 static void refuse(struct counter *counter, int error)
@@ -311,21 +364,25 @@ size_t counters_in_use(const struct counters *set)
 	return n;
 }
 
-/* An event that a reload moves to another group gets a new counter, but keeps its totals. */
+/* After a restart, or a reload that moves it to another group, an event keeps its totals. */
 static void pass_on_totals(struct counters *set, struct counter *unused)
 {
 	struct counter *heir;
 
-	if (!unused->started || unused->source != SOURCE_PERF)
+	if (!unused->started || unused->key[0] == '\0')
 		return;
 
 	DL_FOREACH(set->list, heir)
-		if (!heir->started && counts(heir, &unused->spec)) {
+		if (!heir->started && heir->users > 0 && heir->source != SOURCE_NONE &&
+		    streq(heir->key, unused->key)) {
 			unsigned slot = heir->slot;
 
 			heir->slot = unused->slot;
 			heir->started = true;
 			unused->slot = slot;
+			for (size_t i = 0; i < MIN(heir->uncore.n_boxes, unused->uncore.n_boxes);
+			     i++)
+				heir->uncore.boxes[i].total = unused->uncore.boxes[i].total;
 			return;
 		}
 }

@@ -14,11 +14,13 @@ enum counter_source {
 /* One distinct event, however many ask for it. */
 struct counter {
 	struct event_spec spec; /* As its first user spelled it. */
+	char *key; /* What it counts, in words that another daemon will find the same. */
 	enum counter_source source;
 	char *reason;   /* Why it is not supported. */
 	unsigned slot;  /* Its place in every ledger. */
 	unsigned users; /* At 0 it only waits to be taken off the CPUs. */
-	bool started;   /* Every CPU has taken its baseline. */
+	bool configured;
+	bool started; /* It has been put on the CPUs. */
 
 	/*
 	 * Counters that open together share a number and are neighbours in the list. A group never
@@ -52,4 +54,8 @@ size_t counters_in_use(const struct counters *set);
 /* Takes the counters that have no users out of their groups. */
 void counters_regroup(struct counters *set);
 
+/* An earlier daemon's counter. It has no users, and passes its totals to one with its key. */
+int counters_add_saved(struct counters *set, unsigned slot, const char *key);
+
 void counters_delete(struct counters *set, struct counter *counter);
+void counters_clear(struct counters *set);

@@ -70,6 +70,21 @@ static void drain(struct cpu *cpu)
 	drain_sealed(&cpu->drain, always_on);
 }
 
+int cpu_resume(struct cpu *cpu, bool drained)
+{
+	const struct journal *j = cpu->drain.journal;
+	const struct plan *active = &j->plans[j->active_plan & 1];
+
+	if (drained)
+		drain_discard(&cpu->drain);
+	else
+		drain(cpu);
+
+	cpu->generation = active->generation;
+	cpu->counting = active->generation != 0;
+	return cpu_groups_inherit(&cpu->groups, active);
+}
+
 static void close_all(struct cpu *cpu)
 {
 	cpu_groups_unplan(&cpu->groups);

@@ -11,6 +11,9 @@ struct cpu;
 int cpu_new(struct hooks *hooks, unsigned number, const struct sink *sink, struct cpu **ret);
 void cpu_free(struct cpu *cpu);
 
+/* Goes on from where an earlier daemon left the journal, which had or had not `drained` it. */
+int cpu_resume(struct cpu *cpu, bool drained);
+
 /*
  * Makes the CPU count the counters that have users, with no gap in those that it counts already.
  * An offline CPU is no error. After an error it counts what it could open.

@@ -55,8 +55,7 @@ void drain_sealed(const struct drain *d, const bool *always_on)
 	if (sealed_overflow_row(d)[COLUMN_OWNER] == OWNER_LOST)
 		drain_row(d, plan, always_on, sealed_overflow_row(d));
 
-	if (d->sink.drained)
-		d->sink.drained(d->cpu, j, d->sink.userdata);
+	d->sink.drained(d->cpu, j, d->sink.userdata);
 	drain_discard(d);
 }
 

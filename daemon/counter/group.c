@@ -82,6 +82,30 @@ int cpu_groups_use(struct cpu_groups *groups, unsigned number,
 	return 0;
 }
 
+int cpu_groups_inherit(struct cpu_groups *groups, const struct plan *active)
+{
+	const struct journal *j = hooks_journal(groups->hooks, groups->cpu);
+	struct group *group = calloc(1, sizeof(*group) + MAX_STEPS * sizeof(group->members[0]));
+
+	if (!group)
+		return -ENOMEM;
+
+	group->number = UINT_MAX;
+	group->members[0].fd = -1;
+	for (const struct step *step = active->steps; step->kind != STEP_END; step++) {
+		group->members[group->n_members].fd = -1;
+		group->members[group->n_members++].slot = step->key % PERF_SLOTS;
+		groups->slot_taken[step->key % PERF_SLOTS] = true;
+	}
+	LL_PREPEND(groups->list, group);
+
+	/* It may have died while it was changing plans. */
+	for (unsigned slot = 0; slot < j->n_slots; slot++)
+		if (!groups->slot_taken[slot])
+			(void)hooks_set_event(groups->hooks, groups->cpu, slot, -1);
+	return 0;
+}
+
 void cpu_groups_unplan(struct cpu_groups *groups)
 {
 	struct group *group;

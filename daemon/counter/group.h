@@ -35,6 +35,9 @@ struct cpu_groups {
 int cpu_groups_use(struct cpu_groups *groups, unsigned number,
 		   const struct perf_event_attr *const *attrs, size_t n, struct group **ret);
 
+/* Takes on the events that an earlier daemon left in the array, as one group to be closed. */
+int cpu_groups_inherit(struct cpu_groups *groups, const struct plan *active);
+
 void cpu_groups_unplan(struct cpu_groups *groups);
 void cpu_groups_close_unplanned(struct cpu_groups *groups);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
@@ -28,6 +29,7 @@ struct hooks {
 	notice_handler handler;
 	void *userdata;
 
+	uint32_t tag;
 	unsigned n_cpus;
 	bool have_read_value, have_probe_read;
 	uint64_t queue_words;
@@ -68,10 +70,53 @@ static void choose_sizes(struct hooks *h)
 		sizeof(struct journal) + JOURNAL_WORDS(h->queue_words) * sizeof(__u64), CACHE_LINE);
 }
 
-static int load(struct hooks *h, bool with_move_hook)
+static struct bpf_map_info shape_of(const struct hooks *h, enum hook_map map)
+{
+	const struct bpf_map_info shapes[] = {
+		[HOOK_MAP_JOURNALS] = { .type = BPF_MAP_TYPE_ARRAY,
+					.value_size = (__u32)h->journal_size,
+					.max_entries = h->n_cpus },
+		[HOOK_MAP_PERF_EVENTS] = { .type = BPF_MAP_TYPE_PERF_EVENT_ARRAY,
+					   .value_size = sizeof(__u32),
+					   .max_entries = h->n_cpus * PERF_SLOTS },
+		[HOOK_MAP_NOTICES] = { .type = BPF_MAP_TYPE_RINGBUF, .max_entries = NOTICES_SIZE },
+	};
+
+	return shapes[map];
+}
+
+static struct bpf_map *map_of(const struct cgperf_bpf *bpf, enum hook_map map)
+{
+	struct bpf_map *const maps[] = {
+		[HOOK_MAP_JOURNALS] = bpf->maps.journals,
+		[HOOK_MAP_PERF_EVENTS] = bpf->maps.perf_events,
+		[HOOK_MAP_NOTICES] = bpf->maps.notices,
+	};
+
+	return maps[map];
+}
+
+bool hooks_can_reuse(const struct hook_maps *maps, unsigned n_cpus)
+{
+	struct hooks h = { .n_cpus = n_cpus };
+
+	choose_sizes(&h);
+	for (enum hook_map map = 0; map < N_HOOK_MAPS; map++) {
+		struct bpf_map_info info = { 0 }, shape = shape_of(&h, map);
+		__u32 size = sizeof(info);
+
+		if (bpf_obj_get_info_by_fd(maps->fds[map], &info, &size) < 0 ||
+		    info.type != shape.type || info.value_size != shape.value_size ||
+		    info.max_entries != shape.max_entries)
+			return false;
+	}
+	return true;
+}
+
+static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_hook)
 {
 	_cleanup_(cgperf_bpf__destroyp) struct cgperf_bpf *bpf = cgperf_bpf__open();
-	int r;
+	int r = 0;
 
 	if (!bpf)
 		return negative_errno(errno);
@@ -79,13 +124,16 @@ static int load(struct hooks *h, bool with_move_hook)
 	bpf->rodata->have_read_value = h->have_read_value;
 	bpf->rodata->have_probe_read = h->have_probe_read;
 	bpf->rodata->queue_words = h->queue_words;
-	bpf_map__set_value_size(bpf->maps.journals, (__u32)h->journal_size);
-	bpf_map__set_max_entries(bpf->maps.journals, h->n_cpus);
-	bpf_map__set_max_entries(bpf->maps.perf_events, h->n_cpus * PERF_SLOTS);
-	bpf_map__set_max_entries(bpf->maps.notices, NOTICES_SIZE);
+	bpf->rodata->tag = h->tag;
 	bpf_program__set_autoload(bpf->progs.cgperf_move, with_move_hook);
+	bpf_map__set_value_size(bpf->maps.journals, (__u32)h->journal_size);
 
-	r = cgperf_bpf__load(bpf);
+	for (enum hook_map map = 0; r >= 0 && map < N_HOOK_MAPS; map++)
+		r = reused ? bpf_map__reuse_fd(map_of(bpf, map), reused->fds[map])
+			   : bpf_map__set_max_entries(map_of(bpf, map),
+						      shape_of(h, map).max_entries);
+	if (r >= 0)
+		r = cgperf_bpf__load(bpf);
 	if (r < 0)
 		return r;
 
@@ -93,7 +141,7 @@ static int load(struct hooks *h, bool with_move_hook)
 	return 0;
 }
 
-static int map_journals(struct hooks *h)
+static int map_journals(struct hooks *h, bool fresh)
 {
 	void *journals = mmap(NULL, h->journal_size * h->n_cpus, PROT_READ | PROT_WRITE, MAP_SHARED,
 			      bpf_map__fd(h->bpf->maps.journals), 0);
@@ -103,7 +151,7 @@ static int map_journals(struct hooks *h)
 	h->journals = journals;
 
 	/* Starting above zero makes the zeroed index free and the zeroed plans void. */
-	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++) {
+	for (unsigned cpu = 0; fresh && cpu < h->n_cpus; cpu++) {
 		struct journal *j = hooks_journal(h, cpu);
 
 		j->head = j->sealed = j->tail = 1;
@@ -151,7 +199,8 @@ static int report_failure(int error, const char *action)
 			       action);
 }
 
-int hooks_new(unsigned n_cpus, notice_handler handler, void *userdata, struct hooks **ret)
+int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler handler,
+	      void *userdata, struct hooks **ret)
 {
 	_cleanup_(hooks_freep) struct hooks *h = NULL;
 	int r;
@@ -168,19 +217,20 @@ int hooks_new(unsigned n_cpus, notice_handler handler, void *userdata, struct ho
 	*h = (struct hooks){
 		.handler = handler,
 		.userdata = userdata,
+		.tag = (uint32_t)now_ns(),
 		.n_cpus = n_cpus,
 		.have_read_value = kernel_accepts("read_value"),
 		.have_probe_read = kernel_accepts("probe_read"),
 	};
 	choose_sizes(h);
 
-	r = load(h, true);
+	r = load(h, reused, true);
 	if (r < 0)
-		r = load(h, false);
+		r = load(h, reused, false);
 	if (r < 0)
 		return report_failure(r, "load");
 
-	r = map_journals(h);
+	r = map_journals(h, !reused);
 	if (r < 0)
 		return log_error_errno(r, "cannot map the journals: %m");
 
@@ -207,6 +257,38 @@ void hooks_free(struct hooks *h)
 	free(h);
 }
 
+struct hook_maps hooks_maps(const struct hooks *h)
+{
+	struct hook_maps maps;
+
+	for (enum hook_map map = 0; map < N_HOOK_MAPS; map++)
+		maps.fds[map] = bpf_map__fd(map_of(h->bpf, map));
+	return maps;
+}
+
+size_t hooks_links(const struct hooks *h, int fds[MAX_HOOK_LINKS])
+{
+	const struct bpf_object_skeleton *skeleton = h->bpf->skeleton;
+	size_t n = 0;
+
+	static_assert(sizeof(h->bpf->links) <= MAX_HOOK_LINKS * sizeof(void *), "too many links");
+	for (int i = 0; i < skeleton->prog_cnt; i++)
+		if (*skeleton->progs[i].link)
+			fds[n++] = bpf_link__fd(*skeleton->progs[i].link);
+	return n;
+}
+
+void hooks_take_over(struct hooks *h)
+{
+	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++)
+		hooks_journal(h, cpu)->tag = h->tag;
+}
+
+uint32_t hooks_tag(const struct hooks *h)
+{
+	return h->tag;
+}
+
 bool hooks_have_read_value(const struct hooks *h)
 {
 	return h->have_read_value;
@@ -225,12 +307,14 @@ struct journal *hooks_journal(const struct hooks *h, unsigned cpu)
 int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd)
 {
 	int map = bpf_map__fd(h->bpf->maps.perf_events);
+	struct journal *j = hooks_journal(h, cpu);
 	__u32 key = cpu * PERF_SLOTS + slot;
 
 	if (fd < 0)
 		return bpf_map_delete_elem(map, &key);
 
-	hooks_journal(h, cpu)->baselines[slot] = (struct baseline){ NO_BASELINE, NO_BASELINE };
+	j->n_slots = MAX(j->n_slots, slot + 1);
+	j->baselines[slot] = (struct baseline){ NO_BASELINE, NO_BASELINE };
 	return bpf_map_update_elem(map, &key, &fd, BPF_ANY);
 }
 

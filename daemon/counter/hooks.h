@@ -10,9 +10,34 @@ struct hooks;
 /* name is NULL if the kernel could not give it. Must not call back into the hooks. */
 typedef void (*notice_handler)(const struct notice *notice, const char *name, void *userdata);
 
-/* n_cpus is above every possible CPU's number. Logs why it failed. */
-int hooks_new(unsigned n_cpus, notice_handler handler, void *userdata, struct hooks **ret);
+/* The maps that one daemon can leave to the next. */
+enum hook_map {
+	HOOK_MAP_JOURNALS,
+	HOOK_MAP_PERF_EVENTS,
+	HOOK_MAP_NOTICES,
+	N_HOOK_MAPS,
+};
+
+struct hook_maps {
+	int fds[N_HOOK_MAPS];
+};
+
+#define MAX_HOOK_LINKS 8
+
+/* n_cpus is above every possible CPU's number. `reused` may be NULL. Logs why it failed. */
+int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler handler,
+	      void *userdata, struct hooks **ret);
 void hooks_free(struct hooks *h);
+
+bool hooks_can_reuse(const struct hook_maps *maps, unsigned n_cpus);
+
+/* The descriptors stay the hooks'. Whoever else holds them keeps the programs running. */
+struct hook_maps hooks_maps(const struct hooks *h);
+size_t hooks_links(const struct hooks *h, int fds[MAX_HOOK_LINKS]);
+
+/* Makes these programs the ones that count, in place of an earlier daemon's, with no gap. */
+void hooks_take_over(struct hooks *h);
+uint32_t hooks_tag(const struct hooks *h);
 
 bool hooks_have_read_value(const struct hooks *h);
 uint64_t hooks_queue_words(const struct hooks *h);

@@ -12,22 +12,19 @@ static const char *const kind_names[] = {
 	[EVENT_UNCORE] = "uncore",
 };
 
-void json_put_event(struct buffer *b, const struct collector *c, const char *name,
+void json_put_event(struct buffer *b, const struct client *client, const char *name,
 		    const struct counter *counter)
 {
-	bool configured = false, supported = counter->source != SOURCE_NONE;
-
-	for (size_t i = 0; i < c->configured.n_items; i++)
-		configured |= c->configured.items[i].counter == counter;
+	bool supported = counter->source != SOURCE_NONE;
 
 	json_begin_object(b, NULL);
 	json_put_string(b, "name", name);
 	json_put_string(b, "kind", kind_names[counter->spec.kind]);
 	json_put_string(b, "state", supported ? "counting" : "not-supported");
 	json_put_optional_string(b, "reason", counter->reason);
-	json_put_bool(b, "configured", configured);
-	json_put_u64(b, "users", counter->users);
-	if (supported && counter->spec.kind == EVENT_HARDWARE)
+	json_put_bool(b, "configured", counter->configured);
+	json_put_u64(b, "users", client->uid == 0 ? counter->users : 1);
+	if (supported && counter->spec.kind == EVENT_HARDWARE && client->uid == 0)
 		json_put_u64(b, "group", counter->group);
 	if (counter->spec.unit) {
 		json_put_double(b, "scale", counter->spec.scale);
@@ -75,7 +72,7 @@ static void reply_added(struct call *call, const struct client *client,
 		const char *name = list->specs[i].name;
 
 		if (!repeats_name(list, i))
-			json_put_event(call->reply, client->service->collector, name,
+			json_put_event(call->reply, client, name,
 				       subscription_find(&client->added, name)->counter);
 	}
 	json_end_array(call->reply);

@@ -1,17 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
 #include <fcntl.h>
-#include <grp.h>
 #include <libgen.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 
 #include "common/log.h"
 #include "daemon/service/listen.h"
-
-#define SOCKET_GROUP "cgperf"
 
 static int new_socket(void)
 {
@@ -46,44 +42,27 @@ static int make_way(const struct sockaddr_un *address)
 	return 0;
 }
 
-/* Counters are a side channel, so only root and the group may connect. */
-static int bind_privately(int fd, const struct sockaddr_un *address)
+/* Anyone may connect. What they get to see depends on who they are. */
+static int bind_publicly(int fd, const struct sockaddr_un *address)
 {
-	const struct group *group = getgrnam(SOCKET_GROUP);
-	mode_t saved = umask(0177);
+	mode_t saved = umask(0111);
 	int r = bind(fd, (const struct sockaddr *)address, sizeof(*address));
 
 	umask(saved);
-	if (r < 0)
-		return negative_errno(errno);
-
-	if (group && (chown(address->sun_path, (uid_t)-1, group->gr_gid) < 0 ||
-		      chmod(address->sun_path, 0660) < 0))
-		log_warning_errno(errno, "cannot open %s to the group " SOCKET_GROUP ": %m",
-				  address->sun_path);
-	return 0;
+	return r < 0 ? negative_errno(errno) : 0;
 }
 
-static int adopt(struct listener *l, int n_fds)
-{
-	int fd = SD_LISTEN_FDS_START;
-
-	if (n_fds != 1 || sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
-	    fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
-		return log_error_errno(EINVAL,
-				       "socket activation must pass one Unix stream socket");
-	l->fd = fd;
-	return 0;
-}
-
-int listener_open(struct listener *l, const char *path)
+int listener_open(struct listener *l, int passed_fd, const char *path)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	_cleanup_close_ int fd = -1;
-	int r = sd_listen_fds(true);
+	int r;
 
-	if (r > 0)
-		return adopt(l, r);
+	if (passed_fd >= 0) {
+		l->fd = passed_fd;
+		(void)fcntl(passed_fd, F_SETFL, O_NONBLOCK);
+		return 0;
+	}
 
 	if (path[0] == '\0' || strlen(path) >= sizeof(address.sun_path))
 		return log_error_errno(EINVAL, "a socket's path must have 1 to %zu bytes",
@@ -95,7 +74,7 @@ int listener_open(struct listener *l, const char *path)
 		return r;
 
 	fd = new_socket();
-	r = fd < 0 ? negative_errno(errno) : bind_privately(fd, &address);
+	r = fd < 0 ? negative_errno(errno) : bind_publicly(fd, &address);
 	if (r >= 0 && listen(fd, SOMAXCONN) < 0)
 		r = negative_errno(errno);
 	if (r < 0)

@@ -15,6 +15,9 @@
 /* Many overlapping targets could ask for a reply of any size. */
 #define MAX_READING_CGROUPS (1U << 20)
 
+/* For users without privilege. Looking up a name takes a walk of the tree. */
+#define MAX_TARGETS 256U
+
 /* A container that is asked for the moment it starts gets this long for its name to be read. */
 #define NAME_PATIENCE_NS (50 * NSEC_PER_MSEC)
 
@@ -46,6 +49,10 @@ static void select_event(struct reading *reading, const struct named_counter *it
 {
 	struct event_selection *selection =
 		item->counter->source == SOURCE_UNCORE ? &reading->uncore : &reading->events;
+
+	/* Uncore events count what everyone does. */
+	if (selection == &reading->uncore && reading->view.uid != 0)
+		return;
 
 	for (size_t i = 0; i < selection->n; i++)
 		if (streq(selection->names[i], item->name))
@@ -92,12 +99,15 @@ static void select_events(struct call *call, const struct client *client, const 
 	}
 }
 
-static void fail_unknown(struct call *call, const char *target)
+static void fail_unknown(struct call *call, const char *target, bool privileged)
 {
 	call_begin_error(call, "NoSuchTarget");
 	json_put_string(call->reply, "target", target);
-	call_end_error(call, "no such cgroup%s: \"%s\"; `cgperf read` lists them all",
-		       target[0] == '/' ? "" : ", container, pod or unit", target);
+	call_end_error(call, "no such cgroup%s: \"%s\"; %s",
+		       target[0] == '/' ? "" : ", container, pod or unit", target,
+		       privileged ? "`cgperf read` lists them all"
+				  : "`cgperf read` lists those delegated to you, and the rest need "
+				    "root or the group " PRIVILEGED_GROUP);
 }
 
 static void fail_ambiguous(struct call *call, const char *target, const struct cgroup_list *matches)
@@ -120,38 +130,53 @@ static void fail_ambiguous(struct call *call, const char *target, const struct c
 		       names.failed ? "the candidates" : names.data);
 }
 
-static int select_cgroup(struct reading *reading, const struct cgroup *cgroup, bool recursive)
+static int select_cgroup(struct reading *reading, struct cgroup *cgroup, bool recursive)
 {
+	bool by_path = reading->by_path && view_allows_by_path(&reading->view, cgroup);
 	int r = cgroup_list_add(&reading->cgroups, cgroup);
 
-	if (cgroup == reading->tree->root)
+	if (!cgroup->parent)
 		reading->with_lost = true;
 	if (r >= 0 && recursive)
-		r = cgroup_list_add_below(&reading->cgroups, cgroup, reading->by_path);
+		r = cgroup_list_add_below(&reading->cgroups, cgroup, by_path);
 	return r;
 }
 
-static int resolve(const struct collector *c, const char *target, struct cgroup_list *matches)
+static int select_everything(struct reading *reading)
 {
-	int r = target_resolve(c->tree, c->cgroup_root, target, matches);
+	VIEW_FOREACH_TOP(top, &reading->view)
+		if (!(reading->by_path && top->newer) && select_cgroup(reading, top, true) < 0)
+			return -ENOMEM;
+	return 0;
+}
 
-	if (r < 0 || matches->n > 0 || target[0] == '/')
+static int resolve(const struct collector *c, const struct view *view, const char *target,
+		   struct cgroup_list *matches)
+{
+	int r = target_resolve(view, target, matches);
+
+	/* Only root's containers are waited for, and the wait would tell others of them. */
+	if (r < 0 || matches->n > 0 || target[0] == '/' || view->uid != 0)
 		return r;
 
-	namer_settle(c->namer, NAME_PATIENCE_NS);
-	return target_resolve(c->tree, c->cgroup_root, target, matches);
+	namer_settle(c->tracker->namer, NAME_PATIENCE_NS);
+	return target_resolve(view, target, matches);
 }
 
 static int select_cgroups(struct call *call, const struct collector *c, const struct request *q,
 			  struct reading *reading)
 {
-	int r = q->targets.n == 0 ? select_cgroup(reading, c->tree->root, true) : 0;
+	int r = q->targets.n == 0 ? select_everything(reading) : 0;
+
+	if (q->targets.n > MAX_TARGETS && reading->view.uid != 0)
+		call_fail_limit(call, "MessageTooLarge", MAX_TARGETS,
+				"a reading may name at most %u targets", MAX_TARGETS);
 
 	for (size_t i = 0; i < q->targets.n && r >= 0 && !call->failed; i++) {
 		_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
 		const char *target = strings_get(&q->targets, i);
 
-		r = resolve(c, target, &matches);
+		r = resolve(c, &reading->view, target, &matches);
 		if (r < 0)
 			break;
 
@@ -164,7 +189,7 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 		else if (matches.n > 1)
 			fail_ambiguous(call, target, &matches);
 		else if (!q->allow_missing)
-			fail_unknown(call, target);
+			fail_unknown(call, target, reading->view.uid == 0);
 	}
 	return r;
 }
@@ -178,7 +203,7 @@ static int reply_reading(struct call *call, struct client *client, const struct 
 {
 	struct collector *c = client->service->collector;
 	_cleanup_(reading_clear) struct reading reading = {
-		.tree = c->tree,
+		.view = client_view(client),
 		.cpus = q->per_cpu ? &c->ever_counted : NULL,
 		.by_path = q->by_path,
 	};
@@ -197,7 +222,7 @@ static int reply_reading(struct call *call, struct client *client, const struct 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < reading.uncore.n; i++)
-		uncore_collect(&reading.uncore.counters[i]->uncore);
+		collector_collect_uncore(c, reading.uncore.counters[i]);
 
 	call_begin_reply(call);
 	r = json_put_reading(call->reply, &reading);

@@ -66,10 +66,10 @@ static int per_cpu_init(struct per_cpu *p, const struct reading *reading)
 }
 
 static int per_cpu_fill(struct per_cpu *p, const struct reading *reading,
-			const struct cgroup *cgroup)
+			const struct cgroup *cgroup, bool by_path)
 {
 	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers sums = { 0 };
-	int r = p->n > 0 ? cgroup_sum_per_cpu(cgroup, reading->by_path, &sums) : 0;
+	int r = p->n > 0 ? cgroup_sum_per_cpu(cgroup, by_path, &sums) : 0;
 
 	for (size_t i = 0; r >= 0 && i < p->n; i++) {
 		struct ledger ledger = cpu_ledgers_get(&sums, p->cpus[i].cpu);
@@ -79,10 +79,11 @@ static int per_cpu_fill(struct per_cpu *p, const struct reading *reading,
 	return r;
 }
 
-static int put_cgroup(struct buffer *b, const struct reading *reading, const struct cgroup *cgroup,
+static int put_cgroup(struct buffer *b, const struct reading *reading, struct cgroup *cgroup,
 		      struct per_cpu *per_cpu)
 {
 	_cleanup_(ledger_clear) struct ledger sum = { 0 };
+	bool by_path = reading->by_path && view_allows_by_path(&reading->view, cgroup);
 	struct cgperf_counter counters[MAX_READING_EVENTS];
 	struct cgperf_cgroup entry = {
 		.id = cgroup->id,
@@ -93,8 +94,8 @@ static int put_cgroup(struct buffer *b, const struct reading *reading, const str
 		.cpus = per_cpu->pointers,
 	};
 
-	if (cgroup_sum(cgroup, reading->by_path, &sum) < 0 ||
-	    per_cpu_fill(per_cpu, reading, cgroup) < 0)
+	if (cgroup_sum(cgroup, by_path, &sum) < 0 ||
+	    per_cpu_fill(per_cpu, reading, cgroup, by_path) < 0)
 		return -ENOMEM;
 
 	fill(counters, &reading->events, &sum);
@@ -153,9 +154,9 @@ int json_put_reading(struct buffer *b, const struct reading *reading)
 	json_end_array(b);
 
 	if (reading->with_idle)
-		put_account(b, "idle", &reading->events, &reading->tree->idle);
+		put_account(b, "idle", &reading->events, &reading->view.tree->idle);
 	if (reading->with_lost)
-		put_account(b, "lost", &reading->events, &reading->tree->lost);
+		put_account(b, "lost", &reading->events, &reading->view.tree->lost);
 
 	if (reading->uncore.n > 0) {
 		json_begin_array(b, "uncore");

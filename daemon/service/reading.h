@@ -17,7 +17,7 @@ struct event_selection {
 /* What a reading shows. */
 struct reading {
 	uint64_t time_ns;
-	const struct tree *tree;
+	struct view view;
 	struct cgroup_list cgroups;
 	struct event_selection events, uncore;
 	const struct cpuset *cpus; /* NULL for totals only. */

@@ -55,12 +55,13 @@ static int method_get_interface_description(struct call *call, struct client *cl
 static const struct {
 	const char *name;
 	int (*run)(struct call *call, struct client *client);
+	bool privileged;
 } methods[] = {
 	{ INTERFACE ".Read", method_read },
 	{ INTERFACE ".Watch", method_watch },
-	{ INTERFACE ".AddEvents", method_add_events },
+	{ INTERFACE ".AddEvents", method_add_events, true },
 	{ INTERFACE ".RemoveEvents", method_remove_events },
-	{ INTERFACE ".ListEvents", method_list_events },
+	{ INTERFACE ".ListEvents", method_list_events, true },
 	{ INTERFACE ".Status", method_status },
 	{ VARLINK_INTERFACE ".GetInfo", method_get_info },
 	{ VARLINK_INTERFACE ".GetInterfaceDescription", method_get_interface_description },
@@ -81,21 +82,46 @@ static int fail_unknown_method(struct call *call)
 	return 0;
 }
 
+static int fail_denied(struct call *call)
+{
+	call_begin_error(call, "PermissionDenied");
+	call_end_error(call, "only root and the group " PRIVILEGED_GROUP " may add or list events");
+	return 0;
+}
+
 static int on_call(struct call *call, void *userdata)
 {
+	struct client *client = userdata;
+
 	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
 		if (streq(call->method, methods[i].name))
-			return methods[i].run(call, userdata);
+			return methods[i].privileged && client->uid != 0
+				       ? fail_denied(call)
+				       : methods[i].run(call, client);
 	return fail_unknown_method(call);
 }
 
-static int on_connect(struct varlink_connection *connection, void *userdata, void **ret)
+struct view client_view(const struct client *client)
+{
+	const struct tracker *t = client->service->collector->tracker;
+
+	return (struct view){ t->tree, t->root_fd, t->root, client->uid };
+}
+
+static int identify(int fd, void *userdata, uid_t *ret)
+{
+	const struct service *service = userdata;
+
+	return peer_identify(fd, service->privileged_group, ret);
+}
+
+static int on_connect(struct varlink_connection *connection, uid_t uid, void *userdata, void **ret)
 {
 	struct client *client = malloc(sizeof(*client));
 
 	if (!client)
 		return -ENOMEM;
-	*client = (struct client){ .service = userdata, .connection = connection };
+	*client = (struct client){ .service = userdata, .connection = connection, .uid = uid };
 	*ret = client;
 	return 0;
 }
@@ -109,15 +135,22 @@ static void on_disconnect(void *userdata)
 	free(client);
 }
 
+void service_reload(struct service *service)
+{
+	service->privileged_group = peers_privileged_group();
+}
+
 int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret)
 {
-	static const struct varlink_handlers handlers = { on_connect, on_disconnect, on_call };
+	static const struct varlink_handlers handlers = { identify, on_connect, on_disconnect,
+							  on_call };
 	_cleanup_free_ struct service *service = malloc(sizeof(*service));
 	int r;
 
 	if (!service)
 		return -ENOMEM;
 	*service = (struct service){ .collector = collector, .started_ns = now_ns() };
+	service_reload(service);
 
 	r = varlink_server_new(loop, listen_fd, &handlers, service, &service->server);
 	if (r < 0)

@@ -2,23 +2,32 @@
 #pragma once
 
 #include "daemon/collector.h"
+#include "daemon/service/peers.h"
 #include "daemon/service/varlink.h"
+#include "daemon/service/view.h"
 
 /* The methods of io.cgperf.Counters. */
 struct service {
 	struct collector *collector;
 	struct varlink_server *server;
+	gid_t privileged_group;
 	uint64_t started_ns;
 };
 
 struct client {
 	struct service *service;
 	struct varlink_connection *connection;
+	uid_t uid; /* 0 for all who have full access. */
 	struct subscription added;
 };
 
 int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret);
 void service_free(struct service *service);
+
+/* Looks the privileged group up again, for new connections. */
+void service_reload(struct service *service);
+
+struct view client_view(const struct client *client);
 
 /* Each of these replies, or returns an errno. */
 int method_read(struct call *call, struct client *client);
@@ -30,6 +39,6 @@ int method_status(struct call *call, struct client *client);
 
 void call_fail_no_such_event(struct call *call, const char *name);
 
-/* Writes an Event. */
-void json_put_event(struct buffer *b, const struct collector *c, const char *name,
+/* Writes an Event, with as much as the client may know. */
+void json_put_event(struct buffer *b, const struct client *client, const char *name,
 		    const struct counter *counter);

@@ -15,8 +15,9 @@ static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpu
 }
 
 /* A counter goes by the configuration's name for it, or else by its first user's. */
-static void put_events(struct buffer *b, const struct collector *c)
+static void put_events(struct buffer *b, const struct client *client)
 {
+	const struct collector *c = client->service->collector;
 	const struct counter *counter;
 
 	json_begin_array(b, "events");
@@ -26,9 +27,32 @@ static void put_events(struct buffer *b, const struct collector *c)
 		for (size_t i = c->configured.n_items; i-- > 0;)
 			if (c->configured.items[i].counter == counter)
 				name = c->configured.items[i].name;
-		json_put_event(b, c, name, counter);
+		if (counter->configured || client->uid == 0)
+			json_put_event(b, client, name, counter);
 	}
 	json_end_array(b);
+}
+
+static void put_cgroup_counts(struct buffer *b, const struct view *view)
+{
+	size_t n_live = 0, n_removed = 0, n_untracked = 0;
+
+	if (view->uid == 0) {
+		n_live = view->tree->n_live;
+		n_removed = view->tree->n_removed;
+		n_untracked = view->tree->n_untracked;
+	} else {
+		VIEW_FOREACH_TOP(top, view)
+			SUBTREE_FOREACH(cgroup, top) {
+				n_live += cgroup->tracked && !cgroup->removed;
+				n_removed += cgroup->tracked && cgroup->removed;
+				n_untracked += !cgroup->tracked && !cgroup->removed;
+			}
+	}
+	json_put_u64(b, "cgroups", n_live);
+	json_put_u64(b, "removed_cgroups", n_removed);
+	json_put_u64(b, "untracked_cgroups", n_untracked);
+	json_put_u64(b, "max_cgroups", view->tree->live.limit);
 }
 
 static void put_health(struct buffer *b, const struct collector *c)
@@ -43,8 +67,8 @@ static void put_health(struct buffer *b, const struct collector *c)
 	}
 	json_put_u64(b, "read_errors", read_errors);
 	json_put_u64(b, "overflows", overflows);
-	json_put_u64(b, "lost_notifications", c->lost_notices);
-	json_put_u64(b, "rescans", c->n_rescans);
+	json_put_u64(b, "lost_notifications", c->tracker->lost_notices);
+	json_put_u64(b, "rescans", c->tracker->n_rescans);
 }
 
 int method_status(struct call *call, struct client *client)
@@ -52,6 +76,7 @@ int method_status(struct call *call, struct client *client)
 	const struct service *service = client->service;
 	struct collector *c = service->collector;
 	struct buffer *b = call->reply;
+	struct view view = client_view(client);
 	struct utsname system;
 
 	if (!call_get_parameters(call, (struct parameter[]){ { 0 } }))
@@ -67,13 +92,12 @@ int method_status(struct call *call, struct client *client)
 	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
 	json_put_bool(b, "pmu", c->has_pmu);
 	json_put_string(b, "time_source", hooks_have_read_value(c->hooks) ? "helper" : "sibling");
-	json_put_string(b, "cgroup_root", c->cgroup_root);
+	json_put_string(b, "cgroup_root", c->tracker->root);
 	put_cpus(b, "cpus", &c->counting);
 	put_cpus(b, "excluded_cpus", &c->excluded);
-	json_put_u64(b, "cgroups", c->tree->n_live);
-	json_put_u64(b, "removed_cgroups", c->tree->n_removed);
-	json_put_u64(b, "clients", varlink_server_n_connections(service->server));
-	put_events(b, c);
+	put_cgroup_counts(b, &view);
+	json_put_u64(b, "clients", varlink_server_n_connections(service->server, client->uid));
+	put_events(b, client);
 	json_put_u64(b, "max_events", MAX_EVENTS);
 	put_health(b, c);
 	call_end_reply(call);

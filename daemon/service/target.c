@@ -6,7 +6,7 @@
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
-int cgroup_list_add(struct cgroup_list *list, const struct cgroup *cgroup)
+int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup)
 {
 	if (list->n == list->capacity &&
 	    GROW_ZEROED(list->items, list->capacity, 2 * list->n + 8) < 0)
@@ -40,13 +40,13 @@ static int compare_paths(const void *a_item, const void *b_item)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
-int cgroup_list_add_below(struct cgroup_list *list, const struct cgroup *top, bool by_path)
+int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path)
 {
 	size_t first = list->n;
 
 	for (; top; top = by_path ? top->older : NULL)
 		SUBTREE_FOREACH(cgroup, top)
-			if (cgroup != top && !(by_path && cgroup->newer) &&
+			if (cgroup != top && cgroup->tracked && !(by_path && cgroup->newer) &&
 			    cgroup_list_add(list, cgroup) < 0)
 				return -ENOMEM;
 
@@ -71,8 +71,7 @@ static void normalize(struct buffer *out, const char *path)
 		buffer_putc(out, '/');
 }
 
-static const struct cgroup *find_below(const struct tree *tree, const char *path,
-				       const char *mount_point)
+static struct cgroup *find_below(const struct tree *tree, const char *path, const char *mount_point)
 {
 	const char *rest = startswith(path, mount_point);
 
@@ -80,10 +79,10 @@ static const struct cgroup *find_below(const struct tree *tree, const char *path
 }
 
 static int find_path(const struct tree *tree, const char *mount_point, const char *target,
-		     const struct cgroup **ret)
+		     struct cgroup **ret)
 {
 	_cleanup_(buffer_clear) struct buffer path = { 0 }, escaped = { 0 };
-	const struct cgroup *cgroup = NULL;
+	struct cgroup *cgroup = NULL;
 
 	normalize(&path, target);
 	if (!path.failed)
@@ -113,46 +112,49 @@ static bool is_prefix(enum identity_match match)
  * The best kind of match wins, and among those a live cgroup. Of removed cgroups that bore one name
  * in turn, the latest is meant.
  */
-static int find_named(const struct tree *tree, const char *target, struct cgroup_list *matches)
+static int consider(struct cgroup *cgroup, const char *target, struct cgroup_list *matches,
+		    unsigned *best)
 {
-	unsigned best = 0;
+	enum identity_match match = cgroup->tracked && !cgroup->newer
+					    ? identity_match(cgroup->identity, target)
+					    : MATCH_NONE;
+	unsigned score = 2 * match + !cgroup->removed;
 
-	SUBTREE_FOREACH(cgroup, tree->root) {
-		enum identity_match match =
-			cgroup->newer ? MATCH_NONE : identity_match(cgroup->identity, target);
-		unsigned score = 2 * match + !cgroup->removed;
+	if (match == MATCH_NONE || score < *best)
+		return 0;
 
-		if (match == MATCH_NONE || score < best)
-			continue;
-
-		if (score == best && cgroup->removed && !is_prefix(match)) {
-			if (cgroup->id > matches->items[0]->id)
-				matches->items[0] = cgroup;
-			continue;
-		}
-
-		if (score > best)
-			matches->n = 0;
-		best = score;
-		if (cgroup_list_add(matches, cgroup) < 0)
-			return -ENOMEM;
+	if (score == *best && cgroup->removed && !is_prefix(match)) {
+		if (cgroup->id > matches->items[0]->id)
+			matches->items[0] = cgroup;
+		return 0;
 	}
-	return 0;
+
+	if (score > *best)
+		matches->n = 0;
+	*best = score;
+	return cgroup_list_add(matches, cgroup);
 }
 
-int target_resolve(const struct tree *tree, const char *mount_point, const char *target,
-		   struct cgroup_list *matches)
+int target_resolve(const struct view *view, const char *target, struct cgroup_list *matches)
 {
-	const struct cgroup *cgroup;
+	struct cgroup *found;
+	unsigned best = 0;
 	int r;
 
 	if (target[0] == '\0')
 		return 0;
 
-	r = find_path(tree, mount_point, target, &cgroup);
+	r = find_path(view->tree, view->mount_point, target, &found);
 	if (r < 0)
 		return r;
-	if (cgroup)
-		return cgroup_list_add(matches, cgroup);
-	return target[0] == '/' ? 0 : find_named(tree, target, matches);
+	if (found && view_top_of(view, found))
+		return cgroup_list_add(matches, found);
+	if (target[0] == '/')
+		return 0;
+
+	VIEW_FOREACH_TOP(top, view)
+		SUBTREE_FOREACH(cgroup, top)
+			if (consider(cgroup, target, matches, &best) < 0)
+				return -ENOMEM;
+	return 0;
 }

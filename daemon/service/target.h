@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/tree.h"
+#include "daemon/service/view.h"
 
 /* A zeroed struct is an empty list. */
 struct cgroup_list {
 	size_t n, capacity;
-	const struct cgroup **items;
+	struct cgroup **items;
 };
 
-int cgroup_list_add(struct cgroup_list *list, const struct cgroup *cgroup);
+int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup);
 void cgroup_list_clear(struct cgroup_list *list);
 
 /* Adds all that is below `top`, sorted by path. With by_path, only the newest of each path. */
-int cgroup_list_add_below(struct cgroup_list *list, const struct cgroup *top, bool by_path);
+int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path);
 
 /*
  * Adds the cgroups that a target may mean to an empty list: none if it is unknown, and several if
- * it is ambiguous. A path may have `mount_point` in front.
+ * it is ambiguous. A path may have the mount point in front.
  */
-int target_resolve(const struct tree *tree, const char *mount_point, const char *target,
-		   struct cgroup_list *matches);
+int target_resolve(const struct view *view, const char *target, struct cgroup_list *matches);

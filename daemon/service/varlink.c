@@ -5,17 +5,39 @@
 #include <utlist.h>
 
 #include "common/log.h"
+#include "common/quota.h"
 #include "daemon/service/varlink.h"
 
 #define READ_SIZE 4096
 #define ACCEPT_PAUSE_USEC 100000
+
+/* About how much more room parsed JSON takes than its text. */
+#define JSON_TREE_FACTOR 16
+
+/* struct quota gives each user a quarter. */
+#define MAX_CONNECTIONS 4096U
+
+/* What the kernel holds of an unread reply is charged to the daemon too. */
+#define SEND_BUFFER_SIZE 8192
+
+/* Whatever their size, so many of a pool's connections are safe, so that big readings get through.
+ */
+#define MIN_HOLDERS 3
+
+/* Connections that hold a part of a request or of a reply, the longest stalled first. */
+struct pool {
+	size_t limit, used;
+	size_t n_holders;
+	struct varlink_connection *holders;
+};
 
 struct varlink_server {
 	sd_event_source *listener, *pause;
 	struct varlink_handlers handlers;
 	void *userdata;
 	struct varlink_connection *connections;
-	size_t n_connections;
+	struct quota quota;
+	struct pool privileged, others;
 };
 
 /*
@@ -25,6 +47,7 @@ struct varlink_server {
 struct varlink_connection {
 	struct varlink_server *server;
 	void *userdata;
+	uid_t uid;
 	sd_event_source *io;
 
 	struct buffer input, output;
@@ -33,16 +56,40 @@ struct varlink_connection {
 	bool finished; /* Close when the output has gone. */
 
 	struct call call; /* Kept while it repeats. */
+	size_t call_size;
 	sd_event_source *repeat;
 	uint64_t interval_usec;
 
-	struct varlink_connection *prev, *next;
+	size_t held;
+	struct varlink_connection *prev, *next, *prev_holder, *next_holder;
 };
+
+static struct pool *pool_of(const struct varlink_connection *c)
+{
+	return c->uid == 0 ? &c->server->privileged : &c->server->others;
+}
+
+static void hold(struct varlink_connection *c, size_t size)
+{
+	struct pool *pool = pool_of(c);
+
+	if (c->held > 0) {
+		DL_DELETE2(pool->holders, c, prev_holder, next_holder);
+		pool->n_holders--;
+	}
+	if (size > 0) {
+		DL_APPEND2(pool->holders, c, prev_holder, next_holder);
+		pool->n_holders++;
+	}
+	pool->used += size - c->held;
+	c->held = size;
+}
 
 static void connection_free(struct varlink_connection *c)
 {
 	DL_DELETE(c->server->connections, c);
-	c->server->n_connections--;
+	quota_release(&c->server->quota, c->uid, 1);
+	hold(c, 0);
 
 	if (c->userdata)
 		c->server->handlers.disconnected(c->userdata);
@@ -52,6 +99,42 @@ static void connection_free(struct varlink_connection *c)
 	buffer_clear(&c->input);
 	buffer_clear(&c->output);
 	free(c);
+}
+
+static size_t held_by_user(const struct pool *pool, uid_t uid)
+{
+	const struct varlink_connection *c;
+	size_t held = 0;
+
+	DL_FOREACH2(pool->holders, c, next_holder)
+		held += c->uid == uid ? c->held : 0;
+	return held;
+}
+
+/* A user who holds much of the pool pays first, so that one user cannot cut off the others. */
+static struct varlink_connection *choose_victim(const struct varlink_connection *newest)
+{
+	const struct pool *pool = pool_of(newest);
+	struct varlink_connection *c = pool->holders;
+
+	if (newest->uid != 0 && held_by_user(pool, newest->uid) - newest->held > pool->limit / 4)
+		while (c->uid != newest->uid)
+			c = c->next_holder;
+	return c;
+}
+
+/* Records what the connection holds now, and closes stalled ones if the pool is over its limit. */
+static void account_buffers(struct varlink_connection *c)
+{
+	struct pool *pool = pool_of(c);
+
+	hold(c, c->input.size + c->output.size + (c->repeat ? c->call_size : 0));
+	while (c->held > 0 && pool->used > pool->limit && pool->n_holders > MIN_HOLDERS) {
+		struct varlink_connection *victim = choose_victim(c);
+
+		log_debug("closing a stalled connection of user %u", victim->uid);
+		connection_free(victim);
+	}
 }
 
 static bool has_request(struct varlink_connection *c)
@@ -89,6 +172,7 @@ static void take_request(struct varlink_connection *c)
 	else
 		answer(c);
 
+	c->call_size = c->n_searched * JSON_TREE_FACTOR;
 	buffer_consume(&c->input, c->n_searched + 1);
 	c->n_searched = 0;
 	if (c->input.size == 0)
@@ -167,6 +251,8 @@ static int proceed(struct varlink_connection *c)
 
 	if (sd_event_source_set_io_events(c->io, events) < 0)
 		connection_free(c);
+	else
+		account_buffers(c);
 	return 0;
 }
 
@@ -211,23 +297,47 @@ int varlink_repeat_call(struct varlink_connection *c, uint64_t interval_usec)
 					  CLOCK_MONOTONIC, interval_usec, 1, on_repeat, c);
 }
 
+static void refuse_connection(const struct varlink_server *server, int fd, uid_t uid)
+{
+	_cleanup_(buffer_clear) struct buffer reply = { 0 };
+	size_t limit = uid == 0 ? server->quota.limit : server->quota.limit / 4;
+
+	call_fail_limit(&(struct call){ .reply = &reply }, "TooManyConnections", limit,
+			"cgperfd has too many connections (%zu at most for you); close some",
+			limit);
+	if (!reply.failed)
+		(void)send(fd, reply.data, reply.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 static int add_connection(struct varlink_server *server, int *fd)
 {
-	struct varlink_connection *c = calloc(1, sizeof(*c));
-	int r;
+	struct varlink_connection *c;
+	uid_t uid;
+	int r = server->handlers.identify(*fd, server->userdata, &uid);
 
-	if (!c)
+	if (r < 0)
+		return r;
+	if (!quota_has_room(&server->quota, uid, 1)) {
+		refuse_connection(server, *fd, uid);
+		return 0;
+	}
+
+	c = calloc(1, sizeof(*c));
+	if (!c || quota_take(&server->quota, uid, 1) < 0) {
+		free(c);
 		return -ENOMEM;
+	}
 	c->server = server;
+	c->uid = uid;
 	DL_APPEND(server->connections, c);
-	server->n_connections++;
 
+	(void)setsockopt(*fd, SOL_SOCKET, SO_SNDBUF, &(int){ SEND_BUFFER_SIZE }, sizeof(int));
 	r = sd_event_add_io(sd_event_source_get_event(server->listener), &c->io, *fd, EPOLLIN,
 			    on_io, c);
 	if (r >= 0) {
 		(void)sd_event_source_set_io_fd_own(c->io, true);
 		*fd = -1;
-		r = server->handlers.connected(c, server->userdata, &c->userdata);
+		r = server->handlers.connected(c, uid, server->userdata, &c->userdata);
 	}
 	if (r < 0)
 		connection_free(c);
@@ -265,7 +375,13 @@ int varlink_server_new(sd_event *loop, int fd, const struct varlink_handlers *ha
 
 	if (!server)
 		return -ENOMEM;
-	*server = (struct varlink_server){ .handlers = *handlers, .userdata = userdata };
+	*server = (struct varlink_server){
+		.handlers = *handlers,
+		.userdata = userdata,
+		.quota.limit = MAX_CONNECTIONS,
+		.privileged.limit = 16U << 20,
+		.others.limit = 8U << 20,
+	};
 
 	r = sd_event_add_io(loop, &server->listener, fd, EPOLLIN, on_listener, server);
 	if (r >= 0)
@@ -293,7 +409,7 @@ void varlink_server_free(struct varlink_server *server)
 	free(server);
 }
 
-size_t varlink_server_n_connections(const struct varlink_server *server)
+size_t varlink_server_n_connections(const struct varlink_server *server, uid_t uid)
 {
-	return server->n_connections;
+	return uid == 0 ? server->quota.used : quota_used_by(&server->quota, uid);
 }

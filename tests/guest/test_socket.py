@@ -161,9 +161,8 @@ def test_watch_keeps_its_pace_and_ends_with_the_connection(guest):
     wait_until(lambda: other.call("Status")["clients"] == 1, "the watcher to be dropped")
 
 
-def test_socket_is_private_and_has_one_daemon(guest):
+def test_socket_has_one_daemon(guest):
     daemon = guest.daemon()
-    assert guest.run(f"stat -c %a {SOCKET}").stdout == "600\n"
     second = guest.run("cgperfd", check=False)
     assert (second.status, "another cgperfd" in second.stderr) == (1, True)
 

@@ -363,6 +363,8 @@ class FakeDaemon:
             "overflows": 0,
             "lost_notifications": 0,
             "rescans": 0,
+            "untracked_cgroups": 0,
+            "max_cgroups": 65536,
             **self.status,
         }
 

@@ -16,6 +16,7 @@ unit_tests = {
   'escape': [],
   'json-writer': [json_c],
   'scale': [daemon_cgroup],
+  'state': [daemon_state],
   'tree': [daemon_cgroup],
   'container-files': [container_host],
   'container-paths': [container_host],

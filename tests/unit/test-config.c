@@ -130,12 +130,13 @@ static void test_every_key(void **state)
 {
 	_config_ struct config *config = load(
 		*state,
-		"[cgroups]\n root = /c/ # comment\nKeepRemovedSec=0\n"
+		"[cgroups]\n root = /c/ # comment\nKeepRemovedSec=0\nMaxCgroups = 100\n"
 		"[ Containers ]\nHostRoot=/h#1\nDockerRoot=\"/d #2\"\nPodmanRoot=/o'p/ : /q ; x\n"
 		"ContainerdState=/x\nContainerdState=\nCrioRunRoot='/r\\'\nKubeletLogs=/k=é");
 
 	assert_string_equal(config->cgroup_root, "/c");
 	assert_int_equal(config->retention_ns, 0);
+	assert_int_equal(config->max_cgroups, 100);
 	assert_string_equal(config->containers.host, "/h#1");
 	assert_string_equal(config->containers.docker, "/d #2");
 	assert_string_equal(config->containers.podman, "/o'p:/q");
@@ -232,6 +233,8 @@ static void test_errors(void **state)
 		  "a.conf:1: expected Key=value or [Section], not \"```json\"" },
 		{ "[Cgroups]\nRoot=sys/fs", "takes an absolute path" },
 		{ "[Cgroups]\nRoot=/a\\\nb", "on one line" },
+		{ "[Cgroups]\nMaxCgroups=64k", "takes a number from 16 to 1000000" },
+		{ "[Cgroups]\nMaxCgroups=0", "takes a number from 16 to 1000000" },
 		{ "[Cgroups]\nKeepRemovedSec=soon", "takes a time like" },
 		{ "[Cgroups]\nKeepRemovedSec=infinity", "at most 365 days" },
 		{ "[Cgroups]\nKeepRemovedSec=366d", "at most 365 days" },

@@ -5,10 +5,11 @@
 #include "tests/unit/unit.h"
 
 #define N_CPUS 3
+#define MINUTE (60 * NSEC_PER_SEC)
 
 static int setup(void **state)
 {
-	return tree_new(NULL, (struct tree **)state);
+	return tree_new((struct tree **)state);
 }
 
 static int teardown(void **state)
@@ -21,7 +22,10 @@ static struct cgroup *add(struct tree *tree, uint64_t parent, uint64_t id, const
 {
 	struct cgroup *cgroup;
 
-	assert_int_equal(tree_add(tree, tree_find(tree, parent), id, name, 0, &cgroup), 0);
+	assert_int_equal(tree_add(tree,
+				  &(struct cgroup_birth){ id, tree_find(tree, parent), 0, name }, 0,
+				  &cgroup),
+			 0);
 	return cgroup;
 }
 
@@ -62,7 +66,7 @@ static uint64_t total(const struct cgroup *cgroup, bool by_path)
 static size_t expire_all(struct tree *tree)
 {
 	tree_settle(tree, UINT64_MAX);
-	return tree_tick(tree, UINT64_MAX);
+	return tree_tick(tree, UINT64_MAX, 0);
 }
 
 static void test_any_depth_rolls_up(void **state)
@@ -131,23 +135,52 @@ static void test_removed_cgroup_stays_for_its_time(void **state)
 	charge(tree, 2, 0, 3);
 	tree_settle(tree, 100);
 
-	assert_int_equal(tree_tick(tree, 100), 0);
+	assert_int_equal(tree_tick(tree, 100 + MINUTE, MINUTE), 0);
 	assert_int_equal(total(tree_find_path(tree, "/p"), false), 3);
-	assert_int_equal(tree_tick(tree, 101), 1);
+	assert_int_equal(tree_tick(tree, 101 + MINUTE, MINUTE), 1);
 	assert_null(tree_find_path(tree, "/p"));
 }
 
-static void test_too_many_removed_cgroups_expire_early(void **state)
+static void test_removed_cgroups_past_the_limit_expire_early(void **state)
 {
 	struct tree *tree = *state;
 
-	for (uint64_t id = 2; id < 2 + MAX_REMOVED_CGROUPS + 10; id++)
-		tree_remove(tree, add(tree, 1, id, "job"), 50);
-	tree_settle(tree, 50);
+	tree_set_limit(tree, 100);
+	for (uint64_t id = 2; id < 2 + 110; id++)
+		tree_remove(tree, add(tree, 1, id, "job"), 0);
+	tree_settle(tree, 0);
 
-	assert_int_equal(tree_tick(tree, 0), 10);
-	assert_null(tree_find(tree, 11));
-	assert_non_null(tree_find(tree, 12));
+	assert_int_equal(tree_tick(tree, NSEC_PER_SEC / 2, MINUTE), 0);
+	assert_int_equal(tree_tick(tree, 2 * NSEC_PER_SEC, MINUTE), 10);
+	assert_non_null(tree_find(tree, 101));
+	assert_null(tree_find(tree, 102));
+}
+
+static void test_users_leave_room_for_root(void **state)
+{
+	struct tree *tree = *state;
+	size_t tracked[6] = { 0 };
+	uint64_t id = 2;
+
+	tree_set_limit(tree, 100);
+	for (uid_t uid = ARRAY_SIZE(tracked); uid-- > 0;)
+		for (int i = 0; i < 50; i++, id++) {
+			struct cgroup *cgroup;
+			char name[32];
+
+			snprintf(name, sizeof(name), "%ju", (uintmax_t)id);
+			assert_int_equal(
+				tree_add(tree, &(struct cgroup_birth){ id, tree->root, uid, name },
+					 0, &cgroup),
+				0);
+			tracked[uid] += cgroup->tracked;
+		}
+	assert_memory_equal(tracked, ((size_t[]){ 25, 0, 0, 25, 25, 25 }), sizeof(tracked));
+
+	add(tree, id - 1, id, "below-untracked");
+	charge(tree, id, 0, 9);
+	assert_int_equal(total(tree->root, false), 9);
+	assert_null(tree_find_path(tree, "/below-untracked"));
 }
 
 static void test_parent_estimates_a_job_that_was_never_measured(void **state)
@@ -225,7 +258,10 @@ static void test_random_changes_match_a_model(void **state)
 
 		if (choice < 8 && !cgroup->removed) {
 			m.parent[++m.n] = id;
-			assert_int_equal(tree_add(tree, cgroup, m.n, &"abc"[count % 3], now, NULL),
+			assert_int_equal(tree_add(tree,
+						  &(struct cgroup_birth){ m.n, cgroup, 0,
+									  &"abc"[count % 3] },
+						  now, NULL),
 					 0);
 		} else if (choice < 18) {
 			m.own[id] += count;
@@ -234,7 +270,7 @@ static void test_random_changes_match_a_model(void **state)
 			tree_remove(tree, cgroup, now);
 		} else {
 			tree_settle(tree, now);
-			tree_tick(tree, now - MIN(now, 100));
+			tree_tick(tree, now + MINUTE - 100, MINUTE);
 			check_model(tree, &m);
 		}
 	}
@@ -251,7 +287,8 @@ int main(void)
 		TEST(test_reused_path_is_a_new_cgroup_in_one_series),
 		TEST(test_late_notice_does_not_displace_a_newer_cgroup),
 		TEST(test_removed_cgroup_stays_for_its_time),
-		TEST(test_too_many_removed_cgroups_expire_early),
+		TEST(test_removed_cgroups_past_the_limit_expire_early),
+		TEST(test_users_leave_room_for_root),
 		TEST(test_parent_estimates_a_job_that_was_never_measured),
 		TEST(test_reset_slot_forgets_everywhere),
 		TEST(test_random_changes_match_a_model),

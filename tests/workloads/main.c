@@ -3,6 +3,7 @@
 /* Work of a known size, for tests in guests. */
 
 #include <errno.h>
+#include <grp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,9 @@ static const struct command {
 	{ "mkdirs", command_mkdirs, 2, 2, "PARENT N" },
 	{ "shuttle", command_shuttle, 5, 5, "PID CGROUP CGROUP N MS" },
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
+	{ "call", command_call, 2, 2, "SOCKET JSON" },
+	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle]" },
+	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },
 	{},
 };
 
@@ -93,9 +97,20 @@ static void become_realtime(void)
 		err(1, "cannot use SCHED_FIFO");
 }
 
+/* UID[:GID[:SUPPLEMENTARY-GID]] */
+static void become_user(char *ids)
+{
+	uid_t uid = (uid_t)parse_number(strsep(&ids, ":"));
+	gid_t gid = ids ? (gid_t)parse_number(strsep(&ids, ":")) : uid;
+	gid_t extra = ids ? (gid_t)parse_number(ids) : gid;
+
+	if (setgroups(1, &extra) < 0 || setgid(gid) < 0 || setuid(uid) < 0)
+		err(1, "cannot become user %u", uid);
+}
+
 static int usage(void)
 {
-	fputs("usage: workload [-c CGROUP] [-p CPU] [-f] [-r] [-w] COMMAND\n", stderr);
+	fputs("usage: workload [-c CGROUP] [-p CPU] [-u USER] [-f] [-r] [-w] COMMAND\n", stderr);
 	for (const struct command *c = commands; c->name; c++)
 		fprintf(stderr, "  %s %s\n", c->name, c->usage);
 	return 2;
@@ -106,13 +121,16 @@ int main(int argc, char **argv)
 	bool realtime = false, announce = false, wait = false;
 	const struct command *c;
 	const char *cgroup = NULL;
+	char *user = NULL;
 	int option, status;
 
-	while ((option = getopt(argc, argv, "+c:p:frw")) != -1) {
+	while ((option = getopt(argc, argv, "+c:p:u:frw")) != -1) {
 		if (option == 'c')
 			cgroup = optarg;
 		else if (option == 'p')
 			pin(parse_number(optarg));
+		else if (option == 'u')
+			user = optarg;
 		else if (option == 'f')
 			realtime = true;
 		else if (option == 'r' || option == 'w')
@@ -133,6 +151,8 @@ int main(int argc, char **argv)
 		cgroup_join(cgroup);
 	if (realtime)
 		become_realtime();
+	if (user)
+		become_user(user);
 	if (announce && write(STDOUT_FILENO, "ready\n", 6) < 0)
 		err(1, "cannot write");
 	if (wait)

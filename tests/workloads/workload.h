@@ -37,3 +37,10 @@ int command_shuttle(char **args);
 
 /* count.c */
 int command_count(char **args);
+
+/* clients.c */
+int command_call(char **args);
+int command_bad_clients(char **args);
+
+/* supervise.c */
+int command_supervise(char **args);

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#include "common/log.h"
+#include "daemon/state/logfile.h"
+
+#define MAGIC "cgperfd"
+#define MIN_LOG_SIZE (256U << 10)
+
+/* In the machine's byte order: the state does not outlive the boot. */
+struct header {
+	char magic[8];
+	uint64_t version;
+	uint64_t start; /* A frame's offset. What lies before it may be a hole. */
+};
+
+struct frame {
+	uint64_t size : 63; /* Of the records that follow. */
+	uint64_t is_snapshot : 1;
+};
+
+static int write_at(int fd, const struct iovec *parts, int n_parts, uint64_t offset)
+{
+	ssize_t n = pwritev(fd, parts, n_parts, (off_t)offset);
+
+	if (n < 0)
+		return negative_errno(errno);
+	for (int i = 0; i < n_parts; i++)
+		n -= (ssize_t)parts[i].iov_len;
+	return n == 0 ? 0 : -ENOSPC;
+}
+
+static int read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	ssize_t n = pread(fd, data, size, (off_t)offset);
+
+	return n < 0 ? negative_errno(errno) : (size_t)n == size ? 0 : -EBADMSG;
+}
+
+static int write_header(int fd, uint64_t start)
+{
+	struct header header = { MAGIC, STATE_VERSION, start };
+
+	return write_at(fd, &(struct iovec){ &header, sizeof(header) }, 1, 0);
+}
+
+int logfile_format(struct logfile *file)
+{
+	*file = (struct logfile){ .fd = file->fd, .end = sizeof(struct header) };
+	if (ftruncate(file->fd, 0) < 0)
+		return negative_errno(errno);
+	return write_header(file->fd, file->end);
+}
+
+int logfile_append(struct logfile *file, const struct buffer *records, bool is_snapshot)
+{
+	struct frame frame = { records->size, is_snapshot };
+	const struct iovec parts[] = { { &frame, sizeof(frame) },
+				       { records->data, records->size } };
+	uint64_t start = file->end;
+	int r = records->failed ? -ENOMEM : write_at(file->fd, parts, 2, start);
+
+	if (r < 0)
+		return r;
+	file->end += sizeof(frame) + records->size;
+	if (!is_snapshot)
+		return 0;
+
+	file->snapshot = start;
+	file->snapshot_size = records->size;
+	r = write_header(file->fd, start);
+	if (r >= 0 && start > sizeof(struct header))
+		(void)fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				sizeof(struct header), (off_t)(start - sizeof(struct header)));
+	return r;
+}
+
+bool logfile_wants_snapshot(const struct logfile *file)
+{
+	uint64_t growth = file->end - file->snapshot - file->snapshot_size;
+
+	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 2);
+}
+
+/* Finds the last snapshot, and the end of the last whole frame. */
+static int find_frames(struct logfile *file, uint64_t start, uint64_t file_size)
+{
+	struct frame frame;
+
+	file->snapshot = 0;
+	for (file->end = start; file_size - file->end >= sizeof(frame);) {
+		int r = read_at(file->fd, &frame, sizeof(frame), file->end);
+
+		if (r < 0)
+			return r;
+		if (frame.size > file_size - file->end - sizeof(frame))
+			break;
+		if (frame.is_snapshot) {
+			file->snapshot = file->end;
+			file->snapshot_size = frame.size;
+		}
+		file->end += sizeof(frame) + frame.size;
+	}
+	return file->snapshot > 0 ? 0 : -EBADMSG;
+}
+
+static int replay_frames(const struct logfile *file, const struct replay *replay)
+{
+	size_t size = file->end - file->snapshot;
+	_cleanup_free_ char *data = malloc(size);
+	int r = data ? read_at(file->fd, data, size, file->snapshot) : -ENOMEM;
+	struct frame frame;
+
+	for (size_t offset = 0; r >= 0 && offset < size; offset += sizeof(frame) + frame.size) {
+		memcpy(&frame, data + offset, sizeof(frame));
+		r = replay_records(replay, data + offset + sizeof(frame), frame.size);
+	}
+	return r;
+}
+
+int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *ret_version)
+{
+	struct header header;
+	struct stat st;
+	int r = fstat(file->fd, &st) < 0 ? negative_errno(errno)
+					 : read_at(file->fd, &header, sizeof(header), 0);
+
+	if (r < 0)
+		return r;
+	if (memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0)
+		return -EBADMSG;
+
+	*ret_version = header.version;
+	if (header.version != STATE_VERSION)
+		return -EPROTONOSUPPORT;
+	if (header.start < sizeof(header) || header.start > (uint64_t)st.st_size)
+		return -EBADMSG;
+
+	r = find_frames(file, header.start, (uint64_t)st.st_size);
+	if (r >= 0)
+		r = replay_frames(file, replay);
+	if (r >= 0 && ftruncate(file->fd, (off_t)file->end) < 0)
+		return negative_errno(errno);
+	return r;
+}

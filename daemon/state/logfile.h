@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/state/record.h"
+
+/*
+ * The file that holds the records, in frames that count whole or not at all, wherever the daemon
+ * is killed. A snapshot frame makes all before it void, and their room is given back.
+ */
+struct logfile {
+	int fd;
+	uint64_t snapshot; /* Where the last one begins. */
+	uint64_t snapshot_size;
+	uint64_t end;
+};
+
+/* Starts an empty file, which holds no state until it has a snapshot. */
+int logfile_format(struct logfile *file);
+
+/* Replays the file. -EPROTONOSUPPORT: it has version *ret_version. -EBADMSG: it is damaged. */
+int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *ret_version);
+
+int logfile_append(struct logfile *file, const struct buffer *records, bool is_snapshot);
+
+/* The records since the snapshot take enough room to be worth a new one. */
+bool logfile_wants_snapshot(const struct logfile *file);

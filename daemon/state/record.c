@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <utlist.h>
+
+#include "common/escape.h"
+#include "daemon/state/record.h"
+
+static void put_number(struct buffer *log, uint64_t value)
+{
+	char *room = buffer_reserve(log, 10);
+	size_t n = 0;
+
+	if (!room)
+		return;
+	for (; value >= 0x80; value >>= 7)
+		room[n++] = (char)(value | 0x80);
+	room[n++] = (char)value;
+	buffer_commit(log, n);
+}
+
+#define PUT(log, ...)                                           \
+	do {                                                    \
+		const uint64_t values[] = { __VA_ARGS__ };      \
+		for (size_t v = 0; v < ARRAY_SIZE(values); v++) \
+			put_number(log, values[v]);             \
+	} while (0)
+
+/* Most events ran all the time, and for as long as the one before, so the times shrink to zeros. */
+static void put_tally(struct buffer *log, const struct tally *t, uint64_t *last_enabled_ns)
+{
+	PUT(log, t->raw, t->estimated, t->enabled_ns ^ *last_enabled_ns,
+	    t->enabled_ns - t->running_ns);
+	*last_enabled_ns = t->enabled_ns;
+}
+
+void record_added(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator, cgroup->tracked);
+	name_unescape(log, cgroup_name(cgroup));
+	buffer_putc(log, '\0');
+}
+
+void record_removed(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_REMOVED, cgroup->id, cgroup->removed_ns);
+}
+
+void record_forgotten(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_FORGOTTEN, cgroup->id);
+}
+
+void record_charged(struct buffer *log, uint64_t owner, const struct charge *charge)
+{
+	uint64_t enabled_ns = 0;
+
+	PUT(log, RECORD_CHARGED, owner + 1, charge->cpu, charge->n_samples);
+	for (size_t i = 0; i < charge->n_samples; i++) {
+		put_number(log, charge->samples[i].slot);
+		put_tally(log, &charge->samples[i].tally, &enabled_ns);
+	}
+}
+
+void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *mark)
+{
+	PUT(log, RECORD_DRAINED, cpu, mark->sealed, mark->n_seals);
+}
+
+void record_reset(struct buffer *log, unsigned slot)
+{
+	PUT(log, RECORD_RESET, slot);
+}
+
+void record_uncore(struct buffer *log, const struct counter *counter)
+{
+	uint64_t enabled_ns = 0;
+
+	if (counter->uncore.n_boxes == 0)
+		return;
+	PUT(log, RECORD_UNCORE, counter->slot, counter->uncore.n_boxes);
+	for (size_t i = 0; i < counter->uncore.n_boxes; i++)
+		put_tally(log, &counter->uncore.boxes[i].total, &enabled_ns);
+}
+
+void record_counters(struct buffer *log, const struct counters *set)
+{
+	const struct counter *counter;
+	size_t n;
+
+	DL_COUNT(set->list, counter, n);
+	PUT(log, RECORD_COUNTERS, n);
+	DL_FOREACH(set->list, counter) {
+		const char *key =
+			counter->configured && counter->source != SOURCE_NONE ? counter->key : "";
+
+		put_number(log, counter->slot);
+		buffer_append(log, key, strlen(key) + 1);
+	}
+	DL_FOREACH(set->list, counter)
+		record_uncore(log, counter);
+}
+
+static void record_account(struct buffer *log, enum record_type type, uint64_t owner,
+			   const struct account *account)
+{
+	for (size_t cpu = 0; cpu < account->own.n_cpus; cpu++) {
+		const struct ledger *ledger = &account->own.ledgers[cpu];
+		uint64_t enabled_ns = 0;
+
+		if (ledger->n_slots == 0)
+			continue;
+		PUT(log, type, owner + 1, cpu, ledger->n_slots);
+		for (size_t slot = 0; slot < ledger->n_slots; slot++) {
+			put_number(log, slot);
+			put_tally(log, &ledger->tallies[slot], &enabled_ns);
+		}
+	}
+}
+
+void record_tree(struct buffer *log, const struct tree *tree)
+{
+	const struct cgroup *removed;
+
+	record_account(log, RECORD_CHARGED, OWNER_IDLE, &tree->idle);
+	record_account(log, RECORD_CHARGED, OWNER_LOST, &tree->lost);
+
+	SUBTREE_FOREACH(cgroup, tree->root) {
+		if (cgroup->parent)
+			record_added(log, cgroup);
+		record_account(log, RECORD_CHARGED, cgroup->id, &cgroup->account);
+		if (cgroup->forgotten)
+			record_account(log, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
+	}
+
+	DL_FOREACH2(tree->removed, removed, next_removed)
+		record_removed(log, removed);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "bpf/journal.h"
+#include "common/buffer.h"
+#include "daemon/cgroup/tree.h"
+#include "daemon/counter/counter.h"
+
+/*
+ * The saved state is a log of what changed the totals. A record is its type and then its fields.
+ * Numbers are LEB128, and a string ends in a NUL. A change here, or in struct journal, needs a new
+ * STATE_VERSION and a way to read the old one.
+ */
+#define STATE_VERSION 1
+
+enum record_type {
+	RECORD_ADDED = 1, /* id, parent, creator, tracked, name */
+	RECORD_REMOVED,   /* id, time */
+	RECORD_FORGOTTEN, /* id */
+	RECORD_CHARGED,   /* owner + 1, cpu, n, and n times: slot, tally */
+	RECORD_INHERITED, /* The same, for the expired cgroups that had the owner's path. */
+	RECORD_DRAINED,   /* cpu, sealed, n_seals */
+	RECORD_COUNTERS,  /* n, and n times: slot, key */
+	RECORD_RESET,     /* slot */
+	RECORD_UNCORE,    /* slot, n, and n times: tally */
+};
+
+/* How far a CPU's journal has got into the log. */
+struct drain_mark {
+	uint64_t sealed;
+	uint32_t n_seals;
+};
+
+/* These append a record. They make no system call. */
+void record_added(struct buffer *log, const struct cgroup *cgroup);
+void record_removed(struct buffer *log, const struct cgroup *cgroup);
+void record_forgotten(struct buffer *log, const struct cgroup *cgroup);
+void record_charged(struct buffer *log, uint64_t owner, const struct charge *charge);
+void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *mark);
+void record_reset(struct buffer *log, unsigned slot);
+void record_uncore(struct buffer *log, const struct counter *counter);
+
+/* Only configured counters get their key, so the others' totals end with their clients. */
+void record_counters(struct buffer *log, const struct counters *set);
+
+/* Appends the records that rebuild the tree from nothing. */
+void record_tree(struct buffer *log, const struct tree *tree);
+
+/* What records build. The counters have no users and no spec, only keys. */
+struct replay {
+	struct tree *tree;
+	struct counters *counters;
+	size_t n_cpus;
+	struct drain_mark *marks;
+};
+
+/* -EBADMSG: these are no records, or not about this tree. */
+int replay_records(const struct replay *replay, const void *data, size_t size);

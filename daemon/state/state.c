@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "common/log.h"
+#include "daemon/state/state.h"
+
+#define LOG_NAME "totals"
+#define AFRESH "; counting starts afresh"
+
+static const char *const map_names[N_HOOK_MAPS] = {
+	[HOOK_MAP_JOURNALS] = "journals",
+	[HOOK_MAP_PERF_EVENTS] = "perf-events",
+	[HOOK_MAP_NOTICES] = "notices",
+};
+
+int state_init(struct state *s, size_t n_cpus)
+{
+	*s = (struct state){ .file.fd = -1, .n_cpus = n_cpus };
+	for (size_t i = 0; i < N_HOOK_MAPS; i++)
+		s->maps.fds[i] = -1;
+
+	s->marks = calloc(n_cpus, sizeof(*s->marks));
+	return s->marks ? 0 : -ENOMEM;
+}
+
+void state_clear(struct state *s)
+{
+	if (!s->marks)
+		return;
+	for (size_t i = 0; i < N_HOOK_MAPS; i++)
+		closep(&s->maps.fds[i]);
+	closep(&s->file.fd);
+	buffer_clear(&s->pending);
+	free(TAKE_PTR(s->marks));
+}
+
+static int load(struct state *s, struct tree *tree, struct counters *set)
+{
+	const struct replay replay = { tree, set, s->n_cpus, s->marks };
+	uint64_t version = 0;
+	int r = logfile_load(&s->file, &replay, &version);
+
+	if (r == -EPROTONOSUPPORT)
+		return log_warning_errno(r, "the saved state has format %" PRIu64 ", not %d" AFRESH,
+					 version, STATE_VERSION);
+	if (r == -EBADMSG)
+		return log_warning_errno(r, "the saved state is damaged" AFRESH);
+	if (r < 0)
+		return log_warning_errno(r, "cannot read the saved state: %m" AFRESH);
+
+	if (!hooks_can_reuse(&s->maps, (unsigned)s->n_cpus))
+		return log_warning_errno(EINVAL, "the saved BPF maps do not fit" AFRESH);
+	return 1;
+}
+
+int state_restore(struct state *s, struct store *store, struct tree *tree, struct counters *set)
+{
+	size_t n_found = 0;
+	int r;
+
+	s->file.fd = store_claim(store, LOG_NAME);
+	for (size_t i = 0; i < N_HOOK_MAPS; i++) {
+		s->maps.fds[i] = store_claim(store, map_names[i]);
+		n_found += s->maps.fds[i] >= 0;
+	}
+	if (s->file.fd < 0 && n_found == 0)
+		return 0;
+
+	r = s->file.fd < 0 || n_found < N_HOOK_MAPS
+		    ? log_warning_errno(ENOENT, "the saved state is incomplete" AFRESH)
+		    : load(s, tree, set);
+	if (r < 0) {
+		store_drop(LOG_NAME);
+		for (size_t i = 0; i < N_HOOK_MAPS; i++)
+			store_drop(map_names[i]);
+		store_drop_unclaimed(store);
+	}
+	return r;
+}
+
+/* An incomplete log must never be replayed, so it is emptied. */
+static void give_up(struct state *s, int error)
+{
+	if (!s->broken)
+		log_warning_errno(error, "cannot save the totals: %m; a restart would reset them");
+	s->broken = true;
+	(void)logfile_format(&s->file);
+}
+
+static void write_snapshot(struct state *s, const struct tree *tree, const struct counters *set)
+{
+	int r;
+
+	buffer_clear(&s->pending);
+	record_counters(&s->pending, set);
+	record_tree(&s->pending, tree);
+	for (unsigned cpu = 0; cpu < s->n_cpus; cpu++)
+		record_drained(&s->pending, cpu, &s->marks[cpu]);
+
+	r = logfile_append(&s->file, &s->pending, true);
+	buffer_clear(&s->pending);
+	if (r < 0)
+		give_up(s, r);
+	s->broken = r < 0;
+}
+
+static int keep_afresh(struct state *s, struct hooks *hooks, const struct tree *tree,
+		       const struct counters *set)
+{
+	struct hook_maps maps = hooks_maps(hooks);
+	int r;
+
+	s->file.fd = memfd_create("cgperfd-" LOG_NAME, MFD_CLOEXEC);
+	r = s->file.fd < 0 ? negative_errno(errno) : logfile_format(&s->file);
+	if (r < 0)
+		return r;
+	write_snapshot(s, tree, set);
+
+	for (size_t i = 0; r >= 0 && i < N_HOOK_MAPS; i++)
+		r = store_keep(map_names[i], &maps.fds[i], 1);
+	return r < 0 ? r : store_keep(LOG_NAME, &s->file.fd, 1);
+}
+
+void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
+		     const struct tree *tree, const struct counters *set)
+{
+	int links[MAX_HOOK_LINKS], r = 0;
+	char name[32];
+
+	for (size_t i = 0; i < N_HOOK_MAPS; i++)
+		closep(&s->maps.fds[i]);
+
+	/* Each daemon's links have their own name, so that the older ones can be dropped. */
+	snprintf(name, sizeof(name), "links-%08" PRIx32, hooks_tag(hooks));
+	if (store_is_available())
+		r = store_keep(name, links, hooks_links(hooks, links));
+	if (r >= 0 && store_is_available() && s->file.fd < 0)
+		r = keep_afresh(s, hooks, tree, set);
+	if (r < 0)
+		log_warning_errno(r,
+				  "cannot hand the state to systemd: %m; a restart will reset it");
+
+	hooks_take_over(hooks);
+	store_drop_unclaimed(store);
+}
+
+struct buffer *state_log(struct state *s)
+{
+	return s->file.fd >= 0 && !s->broken ? &s->pending : NULL;
+}
+
+void state_commit(struct state *s)
+{
+	int r;
+
+	if (!state_log(s) || (s->pending.size == 0 && !s->pending.failed))
+		return;
+
+	r = logfile_append(&s->file, &s->pending, false);
+	buffer_clear(&s->pending);
+	if (r < 0)
+		give_up(s, r);
+}
+
+void state_commit_drain(struct state *s, unsigned cpu, const struct journal *j)
+{
+	s->marks[cpu] = (struct drain_mark){ j->sealed, j->n_seals };
+	if (state_log(s))
+		record_drained(&s->pending, cpu, &s->marks[cpu]);
+	state_commit(s);
+}
+
+bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j)
+{
+	return s->marks[cpu].sealed == j->sealed && s->marks[cpu].n_seals == j->n_seals;
+}
+
+void state_compact(struct state *s, const struct tree *tree, const struct counters *set)
+{
+	if (s->file.fd >= 0 && (s->broken || logfile_wants_snapshot(&s->file)))
+		write_snapshot(s, tree, set);
+}

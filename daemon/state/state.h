@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/counter/hooks.h"
+#include "daemon/state/logfile.h"
+#include "daemon/state/store.h"
+
+/*
+ * What lets a new daemon go on where the last one stopped or died. systemd keeps the BPF programs
+ * and maps, which go on counting, and a log of the totals. Rows are erased from a journal only once
+ * they are in the log, and readers see only totals that are in it.
+ */
+struct state {
+	struct logfile file;   /* Its fd is -1 where nobody would keep it. */
+	bool broken;           /* The file has missed some records, and needs a snapshot. */
+	struct buffer pending; /* Where records go. */
+	size_t n_cpus;
+	struct drain_mark *marks;
+	struct hook_maps maps; /* From state_restore(). */
+};
+
+int state_init(struct state *s, size_t n_cpus);
+void state_clear(struct state *s);
+
+/*
+ * Fills an empty tree and empty counters from the store. Returns 1, or 0 if it holds nothing. After
+ * an error, which it logs, they hold rubbish.
+ */
+int state_restore(struct state *s, struct store *store, struct tree *tree, struct counters *set);
+
+/* Has systemd keep this daemon's programs, maps and log, in place of all that it kept before. */
+void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
+		     const struct tree *tree, const struct counters *set);
+
+/* Where to append records, or NULL if they are not wanted. */
+struct buffer *state_log(struct state *s);
+
+/* Makes the pending records last. */
+void state_commit(struct state *s);
+
+/* The same, after the journal's sealed rows have been recorded; and whether that was done. */
+void state_commit_drain(struct state *s, unsigned cpu, const struct journal *j);
+bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j);
+
+/* Replaces the log with a snapshot, if that is due. */
+void state_compact(struct state *s, const struct tree *tree, const struct counters *set);

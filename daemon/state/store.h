@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/util.h"
+
+/* The descriptors that systemd passed at start-up: the socket, and those that it kept for us. */
+struct store {
+	size_t n_fds;
+	char **names; /* NULL for one that has been claimed. */
+};
+
+int store_open(struct store *store);
+void store_clear(struct store *store);
+
+/* Whether there is a service manager to keep descriptors. */
+bool store_is_available(void);
+
+/* These return a descriptor that is now the caller's, or -ENOENT. */
+int store_claim(struct store *store, const char *name);
+int store_claim_listener(struct store *store);
+
+/* Has systemd keep them under that name. Keeping one again does nothing. */
+int store_keep(const char *name, const int *fds, size_t n);
+void store_drop(const char *name);
+
+/* Closes and drops all that nobody has claimed. */
+void store_drop_unclaimed(struct store *store);

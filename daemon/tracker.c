@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <malloc.h>
+
+#include "common/log.h"
+#include "daemon/cgroup/cgroupfs.h"
+#include "daemon/container/identity.h"
+#include "daemon/tracker.h"
+
+DEFINE_CLEANUP(struct tracker *, tracker_free)
+
+static int identify(struct tracker *t, struct cgroup *cgroup)
+{
+	if (!cgroup->tracked)
+		return 0;
+	return identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
+			    cgroup->path, &cgroup->identity);
+}
+
+static int on_added(struct cgroup *cgroup, void *userdata)
+{
+	struct tracker *t = userdata;
+	struct buffer *log = state_log(t->state);
+	int r = identify(t, cgroup);
+
+	if (r >= 0 && log)
+		record_added(log, cgroup);
+
+	if (!cgroup->tracked && !t->told_of_full_table) {
+		log_warning("no room to track more cgroups of user %u, so their counts go to their "
+			    "ancestors; MaxCgroups= sets the limit",
+			    cgroup->creator);
+		t->told_of_full_table = true;
+	}
+	return r;
+}
+
+static void on_removed(struct cgroup *cgroup, void *userdata)
+{
+	struct tracker *t = userdata;
+	struct buffer *log = state_log(t->state);
+
+	if (cgroup->identity)
+		identity_set_removed(cgroup->identity);
+	if (log)
+		record_removed(log, cgroup);
+}
+
+static void on_expired(struct cgroup *cgroup, void *userdata)
+{
+	struct tracker *t = userdata;
+	struct buffer *log = t->state ? state_log(t->state) : NULL;
+
+	identity_free(cgroup->identity);
+	if (log)
+		record_forgotten(log, cgroup);
+}
+
+static void on_charged(uint64_t owner, const struct charge *charge, void *userdata)
+{
+	struct tracker *t = userdata;
+	struct buffer *log = state_log(t->state);
+
+	if (log)
+		record_charged(log, owner, charge);
+}
+
+void tracker_notice(struct tracker *t, const struct notice *notice, const char *name)
+{
+	struct cgroup_birth birth = { .id = notice->id, .name = name };
+
+	if (notice->type == NOTICE_CGROUP_REMOVED) {
+		struct cgroup *cgroup = tree_find(t->tree, notice->id);
+
+		if (cgroup)
+			tree_remove(t->tree, cgroup, now_ns());
+		return;
+	}
+
+	birth.parent = tree_find(t->tree, notice->parent);
+	birth.creator = (uid_t)notice->creator;
+	if (!birth.parent || !name || tree_add(t->tree, &birth, now_ns(), NULL) == -ENOMEM)
+		t->want_scan = true;
+}
+
+void tracker_repair(struct tracker *t, uint64_t lost_notices)
+{
+	int r;
+
+	if (!t->want_scan && lost_notices == t->lost_notices)
+		return;
+
+	t->n_rescans += t->tree->root->scan > 0;
+	t->lost_notices = lost_notices;
+	r = cgroupfs_scan(t->root_fd, t->tree);
+	if (r < 0)
+		log_warning_errno(r, "cannot scan %s: %m", t->root);
+	t->want_scan = r < 0;
+}
+
+void tracker_tick(struct tracker *t)
+{
+	if (tree_tick(t->tree, now_ns(), t->retention_ns) > 0)
+		malloc_trim(0);
+}
+
+void tracker_configure(struct tracker *t, const struct config *config)
+{
+	t->retention_ns = config->retention_ns;
+	t->told_of_full_table = false;
+	tree_set_limit(t->tree, config->max_cgroups);
+	if (namer_set_roots(t->namer, &config->containers) < 0)
+		log_warning("out of memory, so [Containers] stays as it was");
+}
+
+int tracker_new(sd_event *loop, const struct config *config, struct tree *tree, struct state *state,
+		struct tracker **ret)
+{
+	_cleanup_(tracker_freep) struct tracker *t = malloc(sizeof(*t));
+	int r;
+
+	if (!t) {
+		tree_free(tree);
+		return log_oom();
+	}
+	*t = (struct tracker){ .tree = tree, .state = state, .want_scan = true };
+	tree->observer = (struct tree_observer){ on_added, on_removed, on_expired, on_charged, t };
+	tree_set_limit(tree, config->max_cgroups);
+
+	t->root_fd = cgroupfs_open(config->cgroup_root, &t->root);
+	if (t->root_fd < 0)
+		return t->root_fd;
+
+	r = namer_new(loop, t->root_fd, &config->containers, &t->namer);
+	for (struct cgroup *c = tree->root; r >= 0 && c; c = cgroup_walk(c, tree->root)) {
+		r = identify(t, c);
+		if (c->identity && c->removed)
+			identity_set_removed(c->identity);
+	}
+	if (r < 0)
+		return log_error_errno(r, "cannot set up the naming of cgroups: %m");
+
+	*ret = TAKE_PTR(t);
+	return 0;
+}
+
+void tracker_free(struct tracker *t)
+{
+	if (!t)
+		return;
+
+	/* The cgroups are not expiring, so the log must not hear of this. */
+	t->state = NULL;
+	tree_free(t->tree);
+	namer_free(t->namer);
+	closep(&t->root_fd);
+	free(t->root);
+	free(t);
+}

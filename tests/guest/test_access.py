@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: MIT
+"""What users without privilege can learn, and what they can use up."""
+
+import re
+
+import pytest
+
+from tests.harness import CGROUP, SOCKET, wait_until
+from tests.harness.varlink import Varlink
+
+ALICE, BOB = "workload -u 1000 exec", "workload -u 1001 exec"
+
+
+def paths(guest, command):
+    return [cgroup["path"] for cgroup in guest.json(f"{command} --json")["cgroups"]]
+
+
+def test_user_sees_only_delegated_cgroups(guest):
+    guest.daemon()
+    guest.cgroup("users/alice/app", "users/bob", "system.slice/secret.service")
+    guest.run(f"chown 1000 {CGROUP}/users/alice; chown 1001 {CGROUP}/users/bob")
+    guest.run("workload -c users/alice/app fault 1000")
+    root = Varlink(guest)
+    root.add("minor-faults")
+
+    [app] = guest.json(f"{ALICE} cgperf read users/alice/app --json")["cgroups"]
+    assert app["counters"]["page-faults"]["value"] == pytest.approx(1000, abs=10)
+    reading = guest.json(f"{ALICE} cgperf read --json")
+    assert [c["path"] for c in reading["cgroups"]] == ["/users/alice", "/users/alice/app"]
+    assert set(reading) == {"time_ns", "cgroups"}
+
+    def refusal(target):
+        result = guest.run(f"{ALICE} cgperf read {target}", check=False)
+        return result.status, result.stdout, result.stderr.replace(f'"{target}"', "TARGET")
+
+    assert {refusal(t) for t in ("/", "/users", "/users/bob")} == {refusal("/nowhere")}
+    assert refusal("secret") == refusal("nowhere")
+
+    status = guest.json(f"{ALICE} cgperf status --json")
+    assert (status["cgroups"], status["clients"]) == (2, 1)
+    assert "minor-faults" not in str(status)
+
+    denied = guest.run(f"{ALICE} cgperf stat -e cs -G users/alice -- true", check=False)
+    assert denied.status == 1
+    assert "only root and the group cgperf" in denied.stderr
+
+
+def test_user_does_not_inherit_the_counts_of_a_path(guest):
+    guest.daemon()
+    guest.run(f"workload -c slot fault 1000; cd {CGROUP}; rmdir slot; mkdir slot; chown 1000 slot")
+    call = '{"method":"io.cgperf.Counters.Read","parameters":{"targets":["slot"],"by_path":true}}'
+
+    def faults(user):
+        reply = guest.json(f"workload -u {user} call {SOCKET} '{call}'")
+        return reply["parameters"]["cgroups"][0]["counters"]["page-faults"]["value"]
+
+    assert (faults(0), faults(1000)) == (pytest.approx(1000, abs=10), 0)
+
+
+@pytest.mark.guest(fresh=True)
+def test_group_may_do_everything(guest):
+    guest.run("echo cgperf:x:900: >>/etc/group")
+    guest.daemon()
+    for user in "1000:900", "1000:1000:900":
+        command = f"workload -u {user} exec cgperf"
+        assert paths(guest, f"{command} read") == ["/"]
+        guest.run(f"{command} stat -e cs -G / -- true")
+    assert paths(guest, f"{ALICE} cgperf read") == []
+    assert "no cgroup is delegated to you" in guest.run(f"{ALICE} cgperf read").stderr
+
+    exporter = guest.spawn(f"{ALICE} cgperf-exporter")
+    page = guest.run("until wget -qO- 127.0.0.1:9958/metrics; do sleep 0.2; done").stdout
+    assert "\ncgperf_up 0\n" in page
+    wait_until(lambda: "join the group cgperf" in exporter.stderr, "the exporter's complaint")
+
+
+def test_full_table_charges_the_nearest_tracked_ancestor(guest):
+    guest.put("/etc/cgperf/cgperfd.conf", "[Cgroups]\nMaxCgroups=40\n")
+    daemon = guest.daemon()
+    client = Varlink(guest)
+    guest.run(f"mkdir {CGROUP}/alice; chown 1000 {CGROUP}/alice; workload -u 1000 mkdirs alice 100")
+    guest.run("workload -c alice/c99/x/y fault 1000; workload -c system/service fault 500")
+
+    status = client.call("Status")
+    assert (status["cgroups"], status["untracked_cgroups"]) == (4 + 10, 90 + 2)
+    assert client.value("alice", "page-faults") == pytest.approx(1000, abs=10)
+    assert client.value("system/service", "page-faults") == pytest.approx(500, abs=10)
+    assert "no room to track more cgroups of user 1000" in daemon.log
+
+    guest.run(f"cd {CGROUP}/alice; rmdir c99/x/y c99/x c*[0-9]")
+    status = client.call("Status")
+    assert (status["removed_cgroups"], status["untracked_cgroups"]) == (10, 0)
+
+
+def test_one_user_cannot_take_all_connections(guest):
+    guest.daemon()
+    guest.spawn(f"workload -u 1000 bad-clients {SOCKET} 1600 idle").readline()
+
+    refused = guest.run(f"{ALICE} cgperf status", check=False)
+    assert "too many connections" in refused.stderr
+    guest.run(f"{BOB} cgperf status && cgperf status")
+
+
+@pytest.mark.guest(fresh=True, slow=True)
+def test_thousand_bad_clients(guest, figure):
+    guest.run(f"echo +memory >{CGROUP}/cgroup.subtree_control; workload mkdirs many 200")
+    guest.cgroup("daemon")
+    guest.run(f"echo 64M >{CGROUP}/daemon/memory.max")
+    guest.daemon(prefix="workload -c daemon exec")
+    guest.spawn(f"workload bad-clients {SOCKET} 1000").readline()
+
+    wait_until(lambda: len(paths(guest, "cgperf read")) == 203, "an answer")
+    events = guest.get(f"{CGROUP}/daemon/memory.events").decode()
+    assert re.search(r"^max 0$", events, re.M)
+    figure("peak MiB", int(guest.get(f"{CGROUP}/daemon/memory.peak")) >> 20)

@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "daemon/state/logfile.h"
+#include "tests/unit/unit.h"
+
+#define N_CPUS 3
+
+/* A tree whose changes go into a log, as the daemon's do. */
+struct world {
+	struct tree *tree;
+	struct buffer log;
+	struct logfile file;
+	uint64_t seed, last_id, now;
+};
+
+struct restored {
+	struct tree *tree;
+	struct counters counters;
+	struct drain_mark marks[N_CPUS];
+};
+
+static int on_added(struct cgroup *cgroup, void *log)
+{
+	record_added(log, cgroup);
+	return 0;
+}
+
+static void on_removed(struct cgroup *cgroup, void *log)
+{
+	record_removed(log, cgroup);
+}
+
+static void on_expired(struct cgroup *cgroup, void *log)
+{
+	record_forgotten(log, cgroup);
+}
+
+static void on_charged(uint64_t owner, const struct charge *charge, void *log)
+{
+	record_charged(log, owner, charge);
+}
+
+static void commit(struct world *w, bool snapshot)
+{
+	if (snapshot) {
+		buffer_clear(&w->log);
+		record_tree(&w->log, w->tree);
+	}
+	assert_int_equal(logfile_append(&w->file, &w->log, snapshot), 0);
+	buffer_clear(&w->log);
+}
+
+static int setup(void **state)
+{
+	struct world *w = calloc(1, sizeof(*w));
+
+	assert_non_null(w);
+	*w = (struct world){ .file.fd = memfd_create("log", 0), .seed = 3, .last_id = 1 };
+	assert_int_equal(tree_new(&w->tree), 0);
+	tree_set_limit(w->tree, 24);
+	w->tree->observer =
+		(struct tree_observer){ on_added, on_removed, on_expired, on_charged, &w->log };
+	assert_int_equal(logfile_format(&w->file), 0);
+	commit(w, true);
+	*state = w;
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	struct world *w = *state;
+
+	tree_free(w->tree);
+	buffer_clear(&w->log);
+	close(w->file.fd);
+	free(w);
+	return 0;
+}
+
+static void change(struct world *w)
+{
+	static const char *const names[] = { "a", "b", "\xff%FF" };
+	uint64_t id = w->last_id - random_below(&w->seed, MIN(w->last_id, 20));
+	struct cgroup *cgroup = tree_find(w->tree, id) ?: w->tree->root;
+	uint64_t choice = random_below(&w->seed, 20), n = random_below(&w->seed, 1 << 20);
+	struct sample samples[] = {
+		{ 0, false, { n, 0, n + 1, n + 1 } },
+		{ 2, true, { n % 2 * n, 0, n + 1, n % 2 * n / 2 } },
+	};
+
+	w->now += NSEC_PER_SEC / 10;
+	if (choice < 6) {
+		struct cgroup_birth birth = { ++w->last_id,
+					      cgroup->removed ? w->tree->root : cgroup,
+					      (uid_t)(n % 2), names[n % 3] };
+
+		assert_int_equal(tree_add(w->tree, &birth, w->now, NULL), 0);
+	} else if (choice < 17) {
+		struct charge charge = { n % 9 ? id : OWNER_IDLE, 0, (unsigned)(n % N_CPUS), 2,
+					 samples };
+
+		assert_int_equal(tree_charge(w->tree, &charge), 0);
+	} else if (choice == 17 && cgroup->parent) {
+		tree_remove(w->tree, cgroup, w->now);
+	} else {
+		tree_settle(w->tree, w->now);
+		tree_tick(w->tree, w->now, 5 * NSEC_PER_SEC);
+	}
+}
+
+static void restored_clear(struct restored *r)
+{
+	tree_free(r->tree);
+	counters_clear(&r->counters);
+}
+
+static int load(int fd, struct restored *r)
+{
+	struct logfile file = { .fd = fd };
+	uint64_t version;
+
+	assert_int_equal(tree_new(&r->tree), 0);
+	return logfile_load(&file, &(struct replay){ r->tree, &r->counters, N_CPUS, r->marks },
+			    &version);
+}
+
+static void describe_ledger(struct buffer *text, struct ledger ledger)
+{
+	for (unsigned slot = 0; slot < 3; slot++) {
+		struct tally t = ledger_get(&ledger, slot);
+
+		buffer_printf(text, " %ju+%ju,%ju/%ju", (uintmax_t)t.raw, (uintmax_t)t.estimated,
+			      (uintmax_t)t.running_ns, (uintmax_t)t.enabled_ns);
+	}
+}
+
+/* All that a reader could see. */
+static char *describe(const struct tree *tree)
+{
+	struct buffer text = { 0 };
+
+	describe_ledger(&text, tree->idle.total);
+	describe_ledger(&text, tree->lost.total);
+	SUBTREE_FOREACH(cgroup, tree->root) {
+		_cleanup_(cpu_ledgers_clear) struct cpu_ledgers by_path = { 0 };
+
+		buffer_printf(&text, "\n%ju %s %u %d %ju", (uintmax_t)cgroup->id, cgroup->path,
+			      cgroup->creator, cgroup->tracked, (uintmax_t)cgroup->removed_ns);
+		describe_ledger(&text, cgroup->account.total);
+		assert_int_equal(cgroup_sum_per_cpu(cgroup, true, &by_path), 0);
+		for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
+			describe_ledger(&text, cpu_ledgers_get(&by_path, cpu));
+	}
+	return buffer_take(&text);
+}
+
+static void assert_restores(int fd, const char *expected)
+{
+	_cleanup_(restored_clear) struct restored r = { 0 };
+	_cleanup_free_ char *found = NULL;
+
+	assert_int_equal(load(fd, &r), 0);
+	found = describe(r.tree);
+	assert_string_equal(found, expected);
+}
+
+static void test_log_and_snapshots_restore_the_tree(void **state)
+{
+	struct world *w = *state;
+
+	for (int round = 0; round < 100; round++) {
+		_cleanup_free_ char *expected = NULL;
+
+		for (int i = 0; i < 30; i++)
+			change(w);
+		commit(w, round % 7 == 6);
+		expected = describe(w->tree);
+		assert_restores(w->file.fd, expected);
+	}
+}
+
+static void test_frame_that_was_cut_short_does_not_count(void **state)
+{
+	struct world *w = *state;
+	_cleanup_free_ char *expected = NULL;
+	_cleanup_(buffer_clear) struct buffer frame = { 0 };
+	uint64_t end;
+
+	for (int i = 0; i < 50; i++)
+		change(w);
+	commit(w, false);
+	expected = describe(w->tree);
+	end = w->file.end;
+
+	for (int i = 0; i < 10; i++)
+		change(w);
+	buffer_append(&frame, w->log.data, w->log.size);
+	for (uint64_t size = 0; size < frame.size + sizeof(uint64_t); size++) {
+		w->file.end = end;
+		assert_int_equal(logfile_append(&w->file, &frame, false), 0);
+		assert_int_equal(ftruncate(w->file.fd, (off_t)(end + size)), 0);
+		assert_restores(w->file.fd, expected);
+	}
+}
+
+static void test_snapshot_gives_room_back(void **state)
+{
+	struct world *w = *state;
+	struct stat st;
+
+	while (!logfile_wants_snapshot(&w->file)) {
+		change(w);
+		commit(w, false);
+	}
+	commit(w, true);
+	assert_int_equal(fstat(w->file.fd, &st), 0);
+	assert_true(st.st_blocks * 512 < st.st_size / 4);
+}
+
+static void test_damaged_records_do_no_harm(void **state)
+{
+	struct world *w = *state;
+	unsigned n_refused = 0;
+
+	for (int i = 0; i < 200; i++)
+		change(w);
+
+	for (int round = 0; round < 1000; round++) {
+		_cleanup_(restored_clear) struct restored r = { 0 };
+		char *byte = &w->log.data[random_below(&w->seed, w->log.size)], saved = *byte;
+
+		*byte = (char)random_u64(&w->seed);
+		assert_int_equal(tree_new(&r.tree), 0);
+		n_refused +=
+			replay_records(&(struct replay){ r.tree, &r.counters, N_CPUS, r.marks },
+				       w->log.data, w->log.size) == -EBADMSG;
+		*byte = saved;
+	}
+	assert_true(n_refused > 100);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(test_log_and_snapshots_restore_the_tree),
+		TEST(test_frame_that_was_cut_short_does_not_count),
+		TEST(test_snapshot_gives_room_back),
+		TEST(test_damaged_records_do_no_harm),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
