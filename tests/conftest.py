@@ -118,9 +118,13 @@ def debian_program():
     """Finds a program on the PATH, or else unpacks its package, which starts no service."""
 
     def find(name, package=None):
-        return shutil.which(name) or os.fspath(
-            next(apt.unpacked(package or name, NATIVE).glob(f"package/**/*bin/{name}"))
-        )
+        if path := shutil.which(name):
+            return path
+        # A later release may have given it a package of its own, as with promtool.
+        for candidate in (package or name, name):
+            for path in apt.unpacked(candidate, NATIVE).glob(f"package/**/*bin/{name}"):
+                return os.fspath(path)
+        pytest.fail(f"Debian's {package or name} has no program {name}")
 
     return find
 
