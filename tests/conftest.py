@@ -108,8 +108,6 @@ def start_guest(request):
 @pytest.fixture(scope="session")
 def build_dir():
     """The build with ASan and UBSan, up to date: build_dir / "cli/cgperf"."""
-    # See tests/unit/meson.build.
-    os.environ.setdefault("ASAN_OPTIONS", "allocator_may_return_null=1")
     return build.sanitized()
 
 

@@ -37,8 +37,7 @@ foreach name, dependencies : unit_tests
   test(
     name,
     executable('test-' + name, 'test-@0@.c'.format(name), dependencies: [cmocka, common, dependencies]),
-    # Debian 13's libpfm4 asks malloc() for an impossible size, and copes with the refusal.
-    env: { 'ASAN_OPTIONS': 'allocator_may_return_null=1', 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
+    env: { 'CMOCKA_MESSAGE_OUTPUT': 'TAP' },
     protocol: 'tap',
     timeout: 300,
   )
