@@ -10,7 +10,7 @@
 #include "daemon/container/identity.h"
 #include "daemon/container/workload.h"
 
-#define CREATOR_UNSET ((uid_t)-1)
+#define CREATOR_UNSET ((uid_t) - 1)
 
 #define PROBE_INTERVAL_NS NSEC_PER_SEC
 

@@ -88,6 +88,7 @@ static bool wait_until(struct pool *pool, pthread_cond_t *condition, uint64_t de
 static void lookup_move(struct lookup *lookup, struct lookup **list)
 {
 	if (lookup->list)
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
 		DL_DELETE(*lookup->list, lookup);
 	if (list)
 		DL_APPEND(*list, lookup);

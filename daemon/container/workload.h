@@ -23,7 +23,7 @@ struct workload_context {
 };
 
 /* The creator of a cgroup that more than one user could have made. */
-#define CREATOR_ANYONE ((uid_t)-2)
+#define CREATOR_ANYONE ((uid_t) - 2)
 
 /* Where a cgroup is, which decides how far its name is believed. */
 struct workload_place {
