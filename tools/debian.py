@@ -97,10 +97,11 @@ def boot(guest: Guest) -> None:
     guest.switch_root("/mnt")
     guest.put("/etc/systemd/system.conf.d/guest.conf", SETTINGS)
 
-    # The disk has libraries of its own, which must stay of one version with its programs.
+    # The disk's own libraries stay, so that they are of one version with its programs.
     payload = project(guest.arch)
+    present = set(guest.run(f"ls -d {payload.libdir}/* /lib*/ld-*", check=False).stdout.split())
     for path, content in payload.files.items():
-        if "cgperf" in path or not re.match(r"(/usr)?/lib", path):
+        if path not in present:
             guest.put(path, content, stat.S_IFLNK if isinstance(content, str) else 0o755)
 
     guest.call(Frame.HAND_OVER, "start systemd", data=b"/sbin/init")
