@@ -166,7 +166,7 @@ sample
 (
     workload -c a/x fault 30000 &
     workload -c a/y loop 300000000 &
-    workload -c b bursts 3000 10000 200 &
+    workload -c b bursts 9000 10000 200 &
     workload churn c 20 100 >/dev/null &
     workload bursts 500 100000 1000 &
     wait
