@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
-from bench import hotplug, scrape
+from bench import hotplug, scrape, switch
 from bench.figure import Figure
 from tools.host import say
 
@@ -14,6 +14,7 @@ from tools.host import say
 BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
     "hotplug": hotplug.measure,
     "scrape": scrape.measure,
+    "switch": switch.measure,
 }
 
 

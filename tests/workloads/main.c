@@ -39,6 +39,7 @@ static const struct command {
 	{ "mkdirs", command_mkdirs, 2, 2, "PARENT N" },
 	{ "shuttle", command_shuttle, 5, 5, "PID CGROUP CGROUP N MS" },
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
+	{ "pingpong", command_pingpong, 3, 3, "CGROUP CGROUP ROUNDS" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },
 	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle]" },
 	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },

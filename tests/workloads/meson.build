@@ -4,7 +4,7 @@
 # bound at start-up, before it joins a cgroup.
 executable(
   'workload',
-  files('cgroups.c', 'clients.c', 'count.c', 'main.c', 'supervise.c', 'work.c'),
+  files('cgroups.c', 'clients.c', 'count.c', 'main.c', 'pingpong.c', 'supervise.c', 'work.c'),
   include_directories: includes,
   dependencies: threads,
   link_args: '-Wl,-z,now',

@@ -42,5 +42,8 @@ int command_count(char **args);
 int command_call(char **args);
 int command_bad_clients(char **args);
 
+/* pingpong.c */
+int command_pingpong(char **args);
+
 /* supervise.c */
 int command_supervise(char **args);
