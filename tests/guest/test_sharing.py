@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.harness import KERNELS, wait_until
+from tests.harness import CGROUP, KERNELS, wait_until
 from tests.harness.varlink import Varlink, VarlinkError, perf_descriptors
 
 ARM = {"arch": "arm64", "exact": True}
@@ -18,6 +18,11 @@ def software_events(n, first=0):
     return ",".join(
         f"software/config=2,config1={i + 1},name=e{i}/" for i in range(first, first + n)
     )
+
+
+def allow_cgroup_events(guest):
+    """They fail to open until the root's subtree_control has been changed once."""
+    guest.run(f"for c in +pids -pids; do echo $c >{CGROUP}/cgroup.subtree_control; done")
 
 
 def test_spellings_share_a_counter_until_the_last_user_leaves(guest):
@@ -109,14 +114,14 @@ def test_twenty_perf_stats_are_multiplexed(guest, figure):
     """What the test above is an improvement on."""
     guest.install("linux-perf")
     guest.cgroup("p")
+    allow_cgroup_events(guest)
     guest.run(
-        "echo +pids >/sys/fs/cgroup/cgroup.subtree_control; mkfifo gate; exec 3<>gate\n"
+        "mkfifo gate; exec 3<>gate\n"
         "for i in $(seq 20); do\n"
         f'  perf stat -a -x, -o out$i -e {SIX_EVENTS} -G p sh -c ": >up$i; read x <&3" &\n'
         "  until [ -e up$i ]; do sleep 0.1; done\n"
         "done\n"
-        "workload -c p loop 1000000000; yes | head -20 >&3; wait\n"
-        "echo -pids >/sys/fs/cgroup/cgroup.subtree_control"
+        "workload -c p loop 1000000000; yes | head -20 >&3; wait"
     )
     rows = [line.split(",") for line in guest.run("cat out*").stdout.splitlines() if "," in line]
     shares = [float(row[5]) for row in rows]
@@ -172,6 +177,7 @@ def test_reload_that_regroups_an_event_keeps_its_total(guest):
 def test_starts_beside_the_event_of_a_sleeping_cgroup(guest):
     """The kernel's fault inactive-cpu-context would keep an event that is enabled later off."""
     guest.cgroup("asleep")
+    allow_cgroup_events(guest)
     other = guest.spawn("workload count -G asleep cpu-clock")
     other.write("\n")
     other.readline()
