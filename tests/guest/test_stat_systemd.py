@@ -6,19 +6,19 @@ import json
 import pytest
 from tests.debian import PATIENCE, runtime_guest
 
-from tests.harness import CGROUP, SOCKET, wait_until
+from tests.harness import CGROUP, wait_until
 
 pytestmark = pytest.mark.slow
 
 STAT = "cgperf stat --json -e page-faults -- workload fault 20000"
-AS_USER = "setpriv --reuid=1000 --regid=1000 --clear-groups env XDG_RUNTIME_DIR=/run/user/1000"
+AS_USER = "setpriv --reuid=1000 --regid=1000 --init-groups env XDG_RUNTIME_DIR=/run/user/1000"
 
 
 @pytest.fixture(scope="module")
 def host():
     with runtime_guest() as guest:
+        guest.run("useradd -u 1000 someone; groupadd -r cgperf", timeout=PATIENCE)
         guest.daemon()
-        guest.run("useradd -u 1000 someone", timeout=PATIENCE)
         yield guest
 
 
@@ -43,9 +43,10 @@ def test_root_needs_no_bus_daemon(host):
 
 def test_user_gets_a_scope_from_their_own_systemd(host):
     denied = host.run(f"{AS_USER} {STAT}", check=False)
-    assert (denied.status, denied.stderr[:25]) == (1, "cgperf: permission denied")
+    assert denied.status == 1
+    assert "only root and the group cgperf" in denied.stderr
 
-    host.run(f"chgrp someone {SOCKET}; chmod 660 {SOCKET}")
+    host.run("usermod -aG cgperf someone", timeout=PATIENCE)
     refused = host.run(f"{AS_USER} {STAT}", check=False)
     assert refused.status == 1
     assert "nor can systemd" in refused.stderr
