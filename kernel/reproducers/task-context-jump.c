@@ -3,22 +3,33 @@
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/faults.h"
 
+static bool jumps(const char *name)
+{
+	uint64_t start, enabled, elapsed;
+	int cgroup = cgroup_new(lab_cgroup(), name), fd;
+
+	cgroup_enter(cgroup);
+	start = wall_ns();
+	fd = event_open(on_cgroup(cgroup), 0);
+	enabled = event_read(fd).enabled;
+	elapsed = wall_ns() - start;
+	close(fd);
+
+	saw("%s: %.1f ms enabled in %.1f ms", name, ms(enabled), ms(elapsed));
+	return enabled > wall_limit(elapsed);
+}
+
 /*
  * Installing the cgroup event schedules the task's own events out, which advances the cgroup's
- * clock before it has been started. Unlike cgroup-clock-jump, this needs no CPU-wide event.
+ * clock before it has been started.
  */
 void reproduce_task_context_jump(void)
 {
-	int cgroup = cgroup_new(lab_cgroup(), "p");
-	uint64_t start, enabled, elapsed;
-
-	cgroup_enter(cgroup);
 	event_open(on_task(0), 0);
+	if (jumps("alone"))
+		conclude(true);
 
-	start = wall_ns();
-	enabled = event_read(event_open(on_cgroup(cgroup), 0)).enabled;
-	elapsed = wall_ns() - start;
-
-	saw("%.1f ms enabled in %.1f ms", ms(enabled), ms(elapsed));
-	conclude(enabled > wall_limit(elapsed));
+	/* Linux 5.10 takes note of the cgroup only if the CPU's context is active. */
+	event_open(on_cpu(), 0);
+	conclude(jumps("beside a CPU-wide event"));
 }
