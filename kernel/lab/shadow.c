@@ -73,7 +73,7 @@ static int program_load(enum bpf_func_id helper)
 	attr.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
 	attr.insns = (uintptr_t)code;
 	attr.insn_cnt = ARRAY_SIZE(code);
-	attr.license = (uintptr_t) "Dual MIT/GPL";
+	attr.license = (uintptr_t)"Dual MIT/GPL";
 	attr.log_level = 1;
 	attr.log_buf = (uintptr_t)shadow.log;
 	attr.log_size = sizeof(shadow.log);

@@ -10,6 +10,11 @@ void reproduce_orphan_enabled_time(void)
 	int sibling = event_open_sibling(on_task(0), 0, leader);
 	uint64_t start, enabled, elapsed, before = event_read(sibling).enabled;
 
+	spin(NSEC_PER_MSEC);
+	if (event_read(sibling).enabled != before)
+		skip("it cannot be told apart from group-enabled-time");
+
+	/* Another read would bring the sibling up to date, and hide the fault. */
 	spin(50 * NSEC_PER_MSEC);
 
 	start = wall_ns();

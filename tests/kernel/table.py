@@ -35,6 +35,8 @@ def expected_results(machine):
         affected = {variant.removeprefix("with-")}
 
     results = {name: "affected" if name in affected else "ok" for name in LIVE + FIXED_UPSTREAM}
+    if "group-enabled-time" in affected:
+        results["orphan-enabled-time"] = "skipped"
     if not has_pmu:
         results["pmu-left-disabled"] = "skipped"
     if machine.cpus == 1:
