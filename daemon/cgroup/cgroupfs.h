@@ -9,8 +9,10 @@
  */
 int cgroupfs_open(const char *path, char **ret_path);
 
-/* Makes the tree match the file system. After an error it has added what it saw, and removed
- * nothing. */
+/*
+ * Makes the tree match the file system. After an error it has added what it saw, and removed
+ * nothing.
+ */
 int cgroupfs_scan(int root_fd, struct tree *tree);
 
 /* Who owns a tracked cgroup's directory, or last did. An answer since not_before_ns will do. */

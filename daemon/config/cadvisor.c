@@ -174,7 +174,8 @@ static bool put_pmu_prefix(struct translator *t, const char *name, struct buffer
 	if (!name[n] || strcspn(name, ",{} ") < (size_t)n)
 		return false;
 
-	/* Not where that would add uncore_imc_10 to uncore_imc_1, or free-running boxes to others.
+	/*
+	 * Not where that would add uncore_imc_10 to uncore_imc_1, or free-running boxes to others.
 	 */
 	PMU_FOREACH(pmu, t->pmus)
 		if ((strncmp(pmu->name, name, (size_t)n) == 0 && !pmu->name[n]) ||

@@ -107,7 +107,8 @@ int text_read_file(const char *path, char **ret, char **ret_message)
 	ssize_t n;
 	int r;
 
-	/* Look before opening: a FIFO would hang a reload, and opening a device can have effects.
+	/*
+	 * Look before opening: a FIFO would hang a reload, and opening a device can have effects.
 	 */
 	if (stat(path, &st) < 0)
 		return fail_with(ret_message, errno, "cannot read %s: %m", path);

@@ -27,7 +27,8 @@ struct event_binding encode_generic(const struct pmu_registry *pmus, const struc
 int encode_plain_terms(const struct event_syntax *event, struct perf_event_attr *attr,
 		       struct event_error *error);
 
-/* Checks the terms that mean the same everywhere, and finds name=. *ret_name is NULL without one.
+/*
+ * Checks the terms that mean the same everywhere, and finds name=. *ret_name is NULL without one.
  */
 int encode_check_terms(const struct event_syntax *event, const char **ret_name,
 		       struct event_error *error);

@@ -12,8 +12,10 @@ int pmu_registry_new(const char *sysfs, struct pmu_registry **ret);
 void pmu_registry_free(struct pmu_registry *registry);
 DEFINE_CLEANUP(struct pmu_registry *, pmu_registry_free)
 
-/* Reads each PMU's CPUs again: they change with hotplug. A struct pmu lasts as long as its
- * registry. */
+/*
+ * Reads each PMU's CPUs again: they change with hotplug. A struct pmu lasts as long as its
+ * registry.
+ */
 int pmu_registry_refresh(struct pmu_registry *registry);
 
 const char *pmu_name(const struct pmu *pmu);

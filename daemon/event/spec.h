@@ -61,7 +61,8 @@ void event_spec_clear(struct event_spec *spec);
  */
 bool event_spec_same_event(const struct event_spec *a, const struct event_spec *b);
 
-/* The binding that a CPU opens, or NULL if the event does not apply to it. Not for uncore events.
+/*
+ * The binding that a CPU opens, or NULL if the event does not apply to it. Not for uncore events.
  */
 const struct event_binding *event_spec_binding_on(const struct event_spec *spec, unsigned cpu);
 

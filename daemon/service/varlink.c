@@ -20,7 +20,8 @@
 /* What the kernel holds of an unread reply is charged to the daemon too. */
 #define SEND_BUFFER_SIZE 8192
 
-/* Whatever their size, so many of a pool's connections are safe, so that big readings get through.
+/*
+ * Whatever their size, so many of a pool's connections are safe, so that big readings get through.
  */
 #define MIN_HOLDERS 3
 
@@ -165,7 +166,8 @@ static void answer(struct varlink_connection *c)
 
 static void take_request(struct varlink_connection *c)
 {
-	/* After something that is no call, there is no telling what the client meant by the rest.
+	/*
+	 * After something that is no call, there is no telling what the client meant by the rest.
 	 */
 	if (call_parse(&c->call, c->input.data, c->n_searched, &c->output) < 0)
 		c->finished = true;

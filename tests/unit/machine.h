@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* Builds a sysfs tree from a file in tests/events/machines, in a directory that tests may add to.
+/*
+ * Builds a sysfs tree from a file in tests/events/machines, in a directory that tests may add to.
  */
 
 #include <ftw.h>

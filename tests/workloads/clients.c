@@ -33,7 +33,8 @@ int command_call(char **args)
 	return 0;
 }
 
-/* In turn they never read their replies, stop in the middle of a long message, and talk nonsense.
+/*
+ * In turn they never read their replies, stop in the middle of a long message, and talk nonsense.
  */
 int command_bad_clients(char **args)
 {
