@@ -56,6 +56,8 @@ def test_totals_outlive_the_daemon_but_not_a_stop(host):
     assert "\ncgperf_up 1\n" in page
     assert 'cgroup="/p"' in page
 
+    stored = "systemctl show -P NFileDescriptorStore cgperfd"
+    assert int(host.run(stored).stdout) > 0
     host.run("systemctl stop cgperfd")
-    assert "bpf" not in host.run("ls -l /proc/1/fd").stdout
+    assert int(host.run(stored).stdout) == 0
     assert faults(host, "p") == 0
