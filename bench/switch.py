@@ -63,7 +63,9 @@ def measure() -> Iterator[Figure]:
 
     base = costs.pop("nothing")
     added = {tool: {case: c[case] - base[case] for case in CASES} for tool, c in costs.items()}
-    yield Figure("nothing", "a switch with nothing counting", round(base["between"]), "instructions")
+    yield Figure(
+        "nothing", "a switch with nothing counting", round(base["between"]), "instructions"
+    )
     for case in CASES:
         for tool, figures in added.items():
             description = f"{case} cgroups, {tool.replace('_', ' ')}"

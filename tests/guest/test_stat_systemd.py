@@ -4,8 +4,8 @@
 import json
 
 import pytest
-from tests.debian import PATIENCE, runtime_guest
 
+from tests.debian import PATIENCE, runtime_guest
 from tests.harness import CGROUP, wait_until
 
 pytestmark = pytest.mark.slow

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from tests.debian import PATIENCE, runtime_guest
 
+from tests.debian import PATIENCE, runtime_guest
 from tests.harness import CGROUP, wait_until
 
 pytestmark = pytest.mark.slow
