@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: MIT
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cgperf
+  labels:
+    app.kubernetes.io/name: cgperf
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cgperf
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: cgperf
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      priorityClassName: system-node-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - operator: Exists
+      securityContext:
+        runAsGroup: 9958 # The image's group cgperf, which may read every cgroup.
+        seccompProfile:
+          type: RuntimeDefault
+
+      containers:
+        - name: daemon
+          image: cgperf
+          command: [cgperfd]
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            seLinuxOptions:
+              type: spc_t
+            capabilities:
+              drop: [ALL]
+              add:
+                - BPF
+                - PERFMON
+                # Only for nodes where kernel.perf_event_paranoid is 3 or more, as on Debian and
+                # Ubuntu, or whose runtime's seccomp profile demands it, as CRI-O's may.
+                - SYS_ADMIN
+                # On Linux 5.10 add SYS_RESOURCE.
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 256Mi}
+          startupProbe:
+            exec:
+              command: [cgperf, status]
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            exec:
+              command: [cgperf, status]
+            periodSeconds: 60
+            timeoutSeconds: 30
+          volumeMounts:
+            - {name: socket, mountPath: /run/cgperf}
+            - {name: config, mountPath: /etc/cgperf, readOnly: true}
+            - {name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true}
+            - {name: kubelet-logs, mountPath: /host/var/log/containers, readOnly: true}
+            # These two have other containers' mounts below them, which must be free to go.
+            - name: containerd
+              mountPath: /host/run/containerd/io.containerd.runtime.v2.task
+              readOnly: true
+              mountPropagation: HostToContainer
+            - name: crio
+              mountPath: /host/run/containers/storage/overlay-containers
+              readOnly: true
+              mountPropagation: HostToContainer
+
+        - name: exporter
+          image: cgperf
+          command: [cgperf-exporter, --web.listen-address, ":9958"]
+          ports:
+            - {name: metrics, containerPort: 9958}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65534
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+            limits: {memory: 256Mi}
+          readinessProbe:
+            httpGet: {path: /-/healthy, port: metrics}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /-/healthy, port: metrics}
+            periodSeconds: 60
+            timeoutSeconds: 30
+          volumeMounts:
+            - {name: socket, mountPath: /run/cgperf, readOnly: true}
+
+      volumes:
+        - name: socket
+          emptyDir: {}
+        - name: config
+          configMap:
+            name: cgperf
+        - name: cgroups
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+        - name: kubelet-logs
+          hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
+        # Not /run/containerd itself, which has the runtime's socket. For k3s and RKE2 the path
+        # starts with /run/k3s/containerd, for MicroK8s /var/snap/microk8s/common/run/containerd.
+        - name: containerd
+          hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
+        - name: crio
+          hostPath: {path: /run/containers/storage/overlay-containers, type: DirectoryOrCreate}
