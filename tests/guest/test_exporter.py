@@ -140,6 +140,11 @@ def run_container(guest, container, instructions, faults):
     return 1000 * int(re.search(rb"usage_usec (\d+)", stat)[1])
 
 
+def signal_exporters(guests, name):
+    for guest in guests.values():
+        guest.run(f"kill -{name} $(pidof cgperf-exporter)")
+
+
 def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, figure):
     guests, pods, ports = {}, {}, {}
     for machine, work in FLEET.items():
@@ -163,13 +168,19 @@ def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, fi
         for container in pod.containers
     }
     prometheus.wait_for_scrape()
+
+    # A scrape is dated by its start, so one under way would change the past that the rules saw.
+    signal_exporters(guests, "STOP")
+    prometheus.wait_for(f"count(timestamp(up) > {time.time()} and up == 0) == {len(guests)}")
     evaluated = "timestamp(namespace:cgperf_misses_per_kiloinstruction:rate5m)"
     prometheus.wait_for(f"{evaluated} > {time.time()}")
     at = {"time": prometheus.values(evaluated, "namespace")["shop"] + 0.001}
 
     # With so few samples, rate() extrapolates each machine's by a noticeably different factor.
     total = 'cgperf_events_total{kind="pod", event="cycles"}'
-    stretch = prometheus.values(f"rate({total}[5m]) * 300 / {total}", "instance", **at)
+    stretch = prometheus.values(
+        f"rate({total}[5m]) * 300 / max_over_time({total}[5m])", "instance", **at
+    )
 
     parts = defaultdict(lambda: defaultdict(list))
     for machine, work in FLEET.items():
@@ -190,6 +201,8 @@ def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, fi
             figure("MPKI", f"{mpki[name]:.4f} for {right_mpki:.4f}")
             assert (ipc[name], mpki[name]) == pytest.approx((right_ipc, right_mpki), rel=0.02)
 
+    signal_exporters(guests, "CONT")
+    prometheus.wait_for_scrape()
     for rule in "instructions_per_cycle", "misses_per_kiloinstruction", "lost_ratio":
         assert prometheus.query(f"count(count by (instance) (instance:cgperf_{rule}:rate5m)) == 2")
     # A busy host may miss a scrape.
