@@ -61,14 +61,27 @@ static void settle_slot(struct tree *tree, struct cgroup *cgroup, unsigned slot)
 	}
 }
 
+/* The first jobs of a new parent wait a little for their siblings' rate, which suits them best. */
+static bool awaits_rate(const struct cgroup *cgroup, unsigned slot, uint64_t now)
+{
+	struct tally parent = ledger_get(&cgroup->parent->account.total, slot);
+
+	return parent.enabled_ns > 0 && parent.running_ns == 0 &&
+	       now - cgroup->removed_ns < GRACE_NS;
+}
+
 void tree_settle(struct tree *tree, uint64_t flushed_ns)
 {
-	struct cgroup *cgroup = tree->first_unsettled;
+	struct cgroup *cgroup = tree->first_unsettled, *waiting = NULL;
 
 	for (; cgroup && cgroup->removed_ns <= flushed_ns; cgroup = cgroup->next_removed)
-		for (unsigned slot = 0; slot < cgroup->account.n_scalers; slot++)
-			settle_slot(tree, cgroup, slot);
-	tree->first_unsettled = cgroup;
+		for (unsigned slot = 0; slot < cgroup->account.n_scalers; slot++) {
+			if (!awaits_rate(cgroup, slot, flushed_ns))
+				settle_slot(tree, cgroup, slot);
+			else if (!waiting)
+				waiting = cgroup;
+		}
+	tree->first_unsettled = waiting ?: cgroup;
 }
 
 static void close_intervals(struct tree *tree)

@@ -76,8 +76,10 @@ def test_light_bursty_cgroup_is_unbiased(guest, figure):
 
 def test_parent_of_jobs_that_are_shorter_than_a_turn(guest, figure):
     guest.daemon("-e", ",".join(EVENTS))
+    # The random sleeps keep the jobs from falling into step with the turns.
     guest.run(
-        "for i in $(seq 150); do workload -c p/$i loop 1000000; rmdir /sys/fs/cgroup/p/$i; done"
+        "for i in $(seq 150); do workload -c p/$i bursts 1 1000000 4000 $i;"
+        " rmdir /sys/fs/cgroup/p/$i; done"
     )
     parent, *jobs = Varlink(guest).call("Read", targets=["p"], recursive=True)["cgroups"]
 
@@ -88,7 +90,9 @@ def test_parent_of_jobs_that_are_shorter_than_a_turn(guest, figure):
     }
     mean = statistics.mean(errors(parent["counters"], 150 * 10**6))
     figure("mean error", f"{mean:+.2%}")
-    assert abs(mean) < 0.03
+    # Leaving the missed jobs out would lose about half. A few percent go with the jobs that were
+    # seen only in part, whose own rate is a biased one.
+    assert abs(mean) < 0.08
 
 
 def test_event_that_never_gets_a_counter_is_not_counted(guest):

@@ -199,6 +199,22 @@ static void test_parent_estimates_a_job_that_was_never_measured(void **state)
 	assert_int_equal(total(missed, false), 0);
 }
 
+static void test_first_job_waits_for_its_siblings_rate(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p");
+
+	charge_sample(tree, 1, 0, 0, (struct tally){ 1, 0, 100, 100 });
+	tree_remove(tree, add(tree, 2, 3, "missed"), 0);
+	charge_sample(tree, 3, 2, 0, (struct tally){ 0, 0, 300, 0 });
+	tree_settle(tree, 0);
+
+	add(tree, 2, 4, "seen");
+	charge_sample(tree, 4, 2, 0, (struct tally){ 1000, 0, 100, 100 });
+	tree_settle(tree, 1);
+	assert_int_equal(total(p, false), 4000);
+}
+
 static void test_reset_slot_forgets_everywhere(void **state)
 {
 	struct tree *tree = *state;
@@ -290,6 +306,7 @@ int main(void)
 		TEST(test_removed_cgroups_past_the_limit_expire_early),
 		TEST(test_users_leave_room_for_root),
 		TEST(test_parent_estimates_a_job_that_was_never_measured),
+		TEST(test_first_job_waits_for_its_siblings_rate),
 		TEST(test_reset_slot_forgets_everywhere),
 		TEST(test_random_changes_match_a_model),
 	};
