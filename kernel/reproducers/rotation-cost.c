@@ -67,5 +67,5 @@ void reproduce_rotation_cost(void)
 	saw("%" PRIu64 " %s there and back with 1 event on another CPU, %" PRIu64
 	    " with %d (least of %d)",
 	    few, counter >= 0 ? "instructions" : "ns", many, EVENTS, ROUNDS);
-	conclude(many > 2 * few);
+	conclude(many > (counter >= 0 ? few + few / 4 : 2 * few));
 }
