@@ -11,8 +11,6 @@ const struct fault faults[] = {
 		.name = "inactive-cpu-context",
 		.reproduce = reproduce_inactive_cpu_context,
 		.expected = "a CPU-wide event to start when it is enabled",
-		.effect = "on a CPU whose only event is another tool's, for a cgroup that is not "
-			  "running, cgperfd starts counting only at the next cgroup switch",
 	},
 	{
 		.name = "task-context-jump",

@@ -42,7 +42,8 @@ def test_moved_spinner_stops_counting_for_its_old_cgroup(guest):
 @pytest.mark.guest(kernel=KERNELS)
 def test_tasks_that_move_themselves(guest, figure):
     guest.daemon()
-    guest.run("workload -c old move-fault new 10000")
+    # As a real-time task it gives the scheduler hook no chance to notice the move.
+    guest.run("workload -f -p 1 -c old move-fault new 10000")
     guest.run("workload -c parent clone-into born 3000")
     guest.cgroup("process/one", "process/two")
     guest.run(f"for t in one two; do echo threaded >{CGROUP}/process/$t/cgroup.type; done")
