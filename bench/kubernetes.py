@@ -13,7 +13,7 @@ from tools.guest import Guest
 BUNDLES = "run/containerd/io.containerd.runtime.v2.task/k8s.io"
 APPS = ("checkout", "product-catalog", "recommendation", "payment-gateway", "search-indexer")
 NAMESPACES = ("production", "staging", "storefront", "data-platform")
-SIDECAR = ("istio-proxy", "docker.io/istio/proxyv2:1.24.2")
+SIDECAR = ("istio-proxy", "r.example/istio/proxyv2:1.24.2")
 
 
 @dataclass(frozen=True)
