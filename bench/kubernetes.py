@@ -45,7 +45,7 @@ def make_pod(name: str, namespace: str, images: dict[str, str]) -> Pod:
         digits = rng.randbytes(32).hex()
         return Container(f"{path}/cri-containerd-{digits}.scope", digits, name, image)
 
-    sandbox = container("POD", "registry.k8s.io/pause:3.10")
+    sandbox = container("POD", "registry.example/pause:3.10")
     return Pod(path, uid, name, namespace, sandbox, tuple(container(*i) for i in images.items()))
 
 
