@@ -48,6 +48,7 @@ LINT = {
 TEST = {
     "python3-prometheus-client": "prometheus_client.py",
     "python3-pytest": "pytest.py",
+    "python3-pytest-rerunfailures": "pytest_rerunfailures.py",
     "python3-pytest-xdist": "xdist.py",
     "tmux": "tmux",
 }
