@@ -71,7 +71,11 @@ def arguments(machine: Machine) -> list[str]:
     arch = ARCHES[machine.arch]
     possible = max(machine.cpus, machine.max_cpus)
     argv = [f"qemu-system-{arch.gnu}", "-nodefaults", "-no-user-config", "-no-reboot"]
-    argv += ["-display", "none", "-accel", "tcg", "-m", str(machine.memory)]
+    argv += ["-display", "none", "-m", str(machine.memory)]
+    # The CPUs take turns. With a thread each, one can translate code just as another patches it,
+    # and keep the old bytes: Linux then meets a breakpoint that is no longer there, for ever.
+    # Switching a tracepoint on and off does that within a minute, in QEMU 7.2 and 10.0 alike.
+    argv += ["-accel", "tcg,thread=single"]
     if arch is ARM64:
         # This board cannot add CPUs, so all are there and only some are started.
         argv += ["-machine", f"virt,gic-version={2 if possible <= 8 else 3}", "-cpu", "cortex-a57"]

@@ -91,3 +91,14 @@ def test_kernel_warnings_and_hangs_are_failures(guest):
     with pytest.raises(GuestTimeoutError):
         guest.run("sleep 1000", timeout=0.1)
     guest.failed = False
+
+
+@pytest.mark.guest(fresh=True, slow=True)
+def test_guest_survives_the_patching_of_code_that_another_cpu_runs(guest):
+    """With a host thread for each CPU, this froze the guest within 700 turns."""
+    guest.spawn("workload -p 1 bursts 100000000 1 300")
+    guest.run(
+        "cd /sys/kernel/tracing/events/sched/sched_switch;"
+        "for _ in $(seq 1500); do echo 1 >enable; echo 0 >enable; done"
+    )
+    assert guest.run("taskset 2 echo alive").stdout == "alive\n"
