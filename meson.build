@@ -36,6 +36,14 @@ libm = cc.find_library('m')
 libsystemd = dependency('libsystemd')
 threads = dependency('threads')
 
+doc_dir = get_option('datadir') / 'doc/cgperf'
+
+# Outside /usr, the dynamic linker has to be told where libcgperf is.
+library_rpath = ''
+if get_option('prefix') != '/usr'
+  library_rpath = get_option('prefix') / get_option('libdir')
+endif
+
 subdir('common')
 subdir('bpf')
 subdir('kernel')
@@ -45,4 +53,8 @@ subdir('lib')
 subdir('cli')
 subdir('exporter')
 subdir('deploy/systemd')
+subdir('completion')
+subdir('docs')
+subdir('examples')
+subdir('man')
 subdir('tests')

@@ -50,6 +50,18 @@ def call(*argv: str | Path, cwd: Path | None = None, env: Mapping[str, str] | No
     return result.stdout
 
 
+def walk(top: Path) -> Iterator[Path]:
+    """The files at or under `top`, relative to the checkout, without what builds have made."""
+    if top.is_file():
+        yield top.relative_to(ROOT)
+    elif top.is_dir() and not top.is_symlink():
+        hidden = top.name.startswith((".", "__")) and top.name != ".ci"
+        built = top.parent == ROOT and top.name.startswith(("build", "obj-"))
+        if top == ROOT or not (hidden or built or (top / "pyvenv.cfg").exists()):
+            for entry in sorted(top.iterdir()):
+                yield from walk(entry)
+
+
 def debian_suite() -> str | None:
     """This machine's Debian release, such as "bookworm"; None on other systems."""
     try:

@@ -7,17 +7,17 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from tools import build, packages
 from tools.arch import NATIVE
-from tools.host import CACHE, CPUS, ROOT, ToolError, call, digest, locked
+from tools.host import CACHE, CPUS, ROOT, ToolError, call, digest, locked, walk
 from tools.tally import Tally, report
 
-TYPED = ("tools", "bench")
+TYPED = ("tools", "bench", "examples")
 BPF_FLAGS = ("-target", "bpf", "-O2", f"-I{ROOT}", f"-I/usr/include/{NATIVE.triplet}")
 # Generated headers are named from the build directory, and so do not match.
 OWN_HEADERS = rf"^(\.\./\.\.|{re.escape(str(ROOT))})/"
@@ -25,21 +25,10 @@ OWN_HEADERS = rf"^(\.\./\.\.|{re.escape(str(ROOT))})/"
 ANALYZER_LIMIT = ("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000")
 
 
-def walk(top: Path) -> Iterator[Path]:
-    """The files at or under `top`, relative to the checkout, without what builds have made."""
-    if top.is_file():
-        yield top.relative_to(ROOT)
-    elif top.is_dir() and not top.is_symlink():
-        hidden = top.name.startswith((".", "__")) and top.name != ".ci"
-        built = top.parent == ROOT and top.name.startswith("build")
-        if top == ROOT or not (hidden or built or (top / "pyvenv.cfg").exists()):
-            for entry in sorted(top.iterdir()):
-                yield from walk(entry)
-
-
 def is_shell(path: Path) -> bool:
     with (ROOT / path).open("rb") as file:
-        return path.suffix == ".sh" or bool(re.match(rb"#!.*\b(ba)?sh\b", file.readline(100)))
+        shebang = re.match(rb"#!.*\b(ba)?sh\b", file.readline(100))
+    return path.suffix in (".sh", ".bash") or bool(shebang)
 
 
 def problems(*argv: str | Path) -> str:
@@ -61,6 +50,15 @@ def with_headers(path: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
     return found
 
 
+def compile_flags(path: Path, directory: Path) -> tuple[str, ...]:
+    """The build in `directory` has no command for BPF programs and examples."""
+    if path.name.endswith(".bpf.c"):
+        return ("--", *BPF_FLAGS)
+    if path.parts[0] == "examples":
+        return ("--", f"-I{ROOT}/include")
+    return ("-p", str(directory))
+
+
 def clang_tidy(files: Sequence[Path]) -> str:
     """Remembers what has passed: a file is checked again when it or one of its headers changes."""
     directory = build.sanitized()
@@ -76,7 +74,7 @@ def clang_tidy(files: Sequence[Path]) -> str:
         found = problems(
             *("clang-tidy-19", "--quiet", f"--header-filter={OWN_HEADERS}", path),
             *(f"--extra-arg={flag}" for flag in ANALYZER_LIMIT),
-            *(("--", *BPF_FLAGS) if path.name.endswith(".bpf.c") else ("-p", str(directory))),
+            *compile_flags(path, directory),
         )
         if not found:
             stamp.touch()
@@ -130,6 +128,12 @@ def check_python(files: Sequence[Path], fix: bool) -> Tally:
     return tally
 
 
+def check_page(path: Path) -> str:
+    """scdoc checks the source, and mandoc what it makes of that."""
+    script = 'page=$(scdoc <"$1") && printf "%s\\n" "$page" | mandoc -T lint -W error'
+    return (found := problems("sh", "-c", script, "sh", path)) and f"{path}: {found}"
+
+
 def check_licences(files: Sequence[Path]) -> str:
     return "".join(
         f"{path}: no SPDX-License-Identifier line at the top\n"
@@ -145,8 +149,14 @@ def lint(tops: Sequence[Path] = (ROOT,), *, fix: bool = False) -> Tally:
     python = [path for path in files if path.suffix == ".py"]
     shell = [path for path in files if is_shell(path)]
     meson = [path for path in files if path.name == "meson.build"]
+    pages = [path for path in files if path.suffix == ".scd"]
+    zsh = [path for path in files if path.suffix == ".zsh"]
 
-    tally = report("licence lines", check_licences([*c, *python, *shell, *meson]))
+    tally = report("licence lines", check_licences([*c, *python, *shell, *meson, *pages, *zsh]))
+    if pages:
+        tally += report("man pages", "".join(map(check_page, pages)))
+    if zsh:
+        tally += report("zsh", "".join(problems("zsh", "--no-exec", path) for path in zsh))
     if shell:
         tally += report("shellcheck", problems("shellcheck", "--external-sources", *shell))
     if python:

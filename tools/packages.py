@@ -33,6 +33,7 @@ BUILD = {
     "meson": "meson",
     "ninja-build": "ninja",
     "pkgconf": "pkg-config",
+    "scdoc": "scdoc",
 }
 SANITIZE = {
     "libclang-rt-dev": "clang",
@@ -42,23 +43,33 @@ LINT = {
     # Versions disagree, and this one is in both Debian 12 and 13.
     "clang-format-19": "clang-format-19",
     "clang-tidy-19": "clang-tidy-19",
+    "mandoc": "mandoc",
     "mypy": "mypy.py",
+    "scdoc": "scdoc",
     "shellcheck": "shellcheck",
+    "zsh": "zsh",
 }
 TEST = {
+    "bash-completion": "/usr/share/bash-completion/bash_completion",
+    "jq": "jq",
     "python3-prometheus-client": "prometheus_client.py",
     "python3-pytest": "pytest.py",
     "python3-pytest-rerunfailures": "pytest_rerunfailures.py",
     "python3-pytest-xdist": "xdist.py",
     "tmux": "tmux",
+    "zsh": "zsh",
 }
 ON_DEMAND = {
     "apt": "apt-get",
+    "build-essential": "dpkg-buildpackage",
+    "debhelper": "dh",
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
     "e2fsprogs": "/sbin/mke2fs",
     "fakeroot": "fakeroot",
     "gcc-aarch64-linux-gnu": "aarch64-linux-gnu-gcc",
     "gcc-x86-64-linux-gnu": "x86_64-linux-gnu-gcc",
+    "git": "git",
+    "lintian": "lintian",
     "mmdebstrap": "mmdebstrap",
     "python3-yaml": "yaml.py",
     "qemu-system-arm": "qemu-system-aarch64",

@@ -1,0 +1,135 @@
+#compdef cgperf cgperfd cgperf-exporter
+# SPDX-License-Identifier: MIT
+#
+# Anyone who can make a cgroup chooses its name, so names go only to compadd, which quotes them.
+
+# Sets reply to the strings under the keys that match $1, in the JSON of `cgperf $2`. Those that
+# hold a control character are left out.
+_cgperf_ask() {
+	local socket=${opt_args[--socket]:-$outer_socket}
+
+	reply=(${(f)"$(
+		timeout --foreground 3 $program ${socket:+--socket=${(Q)socket}} $2 --json 2>/dev/null |
+			LC_ALL=C grep -oE '"('$1')":"([^"\\]|\\["\\])+"' |
+			LC_ALL=C sed -E '/\xc2[\x80-\x9f]/d; s/^"[a-z]+":"//; s/"$//; s/\\(.)/\1/g'
+	)"})
+}
+
+_cgperf_events() {
+	local -a reply expl
+
+	compset -P '*[,{]'
+	_cgperf_ask name list
+	_wanted events expl event compadd -a reply
+}
+
+# A path has its first slash only if that was typed, so that no cgroup is offered twice.
+_cgperf_find_targets() {
+	if [[ $PREFIX == /* ]]; then
+		_cgperf_ask path read
+	else
+		_cgperf_ask 'path|name|unit' read
+		reply=(${${reply#/}:#-*})
+	fi
+}
+
+_cgperf_target() {
+	local -a reply expl
+
+	_cgperf_find_targets
+	_wanted targets expl target compadd -a reply
+}
+
+_cgperf_target_list() {
+	local -a reply expl
+
+	compset -P '*[^\\],'
+	_cgperf_find_targets
+	reply=(${reply//,/\\,})
+	_wanted targets expl target compadd -a reply
+}
+
+_cgperf_verb() {
+	local outer_socket=${opt_args[--socket]}
+
+	case $words[1] in
+	top)
+		_arguments -s -S $common $events \
+			'(-d --delay)'{-d+,--delay=}'[time between refreshes]:seconds: ' \
+			'(-n --iterations)'{-n+,--iterations=}'[exit after so many refreshes]:count: ' \
+			'(-s --sort)'{-s+,--sort=}'[sort by a column]: : _alternative
+				"columns\:column\:(cpu name IPC MPKI)" "events\:event\:_cgperf_events"' \
+			'--filter=[only cgroups with this in their path, name or image]:text: ' \
+			'--containers[only containers]' \
+			'--active[only cgroups that ran lately]' \
+			'--list[a list rather than a tree]' \
+			'*: :_cgperf_target'
+		;;
+	stat)
+		_arguments -s -S -A '-*' $common $events \
+			'*'{-G+,--cgroup=,--for-each-cgroup=}'[count these targets]: :_cgperf_target_list' \
+			'--recursive[add their descendants]' \
+			'(-a --all-cpus)'{-a,--all-cpus}'[count the whole machine]' \
+			'(-A --per-cpu --no-aggr)'{-A,--per-cpu,--no-aggr}'[show the part of each CPU]' \
+			'(-I --interval-print)'{-I+,--interval-print=}'[print at an interval]:milliseconds: ' \
+			'--interval-count=[stop after so many intervals]:count: ' \
+			'--timeout=[stop after a time]:milliseconds: ' \
+			'(-x --field-separator)'{-x+,--field-separator=}'[print CSV]:separator: ' \
+			'(-o --output)'{-o+,--output=}'[print to a file]:file:_files' \
+			'--append[keep what the file holds]' \
+			'*::: : _normal'
+		;;
+	read)
+		_arguments -s -S $common \
+			'(-r --recursive)'{-r,--recursive}'[follow each target with its descendants]' \
+			'(-A --per-cpu)'{-A,--per-cpu}'[show the part of each CPU]' \
+			'*: :_cgperf_target'
+		;;
+	list) _arguments -s -S $common '1: :_cgperf_events' ;;
+	status | doctor) _arguments -s $common ;;
+	help) _describe verb verbs ;;
+	esac
+}
+
+local program=cgperf outer_socket
+local -A opt_args
+local -a events=('*'{-e+,--event=}'[events, in the syntax of perf]: :_cgperf_events')
+local -a common=(
+	'--socket=[the socket of the daemon]:socket:_files'
+	'(- *)'{-h,--help}'[show the options]'
+	'(- *)--version[show the version]'
+)
+local -a verbs=(
+	'top:show live rates as a tree of cgroups'
+	'stat:count for a while, or for one command'
+	'read:print the totals so far'
+	'list:list the events that this machine offers'
+	'status:show what the daemon is counting, and its health'
+	'doctor:check this machine, and how its kernel keeps time'
+)
+
+case $service in
+cgperf)
+	program=${(Q)words[1]/#\~\//$HOME/}
+	common+=('(-j --json)'{-j,--json}'[print JSON]')
+	_arguments -s -A '-*' $common '1: : _describe verb verbs' '*:: : _cgperf_verb'
+	;;
+cgperfd)
+	_arguments -s $common $events \
+		'--config=[read another configuration]:file:_files' \
+		'--check[check the configuration and print the settings]'
+	;;
+cgperf-exporter)
+	_arguments $common \
+		'*--web.listen-address=[where to listen]:host and port: ' \
+		'--web.telemetry-path=[where the metrics are]:path: ' \
+		'--timeout=[how long to wait for the daemon]:seconds: ' \
+		'*--cgroup.include=[export these cgroups too]:regular expression: ' \
+		'*--cgroup.exclude=[never export these cgroups]:regular expression: ' \
+		'--cgroup.disable-defaults[leave out the default cgroups]' \
+		'*--event.include=[export only these events]:regular expression: ' \
+		'*--event.exclude=[never export these events]:regular expression: ' \
+		'--event.raw[add unscaled counts and times]' \
+		'--cadvisor-compat[add the same counts under the names of cAdvisor]'
+	;;
+esac

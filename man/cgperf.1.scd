@@ -1,0 +1,216 @@
+cgperf(1)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperf - show performance counters per cgroup and container
+
+# SYNOPSIS
+
+*cgperf top* [_OPTION_...] [_TARGET_...]++
+*cgperf stat* [_OPTION_...] [--] [_COMMAND_ [_ARGUMENT_...]]++
+*cgperf read* [_OPTION_...] [_TARGET_...]++
+*cgperf list* [_OPTION_...] [_PATTERN_]++
+*cgperf status* [_OPTION_...]++
+*cgperf doctor* [_OPTION_...]
+
+# DESCRIPTION
+
+*cgperf* asks *cgperfd*(8) for its counts. Root and the group *cgperf* may do
+everything. Other users read the configured events of the cgroups that are
+delegated to them.
+
+A _TARGET_ is a cgroup path (/p/c, p/c, or with the mount point in front), a
+container's name or a unique prefix of its id, a pod, or a systemd unit. Its
+counts include everything that is or was below it. / is the whole machine without
+its idle time.
+
+For *stat* and *top*, a _TARGET_ that names nothing is tried as an extended
+regular expression, which has to match a whole path, with or without the first
+slash: system.slice/[^/]\*. Targets are turned into paths once, at the start. A
+path that is removed and made again goes on counting.
+
+_EVENTS_ has the syntax of *perf-list*(1): cycles,instructions:u, or
+{cycles,instructions} for a group.
+
+# OPTIONS
+
+These go before or after the verb.
+
+*-j*, *--json*
+	Print JSON on standard output: one object on one line, for each interval or
+	refresh.
+
+*--socket* _PATH_
+	The daemon's socket. The default is *$CGPERF_SOCKET*, or else
+	/run/cgperf/io.cgperf.Counters.
+
+*-h*, *--help*
+	Show the verbs, or one verb's options.
+
+*--version*
+	Show the version.
+
+# VERBS
+
+## top
+
+Shows live rates as a tree of every cgroup, or of each _TARGET_ and those below
+it. If standard output is no terminal, it prints plain tables, or JSON, and *-n*
+defaults to 1. It prints tables too on a terminal that it cannot draw on. With no
+limit from *-n*, it waits for a daemon that has gone away.
+
+*-e*, *--event* _EVENTS_
+	Show these events instead of the configured ones.
+
+*-d*, *--delay* _SECONDS_
+	The time between refreshes; 1 by default.
+
+*-n*, *--iterations* _N_
+	Exit after _N_ refreshes; 0 for never.
+
+*-s*, *--sort* _COLUMN_
+	Sort by *cpu* (the default), *name*, *IPC*, *MPKI* or an event. Left, Right,
+	*<* and *>* choose another column and scroll to it, and *r* reverses the order.
+
+*--filter* _TEXT_
+	Show only rows with _TEXT_ in their path, name or image. The key is */*, and
+	Esc clears it.
+
+*--containers*
+	Show only containers. The key is *c*.
+
+*--active*
+	Show only cgroups that ran in the last 16 refreshes. The key is *a*.
+
+*--list*
+	Show a list rather than a tree. The key is *t*.
+
+Up, Down, PgUp, PgDn, Home, End, *j*, *k*, *g* and *G* move; the line below the
+table has the row's path and image. Space and Enter fold or unfold a row, and *-*
+and *+* all rows. *p* pauses, *?* helps and *q* quits.
+
+## stat
+
+Counts for a while, or for one command, like *perf-stat*(1). Tables and CSV go to
+standard error. With no _COMMAND_, counting ends at Ctrl-C.
+
+*-e*, *--event* _EVENTS_
+	Only these events, which the daemon counts until *stat* ends. Repeatable. The
+	default is the configured ones.
+
+*-G*, *--cgroup*, *--for-each-cgroup* _TARGETS_
+	Count every event in each of these targets. Commas separate them, and \\, is a
+	comma within one. Repeatable.
+
+*--recursive*
+	Add their descendants. With this, or with a regular expression that matches
+	several cgroups, the table has a row per cgroup, busiest first, and leaves out
+	those that did not run. CSV and JSON have them all.
+
+*-a*, *--all-cpus*
+	Count /, which is also the default when there is no _COMMAND_.
+
+*-A*, *--per-cpu*, *--no-aggr*
+	Print a line for each CPU.
+
+*-I*, *--interval-print* _MS_
+	Print every _MS_ milliseconds, on a schedule that does not drift. If one
+	interval is missed, the next covers both.
+
+*--interval-count* _N_, *--timeout* _MS_
+	Stop then. A _COMMAND_ that is still running gets SIGTERM, and its death by
+	that is no failure.
+
+*-x*, *--field-separator* _SEP_
+	Print perf's CSV columns, with _SEP_ between them; \\t is a tab.
+
+*-o*, *--output* _FILE_
+	Print to _FILE_. Tables and CSV begin with perf's "# started on" line and an
+	empty one.
+
+*--append*
+	Keep what _FILE_ holds.
+
+With *-G* or *-a*, _COMMAND_ only bounds the time. Otherwise it runs in a new
+cgroup named cgperf-stat-\*, which is counted from just before the exec until
+_COMMAND_ exits.
+
+Under systemd that cgroup is a transient scope, as from *systemd-run --scope*,
+which needs root or a user's own systemd instance. The limits of the caller's own
+unit do not apply to it. Elsewhere, or if systemd refuses, it is a directory below
+the caller's cgroup, which must be writable. Afterwards it is removed, and
+processes that were left in it move to the caller's cgroup.
+
+SIGINT, SIGTERM, SIGHUP and SIGQUIT are passed on to _COMMAND_, and the counts are
+printed when it ends.
+
+## read
+
+Prints the totals of each _TARGET_, or of every cgroup, since the daemon began to
+count each event. Up to four named targets get a line per event; otherwise there
+is a row per cgroup.
+
+*-r*, *--recursive*
+	Follow each _TARGET_ with its descendants.
+
+*-A*, *--per-cpu*
+	Show each CPU's part.
+
+## list
+
+Lists the events that this machine offers. _PATTERN_ is a glob or a part of a
+name, in either letter case.
+
+## status
+
+Shows what the daemon is counting, and its health. It exits with 0 once the daemon
+is counting.
+
+## doctor
+
+Checks what the daemon needs of this machine, and whether the kernel keeps perf's
+times right. It opens perf events itself, so it needs root, but no daemon. It
+exits with 1 if a prerequisite is missing.
+
+# EXIT STATUS
+
+0 for success, 1 for failure and 2 for wrong usage.
+
+*stat* with a _COMMAND_ returns its status: 128 + _n_ if signal _n_ killed it, 126
+if it cannot be run and 127 if it is not found. If counting fails on the way,
+_COMMAND_ runs on, and its status of 0 becomes 1.
+
+# ENVIRONMENT
+
+*CGPERF_SOCKET*
+	The default for *--socket*.
+
+*NO_COLOR*
+	If set, *top* draws without colour.
+
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	*top* draws in ASCII unless the locale is UTF-8. Numbers look the same in every
+	locale.
+
+# EXAMPLES
+
+One command, with all that it starts:
+
+	cgperf stat -- make -j8
+
+Two containers, for ten seconds:
+
+	cgperf stat -G web,db -- sleep 10
+
+CSV each second, until Ctrl-C:
+
+	cgperf stat -G web -e cycles,instructions -I 1000 -x,
+
+# SEE ALSO
+
+*cgperfd*(8), *cgperf-exporter*(8), *libcgperf*(3), *perf-stat*(1)
+
+In /usr/share/doc/cgperf, cli.md explains the tables, the CSV, the JSON and the
+differences from perf stat, and events.md the names of events.

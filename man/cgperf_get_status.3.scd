@@ -1,0 +1,34 @@
+cgperf_get_status(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperf_get_status, cgperf_status_free - ask what cgperfd is counting
+
+# SYNOPSIS
+
+```
+#include <cgperf.h>
+
+int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);
+void cgperf_status_free(struct cgperf_status *status);
+```
+
+# DESCRIPTION
+
+*cgperf_get_status*() gives what *cgperf status* shows: the events in use, the CPUs,
+the numbers of cgroups and clients, and the counts of errors. Its member _json_ has
+the daemon's whole answer, including what this release of the library does not know.
+A user without privilege is told only of their own cgroups and connections, and of
+the configured events.
+
+*cgperf_status_free*() frees the result.
+
+# RETURN VALUE
+
+0, or a negative errno from *libcgperf*(3).
+
+# SEE ALSO
+
+*libcgperf*(3), *cgperf*(1)

@@ -1,0 +1,80 @@
+cgperf_read(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperf_read, cgperf_reading_write_json, cgperf_reading_free - read the totals of cgroups
+
+# SYNOPSIS
+
+```
+#include <cgperf.h>
+
+int cgperf_read(struct cgperf *c,
+        const struct cgperf_read_options *options,
+        struct cgperf_reading **ret);
+int cgperf_reading_write_json(const struct cgperf_reading *reading,
+        FILE *file);
+void cgperf_reading_free(struct cgperf_reading *reading);
+```
+
+# DESCRIPTION
+
+*cgperf_read*() gives the totals up to the moment of the call. Each cgroup's
+counters cover its whole subtree, and run parallel to the reading's _events_. A
+counter's _value_ has a meaning only if its _state_ is *CGPERF_COUNTED*.
+
+_options_ may be NULL. Otherwise make it with *CGPERF_READ_OPTIONS*(), which takes
+designated initializers for these members:
+
+_targets_
+	Cgroup paths, containers, pods or units, as for *cgperf*(1), ending in NULL. The
+	reading has them in this order. A path from a reading can be passed back, and so
+	can its raw bytes. NULL means every cgroup.
+
+_events_
+	Names of events, ending in NULL. NULL means the configured events and those that
+	the connection added.
+
+_flags_
+	Any of the following.
+
+*CGPERF_READ_RECURSIVE*
+	Follow each target with its descendants.
+
+*CGPERF_READ_PER_CPU*
+	Add each CPU's part.
+
+*CGPERF_READ_BY_PATH*
+	Give one entry per path, which adds up the cgroups that have had it.
+
+*CGPERF_READ_ALLOW_MISSING*
+	Leave out targets that do not exist.
+
+*CGPERF_READ_NO_IDLE*
+	Leave out idle, so that sleeping CPUs need not be woken.
+
+*cgperf_reading_write_json*() writes a reading as one line, as *cgperf read --json*
+does. *cgperf_reading_free*() frees one.
+
+# RETURN VALUE
+
+0 or a negative errno. *cgperf_reading_write_json*() passes on that of a write.
+
+# ERRORS
+
+After these the connection stays open. *libcgperf*(3) has the others.
+
+*-ENOENT*
+	There is no such target or event.
+
+*-ENOTUNIQ*
+	A target is ambiguous.
+
+*-EINVAL*
+	_options_ has a size or a flag that the library does not know.
+
+# SEE ALSO
+
+*libcgperf*(3), *cgperf_reading_diff*(3), *cgperf_add_events*(3)

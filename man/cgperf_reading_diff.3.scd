@@ -1,0 +1,51 @@
+cgperf_reading_diff(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperf_reading_diff - subtract one reading from another
+
+# SYNOPSIS
+
+```
+#include <cgperf.h>
+
+int cgperf_reading_diff(const struct cgperf_reading *before,
+        const struct cgperf_reading *after,
+        struct cgperf_reading **ret);
+```
+
+# DESCRIPTION
+
+*cgperf_reading_diff*() gives what happened between two readings that were taken
+with the same options. The result has the cgroups and events of _after_, and
+_elapsed_ns_ is the time between the two. Free it with *cgperf_reading_free*(3).
+
+Events are matched by name. Cgroups are matched by id, or by path if both readings
+were taken with *CGPERF_READ_BY_PATH*.
+
+- A cgroup that was created in between has its whole total.
+- One that did not run is *CGPERF_COUNTED*, with zeros.
+- If it ran and an event never had a counter, that is *CGPERF_NOT_COUNTED*.
+- An event that was added, or whose total went down, is *CGPERF_NOT_COUNTED* with
+  zero times.
+
+Totals start again when the daemon is stopped and started, so take a new first
+reading after reconnecting.
+
+# RETURN VALUE
+
+0 or a negative errno.
+
+# ERRORS
+
+*-EINVAL*
+	Only one of the readings was taken by path.
+
+*-ENOMEM*
+	Memory ran out.
+
+# SEE ALSO
+
+*libcgperf*(3), *cgperf_read*(3)

@@ -1,0 +1,113 @@
+cgperfd.conf(5)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperfd.conf - configuration of cgperfd
+
+# SYNOPSIS
+
+/etc/cgperf/cgperfd.conf++
+/etc/cgperf/cgperfd.conf.d/\*.conf
+
+# DESCRIPTION
+
+*cgperfd*(8) needs no configuration. It reads the main file if that exists, and
+then the drop-ins in order of name. Later settings win, and *-e* on its command
+line replaces all configured events. *cgperfd --check* prints the settings in
+force, and *systemctl reload cgperfd* applies a change.
+
+# SYNTAX
+
+The style is that of *systemd.syntax*(7), but an unknown section or key is an
+error.
+
+- Each *Events=* or *ExcludeCPUs=* adds to its list, and an empty one clears the
+  list. Any other key takes its last value, and an empty one restores the default.
+- # or ; starts a comment, at the start of a line or after a space.
+- A backslash continues a line.
+- Quotes around a value are dropped, and protect a #.
+- A time is in seconds, or has the units us, ms, s, min, h, d and w: 90, 1h 30min,
+  1.5h.
+
+Letter case in sections and keys, indents, spaces around =, a byte order mark,
+Windows line ends and UTF-16 make no difference. A file must be a regular one of at
+most 1 MiB, or /dev/null.
+
+A file that holds the JSON of cAdvisor's --perf_events_config stands for *Events=*
+lines.
+
+# KEYS
+
+## [Counters]
+
+*Events=*
+	A list of events that are always counted, in perf's syntax. The first *Events=*
+	replaces the default events; with only an empty one, nothing is counted until a
+	client asks for it. The default is those of these that the machine has:
+
+	{cycles,instructions}, cache-misses, cpu-clock, context-switches, page-faults
+
+*ExcludeCPUs=*
+	A list of CPUs, like 2-5,8, that are neither counted nor interrupted. The word
+	*isolated* stands for those of the kernel's isolcpus= and nohz_full=. The
+	default is none.
+
+## [Cgroups]
+
+*Root=*
+	Where the cgroup2 tree is mounted. By default the daemon finds it. A change
+	takes effect only at the next start.
+
+*KeepRemovedSec=*
+	How long a removed cgroup stays readable, from 0 to 365 days; never less than a
+	second. Its counts stay in its ancestors for good. The default is 5min.
+
+*MaxCgroups=*
+	How many cgroups are tracked, from 16 to 1000000, and how many removed ones stay
+	readable. Past it, new cgroups count for their nearest tracked ancestor. The
+	default is 65536.
+
+## [Containers]
+
+These say where the files that name containers are. Each but the first is a list
+of directories, separated by colons, which replaces the usual places.
+
+*HostRoot=*
+	Put before each of the others, for a daemon that runs in a container. The
+	default is /.
+
+*DockerRoot=*
+	Docker's data root.
+
+*PodmanRoot=*
+	Podman's storage.
+
+*ContainerdState=*
+	containerd's state directory.
+
+*CrioRunRoot=*
+	CRI-O's run root.
+
+*KubeletLogs=*
+	The kubelet's links to containers' logs.
+
+# EXAMPLE
+
+```
+[Counters]
+Events={cycles,instructions},cache-misses
+Events=cpu/event=0xc2,umask=0x01,name=uops/
+ExcludeCPUs=isolated
+
+[Cgroups]
+KeepRemovedSec=10min
+```
+
+# SEE ALSO
+
+*cgperfd*(8), *cgperf*(1)
+
+In /usr/share/doc/cgperf, events.md has the syntax of events, containers.md the
+runtimes' files, and configuration.md cAdvisor's format.

@@ -1,0 +1,88 @@
+libcgperf(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+libcgperf - client library of cgperfd
+
+# SYNOPSIS
+
+```
+#include <cgperf.h>
+```
+
+cc program.c $(pkg-config --cflags --libs libcgperf)
+
+# DESCRIPTION
+
+libcgperf reads performance counters per cgroup from *cgperfd*(8). It needs no
+privilege; the daemon decides what the caller's user may see.
+
+*cgperf_new*(3)
+	Connections, time-outs and error messages.
+
+*cgperf_read*(3)
+	Totals so far, and their JSON.
+
+*cgperf_reading_diff*(3)
+	What happened between two readings.
+
+*cgperf_add_events*(3)
+	More events, for the life of a connection.
+
+*cgperf_list_events*(3)
+	What the machine can count.
+
+*cgperf_get_status*(3)
+	What the daemon is counting, and its health.
+
+Results are read-only structs that the library allocates, and <cgperf.h> describes
+their members. Each is freed by one call, which accepts NULL, and stays valid after
+its connection or the readings that it came from are gone. Later releases may
+append members to every struct but *cgperf_counter*, so never copy or allocate the
+others.
+
+Strings are UTF-8. In a path or a name, other bytes are written as %80 to %FF, and
+there may be control characters.
+
+A connection belongs to one thread at a time. The library raises no SIGPIPE, carries
+on after signals, and does not depend on the locale.
+
+# RETURN VALUE
+
+Functions that return int return 0 or a negative errno, and write _ret_ only on
+success. After a call that takes a connection, *cgperf_error_message*(3) says why
+it failed.
+
+# ERRORS
+
+Any call that asks the daemon may fail with these. A closed connection has lost its
+events: call *cgperf_connect*(3), and add them again.
+
+*-ENOTCONN*
+	The connection is not open.
+
+*-ETIMEDOUT*, *-ECONNRESET*
+	The daemon is silent, or gone. The connection is closed.
+
+*-EMFILE*
+	The daemon has too many connections, and closes this one.
+
+*-EMSGSIZE*
+	A request is past the daemon's limit, or an answer is over 1 GiB. The connection
+	may be closed.
+
+*-EBADMSG*
+	An answer makes no sense. The connection may be closed.
+
+*-ENOMEM*
+	Memory ran out. The connection may be closed.
+
+# EXAMPLE
+
+/usr/share/doc/cgperf/examples/ipc.c prints each target's instructions per cycle.
+
+# SEE ALSO
+
+*cgperf*(1), *cgperfd*(8)
