@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: MIT
-"""Guests with systemd and Debian's container runtimes."""
+"""Guests with systemd, and with Debian's container runtimes or the project's packages."""
 
 from contextlib import contextmanager
 
-from tests.harness import TestGuest
+from tests.harness import TestGuest, wait_until
+from tests.scraping import scrape
 from tools import debian
 from tools.arch import NATIVE
 from tools.qemu import Machine
@@ -23,3 +24,35 @@ def runtime_guest(*more_disks):
         yield guest
         guest.check_kernel()
         guest.check_daemons()
+
+
+@contextmanager
+def package_guest(**machine):
+    """One that is ready for the project's packages, and has nothing of them yet."""
+    with TestGuest(debian.for_packages(Machine(arch=NATIVE.name, **machine))) as guest:
+        debian.boot_for_packages(guest)
+        yield guest
+        guest.check_kernel()
+
+
+def total(guest, target, event="page-faults", user=""):
+    [cgroup] = guest.json(f"{user} cgperf read {target} --json", timeout=PATIENCE)["cgroups"]
+    return cgroup["counters"][event]["value"]
+
+
+def unit_property(guest, unit, name):
+    return guest.run(f"systemctl show -P {name} {unit}").stdout.strip()
+
+
+def check_main_job(guest):
+    """A workload of known size shows in cgperf read, in cgperf top and in a scrape."""
+    guest.run("workload move-fault main-job 20000")
+    faults = total(guest, "main-job")
+    assert 20000 <= faults < 20020
+    assert "main-job" in guest.run("cgperf top").stdout
+
+    # Starting the exporter may take longer than a scrape's client waits.
+    guest.run("curl -fsS 127.0.0.1:9958/-/healthy", timeout=PATIENCE)
+    port = guest.forward(9958)
+    page = wait_until(lambda: (page := scrape(port)).value("cgperf_up") and page, "a scrape")
+    assert page.value(cgroup="/main-job", event="page-faults") == faults

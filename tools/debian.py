@@ -2,19 +2,29 @@
 """Guests with a Debian userland on a disk, and systemd as process 1."""
 
 import re
-import stat
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tools import apt, packages
+from tools import apt, debs, kernels, packages
 from tools.arch import NATIVE
 from tools.channel import Frame
 from tools.guest import Guest, project
 from tools.host import ToolError, cached, call, digest, say
+from tools.payload import BIN, Payload
 from tools.qemu import Machine
 
 SYSTEMD = ("dbus", "dbus-user-session", "kmod", "libpam-systemd", "procps", "systemd-sysv")
+
+# What a person would reach for on a machine that runs the packages.
+TOOLS = ("busybox", "curl", "jq", "man-db")
+
+# Of manuals and translations, only the project's own are unpacked.
+DPKG_OPTIONS = (
+    *(f"path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")),
+    "path-include=/usr/share/*cgperf*",
+    "force-unsafe-io",
+)
 
 DISK_SIZE = "6G"  # The file is sparse.
 BOOT_TIMEOUT = 900.0
@@ -51,8 +61,7 @@ def disk(names: Iterable[str]) -> Path:
         call(
             *("mmdebstrap", "--variant=apt", f"--include={','.join(wanted)}"),
             *(f"--aptopt={line}" for line in network),
-            *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "locale", "man")),
-            "--dpkgopt=force-unsafe-io",
+            *(f"--dpkgopt={option}" for option in DPKG_OPTIONS),
             '--customize-hook=cd "$1/etc/apt" && rm -f sources.list apt.conf.d/99mmdebstrap',
             *(suite, directory / "root.tar"),
             *(
@@ -62,7 +71,8 @@ def disk(names: Iterable[str]) -> Path:
         )
         pack(directory)
 
-    return cached(f"disks/{suite}-{NATIVE.debian}-{digest(wanted)}", fill) / "disk.img"
+    key = digest(wanted, DPKG_OPTIONS)
+    return cached(f"disks/{suite}-{NATIVE.debian}-{key}", fill) / "disk.img"
 
 
 def pack(directory: Path) -> None:
@@ -75,10 +85,17 @@ def pack(directory: Path) -> None:
     call("fakeroot", "sh", "-c", script, cwd=directory)
 
 
+def check(machine: Machine) -> None:
+    if machine.arch != NATIVE.name:
+        raise ToolError(f"a Debian userland is available only with --arch {NATIVE.name}")
+    if machine.kernel not in kernels.SERIES:
+        choices = ", ".join(kernels.SERIES)
+        raise ToolError(f"a Debian userland needs one of Debian's own kernels: {choices}")
+
+
 def with_disks(machine: Machine, *disks: Path) -> Machine:
     """The disks become /dev/vda, /dev/vdb and so on. What the guest writes is thrown away."""
-    if machine.arch != NATIVE.name:
-        raise ToolError(f"a Debian userland is available only for {NATIVE.name}")
+    check(machine)
     devices = list(machine.devices)
     for path in disks:
         file = str(path).replace(",", ",,")
@@ -91,18 +108,22 @@ def with_disks(machine: Machine, *disks: Path) -> Machine:
     )
 
 
-def boot(guest: Guest) -> None:
-    """Takes a guest whose first disk has the SYSTEMD packages from busybox to systemd."""
+def load(guest: Guest, payload: Payload) -> None:
+    """The disk's own libraries stay, so that they are of one version with its programs."""
+    present = guest.run(f"ls -d {payload.libdir}/* /lib*/ld-*", check=False).stdout.split()
+    files = {path: content for path, content in payload.files.items() if path not in present}
+    guest.load(Payload(payload.arch, files))
+
+
+def boot(guest: Guest, payload: Payload | None = None) -> None:
+    """
+    Takes a guest whose first disk has the SYSTEMD packages from busybox to systemd. It gets the
+    payload, which by default is the project's programs.
+    """
     guest.run(f"set -e\n{PREPARE}")
     guest.switch_root("/mnt")
     guest.put("/etc/systemd/system.conf.d/guest.conf", SETTINGS)
-
-    # The disk's own libraries stay, so that they are of one version with its programs.
-    payload = project(guest.arch)
-    present = set(guest.run(f"ls -d {payload.libdir}/* /lib*/ld-*", check=False).stdout.split())
-    for path, content in payload.files.items():
-        if path not in present:
-            guest.put(path, content, stat.S_IFLNK if isinstance(content, str) else 0o755)
+    load(guest, payload or project(guest.arch))
 
     guest.call(Frame.HAND_OVER, "start systemd", data=b"/sbin/init")
     guest.run(
@@ -110,3 +131,28 @@ def boot(guest: Guest) -> None:
         "systemctl is-system-running --wait || { systemctl --failed; exit 1; }",
         timeout=BOOT_TIMEOUT,
     )
+
+
+def for_packages(machine: Machine) -> Machine:
+    """A guest has no network, so its disk has what the project's packages depend on."""
+    check(machine)
+    return with_disks(machine, disk([*SYSTEMD, *TOOLS, *debs.dependencies(debs.build())]))
+
+
+def boot_for_packages(guest: Guest) -> None:
+    """Boots such a machine with the tests' programs, and with nothing that the project installs."""
+    files = project(guest.arch).files
+    boot(guest, Payload(guest.arch, {p: files[p] for p in files if p.startswith(BIN)}))
+    # busybox fills in the commands that the disk lacks. Indexing man pages would take minutes.
+    guest.run("busybox --install -s /usr/bin; rm -f /var/lib/man-db/auto-update")
+
+
+def install(guest: Guest, files: Iterable[Path]) -> str:
+    """Installs .deb files, or upgrades to them. Returns what apt printed."""
+    for deb in files:
+        guest.put(f"/var/tmp/debs/{deb.name}", deb.read_bytes())
+    return guest.run(
+        "DEBIAN_FRONTEND=noninteractive apt-get -y -o Dpkg::Use-Pty=0 install /var/tmp/debs/* 2>&1"
+        " && rm -r /var/tmp/debs",
+        timeout=BOOT_TIMEOUT,
+    ).stdout

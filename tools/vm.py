@@ -15,11 +15,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools import kernels
+from tools import debian, debs, kernels
 from tools.arch import ARCHES
 from tools.channel import Frame
 from tools.guest import Guest, Process
 from tools.host import ToolError
+from tools.payload import Payload
 from tools.qemu import GuestTimeoutError, Machine
 
 SCRIPT = "/var/script"
@@ -86,11 +87,13 @@ def parse(argv: list[str]) -> argparse.Namespace:
         help="put perf (with --bpf-counters), or the programs of a Debian package, on the PATH",
     )
     add("--timeout", type=positive, default=1800, metavar="SECONDS", help="default: %(default)s")
-    add("--systemd", action="store_true", help=argparse.SUPPRESS)
+    add(
+        "--systemd",
+        action="store_true",
+        help="Debian under systemd, with the project's packages installed, in place of busybox",
+    )
 
     options = parser.parse_args(argv)
-    if options.systemd:
-        parser.error("--systemd is not supported yet: guests run busybox")
     if options.exact and max(options.cpus or 1, options.max_cpus) > 1:
         parser.error("--exact has one CPU: leave out --cpus and --max-cpus")
     options.cpus = options.cpus or 2
@@ -166,6 +169,19 @@ def run_script(guest: Guest, script: bytes, timeout: int) -> int:
     return copy_output(process, timeout)
 
 
+def boot_debian(guest: Guest, options: argparse.Namespace) -> None:
+    payload = Payload(guest.arch)
+    for name in options.packages:
+        payload.add_package(name)
+    for path in options.add:
+        payload.add(path)
+
+    with guest.running():
+        debian.boot_for_packages(guest)
+        debian.install(guest, debs.build())
+        debian.load(guest, payload)
+
+
 def main(argv: list[str]) -> int:
     options = parse(argv)
     interactive = options.script is None and sys.stdin.isatty()
@@ -179,9 +195,12 @@ def main(argv: list[str]) -> int:
         memory=options.memory,
         max_cpus=options.max_cpus,
     )
-    with Guest(machine) as guest:
-        guest.install(*options.packages)
-        guest.add(*options.add)
+    with Guest(debian.for_packages(machine) if options.systemd else machine) as guest:
+        if options.systemd:
+            boot_debian(guest, options)
+        else:
+            guest.install(*options.packages)
+            guest.add(*options.add)
         try:
             with guest.running():
                 status = (
