@@ -132,6 +132,7 @@ int main(int argc, char **argv)
 	struct arguments args = { .events = events };
 	int status;
 
+	log_setup_service();
 	if (!events) {
 		log_oom();
 		return EXIT_FAILURE;

@@ -295,7 +295,9 @@ static void complain(struct pool *pool, const struct lookup *lookup)
 		pool->next_complaint_ns = now_ns() + COMPLAINT_INTERVAL_NS;
 		priority = LOG_WARNING;
 	}
-	log_full(priority, 0, "cannot read a container's name from %s", lookup->answer.complaint);
+	log_with(LOG_FIELDS(FIELD_CONTAINER(lookup->question.id ?: ""),
+			    FIELD_USER(lookup->question.owner)),
+		 priority, 0, "cannot read a container's name from %s", lookup->answer.complaint);
 }
 
 static struct lookup *take_answered(struct pool *pool)

@@ -15,6 +15,7 @@ unit_tests = {
   'library': [libcgperf],
   'escape': [],
   'json-writer': [json_c],
+  'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
   'scale': [daemon_cgroup],
   'state': [daemon_state],
   'tree': [daemon_cgroup],
