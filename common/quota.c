@@ -17,6 +17,11 @@ static struct quota_user *find_user(const struct quota *q, uid_t uid)
 	return user;
 }
 
+size_t quota_share(const struct quota *q, uid_t uid)
+{
+	return uid == 0 ? q->limit : q->limit / 4;
+}
+
 size_t quota_used_by(const struct quota *q, uid_t uid)
 {
 	const struct quota_user *user = find_user(q, uid);
@@ -26,10 +31,12 @@ size_t quota_used_by(const struct quota *q, uid_t uid)
 
 bool quota_has_room(const struct quota *q, uid_t uid, size_t places)
 {
+	size_t share = quota_share(q, uid);
+
 	if (q->used + places > q->limit)
 		return false;
-	return uid == 0 || (quota_used_by(q, uid) + places <= q->limit / 4 &&
-			    q->used_by_users + places <= q->limit - q->limit / 4);
+	return uid == 0 || (quota_used_by(q, uid) + places <= share &&
+			    q->used_by_users + places <= q->limit - share);
 }
 
 int quota_take(struct quota *q, uid_t uid, size_t places)

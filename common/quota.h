@@ -13,7 +13,10 @@ struct quota {
 	struct quota_user *users;
 };
 
-/* Not for root. */
+/* The most that one user may take. */
+size_t quota_share(const struct quota *q, uid_t uid);
+
+/* 0 for root, whose places are not counted apart. */
 size_t quota_used_by(const struct quota *q, uid_t uid);
 
 bool quota_has_room(const struct quota *q, uid_t uid, size_t places);

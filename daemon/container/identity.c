@@ -263,14 +263,15 @@ void identity_set_removed(struct identity *identity)
 		workload_set_removed(identity->workload);
 }
 
-void identity_describe(const struct identity *identity, struct cgperf_cgroup *cgroup)
+void identity_describe_to(const struct identity *identity, enum audience audience,
+			  struct cgperf_cgroup *cgroup)
 {
 	cgroup->kind = identity->parent ? "cgroup" : "root";
 	cgroup->container = NULL;
 	cgroup->pod = NULL;
 	cgroup->unit = NULL;
 
-	if (identity->workload && workload_describe(identity->workload, cgroup))
+	if (identity->workload && workload_describe(identity->workload, audience, cgroup))
 		return;
 
 	/* Slices hold the other units. As one of them they would spoil every sum over units. */
@@ -280,7 +281,8 @@ void identity_describe(const struct identity *identity, struct cgperf_cgroup *cg
 	}
 }
 
-enum identity_match identity_match(const struct identity *identity, const char *target)
+enum identity_match identity_match(const struct identity *identity, enum audience audience,
+				   const char *target)
 {
 	enum identity_match match = MATCH_NONE;
 	const char *rest;
@@ -288,7 +290,7 @@ enum identity_match identity_match(const struct identity *identity, const char *
 	if (target[0] == '\0')
 		return MATCH_NONE;
 	if (identity->workload)
-		match = workload_match(identity->workload, target);
+		match = workload_match(identity->workload, audience, target);
 
 	rest = identity->is_unit ? startswith(name_of(identity), target) : NULL;
 	if (rest && rest[0] == '\0')

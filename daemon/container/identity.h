@@ -37,9 +37,23 @@ void identity_free(struct identity *identity);
 /* The cgroup has been removed. What is known of it stays. */
 void identity_set_removed(struct identity *identity);
 
-/* Sets kind, container, pod and unit, which are valid until the event loop or namer_settle() runs.
+/*
+ * Who is asking. A tenant's container that copies another's id or name is none to the host. To
+ * tenants it is one all the same, or they could try names and see which are taken.
  */
-void identity_describe(const struct identity *identity, struct cgperf_cgroup *cgroup);
+enum audience {
+	AUDIENCE_HOST,
+	AUDIENCE_TENANT,
+};
+
+/* Sets kind, container, pod and unit. They last until the event loop or namer_settle() runs. */
+void identity_describe_to(const struct identity *identity, enum audience audience,
+			  struct cgperf_cgroup *cgroup);
+
+static inline void identity_describe(const struct identity *identity, struct cgperf_cgroup *cgroup)
+{
+	identity_describe_to(identity, AUDIENCE_HOST, cgroup);
+}
 
 /*
  * How well a target that is no path names a cgroup. Only the best matches are candidates. A tenant
@@ -54,4 +68,5 @@ enum identity_match {
 	MATCH_EXACT,
 };
 
-enum identity_match identity_match(const struct identity *identity, const char *target);
+enum identity_match identity_match(const struct identity *identity, enum audience audience,
+				   const char *target);

@@ -162,7 +162,8 @@ static void on_answer(struct answer *answer, void *userdata)
 	if (r >= 0 && answer->outcome != FOUND_ALL)
 		r = schedule_retry(workload);
 	if (r < 0)
-		log_warning_errno(r, "cannot name container %s: %m", workload->id);
+		log_with(LOG_FIELDS(FIELD_CONTAINER(workload->id)), LOG_WARNING, r,
+			 "cannot name container %s: %m", workload->id);
 	if (r < 0 || answer->outcome == FOUND_ALL)
 		stop_looking(workload);
 
@@ -274,13 +275,13 @@ void workload_retry_all(struct workload_context *context)
 }
 
 /* Checked each time, because the rightful owner may come later than the copy. */
-static bool may_show(const struct workload *workload)
+static bool may_show(const struct workload *workload, enum audience audience)
 {
 	const struct claims *claims = &workload->context->claims;
 
 	if (!workload->confirmed)
 		return false;
-	if (is_trusted(workload))
+	if (is_trusted(workload) || audience == AUDIENCE_TENANT)
 		return true;
 	if (!workload->place.nested)
 		return workload->id_hold.claim &&
@@ -304,9 +305,10 @@ static struct cgperf_container container_view(const struct workload *workload)
 	return view;
 }
 
-bool workload_describe(struct workload *workload, struct cgperf_cgroup *cgroup)
+bool workload_describe(struct workload *workload, enum audience audience,
+		       struct cgperf_cgroup *cgroup)
 {
-	if (!may_show(workload))
+	if (!may_show(workload, audience))
 		return false;
 
 	if (workload_is_pod(workload)) {
@@ -347,13 +349,15 @@ static bool is_named(const struct workload *workload, const char *target)
 	return is(after_part(after_part(target, view.pod_namespace), view.pod), name);
 }
 
-enum identity_match workload_match(const struct workload *workload, const char *target)
+enum identity_match workload_match(const struct workload *workload, enum audience audience,
+				   const char *target)
 {
 	/* An id that is made of names, like a machine's, has no prefixes: "web" is not "web2". */
 	bool has_prefixes = !workload->form->name || (workload->form->flags & FORM_RANDOM_ID);
 	bool exact = is_named(workload, target);
 
-	if (!(exact || (has_prefixes && startswith(workload->id, target))) || !may_show(workload))
+	if (!(exact || (has_prefixes && startswith(workload->id, target))) ||
+	    !may_show(workload, audience))
 		return MATCH_NONE;
 	if (is_trusted(workload))
 		return exact ? MATCH_EXACT : MATCH_PREFIX;

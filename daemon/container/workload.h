@@ -51,5 +51,7 @@ bool workload_is_container(const struct workload *workload);
 bool workload_is_pod(const struct workload *workload);
 
 /* Returns false, and sets nothing, if the cgroup has to go as an ordinary one. */
-bool workload_describe(struct workload *workload, struct cgperf_cgroup *cgroup);
-enum identity_match workload_match(const struct workload *workload, const char *target);
+bool workload_describe(struct workload *workload, enum audience audience,
+		       struct cgperf_cgroup *cgroup);
+enum identity_match workload_match(const struct workload *workload, enum audience audience,
+				   const char *target);

@@ -1,21 +1,69 @@
 /* SPDX-License-Identifier: MIT */
 
 #include "daemon/service/call.h"
+#include "common/escape.h"
 #include "common/log.h"
 
-/* No request needs more than three. */
-#define MAX_JSON_DEPTH 8
+/* No request needs more than three levels, or more than four objects and arrays. */
+#define MAX_JSON_DEPTH 8U
+#define MAX_JSON_CONTAINERS 64U
+#define MAX_JSON_VALUES 65536U
+
+/* What json-c spends on each. Without limits, "{},{},..." would take 250 times its size. */
+#define CONTAINER_FOOTPRINT 1024
+#define VALUE_FOOTPRINT 160
 
 DEFINE_CLEANUP(struct json_tokener *, json_tokener_free)
 
+struct shape {
+	size_t depth, n_containers, n_values;
+};
+
+/* Returns false for what is no JSON and yet passes json-c, whose single quotes could hide values.
+ */
+static bool measure(const char *text, struct shape *shape)
+{
+	bool in_string = false;
+	size_t depth = 0;
+
+	for (const char *s = text; *s; s++) {
+		if (in_string ? (unsigned char)*s < ' ' : *s == '\'')
+			return false;
+
+		if (*s == '"') {
+			in_string = !in_string;
+		} else if (in_string) {
+			s += s[0] == '\\' && s[1];
+		} else if (*s == '{' || *s == '[') {
+			shape->n_containers++;
+			depth++;
+			shape->depth = MAX(shape->depth, depth);
+		} else if (*s == '}' || *s == ']') {
+			depth -= depth > 0;
+		} else {
+			shape->n_values += *s == ',';
+		}
+	}
+	return utf8_is_valid(text);
+}
+
+static bool is_within(struct call *call, size_t n, unsigned limit, const char *what)
+{
+	if (n > limit)
+		call_fail_limit(call, "MessageTooLarge", limit, "a request may have at most %u %s",
+				limit, what);
+	return n <= limit;
+}
+
 static struct json_object *parse_json(const char *text, size_t size)
 {
+	/* It counts a plain value as one more level. */
 	_cleanup_(json_tokener_freep) struct json_tokener *tokener =
-		json_tokener_new_ex(MAX_JSON_DEPTH);
+		json_tokener_new_ex(MAX_JSON_DEPTH + 1);
 
 	if (!tokener)
 		return NULL;
-	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
 	return json_tokener_parse_ex(tokener, text, (int)size + 1);
 }
 
@@ -61,9 +109,22 @@ static const char *read_envelope(struct call *call)
 
 int call_parse(struct call *call, const char *text, size_t size, struct buffer *reply)
 {
+	struct shape shape = { .n_values = 1 };
 	const char *fault;
 
-	*call = (struct call){ .request = parse_json(text, size), .reply = reply };
+	*call = (struct call){ .reply = reply };
+	if (measure(text, &shape)) {
+		if (!is_within(call, shape.depth, MAX_JSON_DEPTH, "levels of nesting") ||
+		    !is_within(call, shape.n_containers, MAX_JSON_CONTAINERS,
+			       "objects and arrays") ||
+		    !is_within(call, shape.n_values, MAX_JSON_VALUES, "values"))
+			return -EMSGSIZE;
+
+		call->request = parse_json(text, size);
+		call->footprint = size + shape.n_containers * CONTAINER_FOOTPRINT +
+				  shape.n_values * VALUE_FOOTPRINT;
+	}
+
 	fault = read_envelope(call);
 	if (!fault)
 		return 0;
@@ -179,9 +240,11 @@ void call_begin_error(struct call *call, const char *error)
 
 _printf_(2, 0) static void end_error(struct call *call, const char *format, va_list ap)
 {
-	_cleanup_(buffer_clear) struct buffer message = { 0 };
+	_cleanup_(buffer_clear) struct buffer text = { 0 }, message = { 0 };
 
-	buffer_vprintf(&message, format, ap);
+	/* It quotes the client and names cgroups, and still has to be one line. */
+	buffer_vprintf(&text, format, ap);
+	terminal_escape(&message, text.failed ? "out of memory" : text.data);
 	json_put_string(call->reply, "message", message.failed ? "out of memory" : message.data);
 	call_end_reply(call);
 }

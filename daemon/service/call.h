@@ -14,6 +14,7 @@ struct call {
 	const char *method;
 	struct json_object *parameters; /* May be NULL. */
 	bool more, oneway;
+	size_t footprint; /* About how much memory the parsed request takes. */
 
 	struct buffer *reply;
 	bool continues; /* Another reply will follow. */

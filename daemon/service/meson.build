@@ -18,6 +18,7 @@ daemon_service = declare_dependency(
     files(
       'call.c',
       'events.c',
+      'holdings.c',
       'listen.c',
       'peers.c',
       'read.c',
@@ -25,6 +26,7 @@ daemon_service = declare_dependency(
       'service.c',
       'status.c',
       'target.c',
+      'throttle.c',
       'varlink.c',
       'view.c',
     ),

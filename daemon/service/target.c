@@ -2,7 +2,6 @@
 
 #include "daemon/service/target.h"
 #include "common/escape.h"
-#include "daemon/container/identity.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
@@ -71,15 +70,22 @@ static void normalize(struct buffer *out, const char *path)
 		buffer_putc(out, '/');
 }
 
-static struct cgroup *find_below(const struct tree *tree, const char *path, const char *mount_point)
+/* A hidden cgroup must not even shadow another meaning of the target. */
+static struct cgroup *find_visible(const struct view *view, const char *path)
+{
+	struct cgroup *cgroup = tree_find_path(view->tree, path);
+
+	return cgroup && view_top_of(view, cgroup) ? cgroup : NULL;
+}
+
+static struct cgroup *find_below(const struct view *view, const char *path, const char *mount_point)
 {
 	const char *rest = startswith(path, mount_point);
 
-	return rest ? tree_find_path(tree, *rest ? rest : "/") : NULL;
+	return rest ? find_visible(view, *rest ? rest : "/") : NULL;
 }
 
-static int find_path(const struct tree *tree, const char *mount_point, const char *target,
-		     struct cgroup **ret)
+static int find_path(const struct view *view, const char *target, struct cgroup **ret)
 {
 	_cleanup_(buffer_clear) struct buffer path = { 0 }, escaped = { 0 };
 	struct cgroup *cgroup = NULL;
@@ -94,10 +100,10 @@ static int find_path(const struct tree *tree, const char *mount_point, const cha
 	for (int raw = 0; raw <= 1 && !cgroup; raw++) {
 		const char *spelling = raw ? escaped.data : path.data;
 
-		cgroup = tree_find_path(tree, spelling);
+		cgroup = find_visible(view, spelling);
 		if (!cgroup && target[0] == '/')
-			cgroup = find_below(tree, spelling, mount_point)
-					 ?: find_below(tree, spelling, USUAL_MOUNT_POINT);
+			cgroup = find_below(view, spelling, view->mount_point)
+					 ?: find_below(view, spelling, USUAL_MOUNT_POINT);
 	}
 	*ret = cgroup;
 	return 0;
@@ -112,12 +118,13 @@ static bool is_prefix(enum identity_match match)
  * The best kind of match wins, and among those a live cgroup. Of removed cgroups that bore one name
  * in turn, the latest is meant.
  */
-static int consider(struct cgroup *cgroup, const char *target, struct cgroup_list *matches,
-		    unsigned *best)
+static int consider(const struct view *view, struct cgroup *cgroup, const char *target,
+		    struct cgroup_list *matches, unsigned *best)
 {
-	enum identity_match match = cgroup->tracked && !cgroup->newer
-					    ? identity_match(cgroup->identity, target)
-					    : MATCH_NONE;
+	enum identity_match match =
+		cgroup->tracked && !cgroup->newer
+			? identity_match(cgroup->identity, view_audience(view), target)
+			: MATCH_NONE;
 	unsigned score = 2 * match + !cgroup->removed;
 
 	if (match == MATCH_NONE || score < *best)
@@ -144,17 +151,17 @@ int target_resolve(const struct view *view, const char *target, struct cgroup_li
 	if (target[0] == '\0')
 		return 0;
 
-	r = find_path(view->tree, view->mount_point, target, &found);
+	r = find_path(view, target, &found);
 	if (r < 0)
 		return r;
-	if (found && view_top_of(view, found))
+	if (found)
 		return cgroup_list_add(matches, found);
 	if (target[0] == '/')
 		return 0;
 
 	VIEW_FOREACH_TOP(top, view)
 		SUBTREE_FOREACH(cgroup, top)
-			if (consider(cgroup, target, matches, &best) < 0)
+			if (consider(view, cgroup, target, matches, &best) < 0)
 				return -ENOMEM;
 	return 0;
 }

@@ -5,14 +5,12 @@
 #include <utlist.h>
 
 #include "common/log.h"
-#include "common/quota.h"
+#include "daemon/service/holdings.h"
+#include "daemon/service/throttle.h"
 #include "daemon/service/varlink.h"
 
 #define READ_SIZE 4096
 #define ACCEPT_PAUSE_USEC 100000
-
-/* About how much more room parsed JSON takes than its text. */
-#define JSON_TREE_FACTOR 16
 
 /* struct quota gives each user a quarter. */
 #define MAX_CONNECTIONS 4096U
@@ -20,30 +18,20 @@
 /* What the kernel holds of an unread reply is charged to the daemon too. */
 #define SEND_BUFFER_SIZE 8192
 
-/*
- * Whatever their size, so many of a pool's connections are safe, so that big readings get through.
- */
-#define MIN_HOLDERS 3
-
-/* Connections that hold a part of a request or of a reply, the longest stalled first. */
-struct pool {
-	size_t limit, used;
-	size_t n_holders;
-	struct varlink_connection *holders;
-};
-
 struct varlink_server {
-	sd_event_source *listener, *pause;
+	sd_event_source *listener, *pause, *next_turn;
 	struct varlink_handlers handlers;
 	void *userdata;
 	struct varlink_connection *connections;
 	struct quota quota;
-	struct pool privileged, others;
+	struct holdings privileged, others;
+	struct throttle throttle;
 };
 
 /*
  * A connection reads no further request while a reply is unsent, so a client that does not read
- * holds one reply at most. It answers one request per turn of the loop, so none can hog it.
+ * holds one reply at most. It answers one request per turn of the loop, so none can hog it. One
+ * without privilege also waits for its user's turn before it is read from or answered.
  */
 struct varlink_connection {
 	struct varlink_server *server;
@@ -57,40 +45,25 @@ struct varlink_connection {
 	bool finished; /* Close when the output has gone. */
 
 	struct call call; /* Kept while it repeats. */
-	size_t call_size;
 	sd_event_source *repeat;
 	uint64_t interval_usec;
 
-	size_t held;
-	struct varlink_connection *prev, *next, *prev_holder, *next_holder;
+	struct holding holding;
+	struct turn turn;
+	struct varlink_connection *prev, *next;
 };
 
-static struct pool *pool_of(const struct varlink_connection *c)
+static struct holdings *holdings_of(const struct varlink_connection *c)
 {
 	return c->uid == 0 ? &c->server->privileged : &c->server->others;
-}
-
-static void hold(struct varlink_connection *c, size_t size)
-{
-	struct pool *pool = pool_of(c);
-
-	if (c->held > 0) {
-		DL_DELETE2(pool->holders, c, prev_holder, next_holder);
-		pool->n_holders--;
-	}
-	if (size > 0) {
-		DL_APPEND2(pool->holders, c, prev_holder, next_holder);
-		pool->n_holders++;
-	}
-	pool->used += size - c->held;
-	c->held = size;
 }
 
 static void connection_free(struct varlink_connection *c)
 {
 	DL_DELETE(c->server->connections, c);
 	quota_release(&c->server->quota, c->uid, 1);
-	hold(c, 0);
+	(void)holdings_update(holdings_of(c), &c->holding, 0);
+	throttle_cancel(&c->turn);
 
 	if (c->userdata)
 		c->server->handlers.disconnected(c->userdata);
@@ -102,40 +75,21 @@ static void connection_free(struct varlink_connection *c)
 	free(c);
 }
 
-static size_t held_by_user(const struct pool *pool, uid_t uid)
+/* Records what the connection holds now, and closes stalled ones if that makes too much. */
+static int account_buffers(struct varlink_connection *c)
 {
-	const struct varlink_connection *c;
-	size_t held = 0;
+	/* The input keeps the room of its longest request for as long as one byte is left in it. */
+	size_t size = c->input.capacity + c->output.size + c->call.footprint;
+	struct holdings *all = holdings_of(c);
+	int r = holdings_update(all, &c->holding, size);
 
-	DL_FOREACH2(pool->holders, c, next_holder)
-		held += c->uid == uid ? c->held : 0;
-	return held;
-}
-
-/* A user who holds much of the pool pays first, so that one user cannot cut off the others. */
-static struct varlink_connection *choose_victim(const struct varlink_connection *newest)
-{
-	const struct pool *pool = pool_of(newest);
-	struct varlink_connection *c = pool->holders;
-
-	if (newest->uid != 0 && held_by_user(pool, newest->uid) - newest->held > pool->limit / 4)
-		while (c->uid != newest->uid)
-			c = c->next_holder;
-	return c;
-}
-
-/* Records what the connection holds now, and closes stalled ones if the pool is over its limit. */
-static void account_buffers(struct varlink_connection *c)
-{
-	struct pool *pool = pool_of(c);
-
-	hold(c, c->input.size + c->output.size + (c->repeat ? c->call_size : 0));
-	while (c->held > 0 && pool->used > pool->limit && pool->n_holders > MIN_HOLDERS) {
-		struct varlink_connection *victim = choose_victim(c);
-
-		log_debug("closing a stalled connection of user %u", victim->uid);
-		connection_free(victim);
+	for (struct holding *victim; (victim = holdings_choose_victim(all, &c->holding));) {
+		log_with(LOG_FIELDS(FIELD_USER(victim->uid)), LOG_NOTICE, 0,
+			 "closing a stalled connection of user %u, to make room for others",
+			 victim->uid);
+		connection_free(victim->userdata);
 	}
+	return r;
 }
 
 static bool has_request(struct varlink_connection *c)
@@ -151,10 +105,15 @@ static void answer(struct varlink_connection *c)
 
 	if (r >= 0 && c->output.failed)
 		r = -ENOMEM;
-	if (r < 0) {
+	if (r < 0)
 		buffer_clear(&c->output);
+	if (r == -EMSGSIZE)
+		call_fail_limit(&c->call, "MessageTooLarge", MAX_USER_REPLY_SIZE,
+				"a reply to you may have at most %u bytes; ask for fewer cgroups, "
+				"events or CPUs",
+				MAX_USER_REPLY_SIZE);
+	else if (r < 0)
 		call_fail_errno(&c->call, r);
-	}
 
 	if (c->call.oneway)
 		buffer_clear(&c->output);
@@ -174,7 +133,6 @@ static void take_request(struct varlink_connection *c)
 	else
 		answer(c);
 
-	c->call_size = c->n_searched * JSON_TREE_FACTOR;
 	buffer_consume(&c->input, c->n_searched + 1);
 	c->n_searched = 0;
 	if (c->input.size == 0)
@@ -218,32 +176,40 @@ static int transmit(struct varlink_connection *c, int fd)
 	return 0;
 }
 
-static int serve(struct varlink_connection *c, int fd)
+/* Reads, and answers a request or repeats the last. Returns how many calls that made. */
+static int serve(struct varlink_connection *c)
 {
-	int r = has_request(c) ? 0 : receive(c, fd);
-	bool complete = has_request(c);
+	bool complete;
+	int r;
 
+	if (c->repeat) {
+		answer(c);
+		return 1;
+	}
+
+	r = has_request(c) ? 0 : receive(c, sd_event_source_get_io_fd(c->io));
+	complete = has_request(c);
 	if (c->n_searched > MAX_REQUEST_SIZE) {
-		c->call = (struct call){ .reply = &c->output };
-		call_fail_limit(&c->call, "MessageTooLarge", MAX_REQUEST_SIZE,
-				"a request may have at most %u bytes", MAX_REQUEST_SIZE);
+		call_fail_limit(&(struct call){ .reply = &c->output }, "MessageTooLarge",
+				MAX_REQUEST_SIZE, "a request may have at most %u bytes",
+				MAX_REQUEST_SIZE);
 		c->finished = true;
 	} else if (complete) {
 		take_request(c);
 	}
-	return r;
+	return r < 0 ? r : complete;
 }
 
-/* Sends what it can, and then waits for whatever comes next, or frees the connection. */
+/* Sends what it can, and then waits for whatever comes next. An error ends the connection. */
 static int proceed(struct varlink_connection *c)
 {
 	uint32_t events = EPOLLIN;
+	int r = c->output.failed ? -ENOMEM : transmit(c, sd_event_source_get_io_fd(c->io));
 
-	if (c->output.failed || transmit(c, sd_event_source_get_io_fd(c->io)) < 0 ||
-	    (c->finished && c->output.size == 0)) {
-		connection_free(c);
-		return 0;
-	}
+	if (r < 0)
+		return r;
+	if (c->finished && c->output.size == 0)
+		return -ESHUTDOWN;
 
 	/* Waiting for room to write is also how a request that is already here gets its turn. */
 	if (c->output.size > 0 || (!c->repeat && has_request(c)))
@@ -251,26 +217,72 @@ static int proceed(struct varlink_connection *c)
 	else if (c->repeat)
 		events = 0;
 
-	if (sd_event_source_set_io_events(c->io, events) < 0)
+	r = sd_event_source_set_io_events(c->io, events);
+	return r < 0 ? r : account_buffers(c);
+}
+
+/* Not the wall clock: a user should not pay for the time in which the daemon did not run. */
+static uint64_t cpu_time_ns(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ts);
+	return (uint64_t)ts.tv_sec * NSEC_PER_SEC + (uint64_t)ts.tv_nsec;
+}
+
+/* Does the connection's next piece of work, at its user's expense. */
+static void step(struct varlink_connection *c)
+{
+	uint64_t start_ns = c->uid == 0 ? 0 : cpu_time_ns();
+	int n_calls = c->output.size == 0 ? serve(c) : 0;
+	int r = n_calls < 0 ? n_calls : proceed(c);
+
+	if (c->uid != 0)
+		throttle_charge(&c->server->throttle, c->uid, now_ns(), cpu_time_ns() - start_ns,
+				n_calls > 0);
+	if (r < 0)
+		connection_free(c);
+}
+
+static void schedule_turn(struct varlink_server *server, uint64_t due_ns)
+{
+	(void)sd_event_source_set_time(server->next_turn, due_ns / NSEC_PER_USEC + 1);
+	(void)sd_event_source_set_enabled(server->next_turn,
+					  due_ns < UINT64_MAX ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+}
+
+static int on_turn(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct varlink_server *server = userdata;
+	uint64_t due_ns = 0;
+	struct turn *turn = throttle_next(&server->throttle, now_ns(), &due_ns);
+
+	if (turn)
+		step(turn->userdata);
+	schedule_turn(server, due_ns);
+	return 0;
+}
+
+/* A reply that has been made is sent without waiting, since it takes up memory. */
+static void step_in_turn(struct varlink_connection *c)
+{
+	if (c->uid == 0 || c->output.size > 0)
+		step(c);
+	else if (throttle_enqueue(&c->server->throttle, c->uid, &c->turn) < 0 ||
+		 sd_event_source_set_io_events(c->io, 0) < 0)
 		connection_free(c);
 	else
-		account_buffers(c);
-	return 0;
+		schedule_turn(c->server, 0);
 }
 
 static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
 	struct varlink_connection *c = userdata;
-	int r = 0;
 
-	if (c->repeat && (events & (EPOLLHUP | EPOLLERR)))
-		r = -ECONNRESET;
-	else if (c->output.size == 0 && !c->repeat && !c->finished)
-		r = serve(c, fd);
-
-	if (r >= 0)
-		return proceed(c);
-	connection_free(c);
+	if (!c->turn.user && (!c->repeat || c->output.size > 0))
+		step_in_turn(c);
+	else if (events & (EPOLLHUP | EPOLLERR))
+		connection_free(c);
 	return 0;
 }
 
@@ -284,8 +296,8 @@ static int on_repeat(sd_event_source *source, uint64_t due_usec, void *userdata)
 	(void)sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 
 	if (c->output.size == 0)
-		answer(c);
-	return proceed(c);
+		step_in_turn(c);
+	return 0;
 }
 
 int varlink_repeat_call(struct varlink_connection *c, uint64_t interval_usec)
@@ -302,8 +314,10 @@ int varlink_repeat_call(struct varlink_connection *c, uint64_t interval_usec)
 static void refuse_connection(const struct varlink_server *server, int fd, uid_t uid)
 {
 	_cleanup_(buffer_clear) struct buffer reply = { 0 };
-	size_t limit = uid == 0 ? server->quota.limit : server->quota.limit / 4;
+	size_t limit = quota_share(&server->quota, uid);
 
+	log_with(LOG_FIELDS(FIELD_USER(uid)), LOG_NOTICE, 0,
+		 "refusing a connection of user %u, as there are too many", uid);
 	call_fail_limit(&(struct call){ .reply = &reply }, "TooManyConnections", limit,
 			"cgperfd has too many connections (%zu at most for you); close some",
 			limit);
@@ -330,7 +344,8 @@ static int add_connection(struct varlink_server *server, int *fd)
 		return -ENOMEM;
 	}
 	c->server = server;
-	c->uid = uid;
+	c->uid = c->holding.uid = uid;
+	c->holding.userdata = c->turn.userdata = c;
 	DL_APPEND(server->connections, c);
 
 	(void)setsockopt(*fd, SOL_SOCKET, SO_SNDBUF, &(int){ SEND_BUFFER_SIZE }, sizeof(int));
@@ -381,14 +396,17 @@ int varlink_server_new(sd_event *loop, int fd, const struct varlink_handlers *ha
 		.handlers = *handlers,
 		.userdata = userdata,
 		.quota.limit = MAX_CONNECTIONS,
-		.privileged.limit = 16U << 20,
-		.others.limit = 8U << 20,
+		.privileged.bytes.limit = 16U << 20,
+		.others.bytes.limit = 8U << 20,
 	};
 
 	r = sd_event_add_io(loop, &server->listener, fd, EPOLLIN, on_listener, server);
 	if (r >= 0)
 		r = sd_event_add_time(loop, &server->pause, CLOCK_MONOTONIC, UINT64_MAX, 0,
 				      on_pause_over, server);
+	if (r >= 0)
+		r = sd_event_add_time(loop, &server->next_turn, CLOCK_MONOTONIC, UINT64_MAX, 1,
+				      on_turn, server);
 	if (r < 0) {
 		varlink_server_free(server);
 		return r;
@@ -406,6 +424,8 @@ void varlink_server_free(struct varlink_server *server)
 		return;
 	DL_FOREACH_SAFE(server->connections, c, next)
 		connection_free(c);
+	throttle_clear(&server->throttle);
+	sd_event_source_disable_unref(server->next_turn);
 	sd_event_source_disable_unref(server->pause);
 	sd_event_source_disable_unref(server->listener);
 	free(server);

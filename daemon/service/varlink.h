@@ -8,6 +8,9 @@
 /* The longest request. It can name some 5,000 cgroups with paths as long as Kubernetes makes. */
 #define MAX_REQUEST_SIZE (1U << 20)
 
+/* For users without privilege, whose targets could overlap without end. */
+#define MAX_USER_REPLY_SIZE (16U << 20)
+
 /* A Varlink server: connections, framing and flow control. */
 struct varlink_server;
 struct varlink_connection;
@@ -21,7 +24,8 @@ struct varlink_handlers {
 			 void **ret);
 	void (*disconnected)(void *userdata);
 
-	/* Replies to the call, or returns an errno to have that reported. */
+	/* Replies, or returns an errno to have that reported. -EMSGSIZE: see MAX_USER_REPLY_SIZE.
+	 */
 	int (*called)(struct call *call, void *userdata);
 };
 

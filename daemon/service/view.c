@@ -6,9 +6,11 @@
 /* Nothing tells of a chown, and no client should make the daemon stat every cgroup at will. */
 #define OWNER_CACHE_NS NSEC_PER_SEC
 
+/* Nobody owns a removed cgroup. It may have changed hands since it was last looked at. */
 static bool is_own(const struct view *view, struct cgroup *cgroup, uint64_t not_before_ns)
 {
-	return cgroup->tracked && cgroupfs_owner(view->root_fd, cgroup, not_before_ns) == view->uid;
+	return cgroup->tracked && !cgroup->removed &&
+	       cgroupfs_owner(view->root_fd, cgroup, not_before_ns) == view->uid;
 }
 
 static struct cgroup *top_of(const struct view *view, struct cgroup *cgroup, uint64_t not_before_ns)
@@ -41,9 +43,15 @@ struct cgroup *view_next_top(const struct view *view, struct cgroup *previous)
 	struct cgroup *cgroup = previous ? cgroup_walk_past(previous, root) : root;
 	uint64_t horizon = cache_horizon();
 
-	while (cgroup && !is_own(view, cgroup, horizon))
+	/* An old answer is good enough to deny, but not to allow. */
+	while (cgroup && !(is_own(view, cgroup, horizon) && is_own(view, cgroup, now_ns())))
 		cgroup = cgroup_walk(cgroup, root);
 	return cgroup;
+}
+
+enum audience view_audience(const struct view *view)
+{
+	return view->uid == 0 ? AUDIENCE_HOST : AUDIENCE_TENANT;
 }
 
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/cgroup/tree.h"
+#include "daemon/container/identity.h"
 
 /*
  * The part of the tree that a client may know of. Counters are a side channel, so for any user but
@@ -18,11 +19,14 @@ struct view {
 /* The highest cgroup, at or above this one, that the client may see. NULL if there is none. */
 struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup);
 
-/* The next such top after `previous`, which starts as NULL. It may go by owners a second old. */
+/* The next such top after `previous`, which starts as NULL. One that is a second new may be missed.
+ */
 struct cgroup *view_next_top(const struct view *view, struct cgroup *previous);
 
 #define VIEW_FOREACH_TOP(top, view) \
 	for (struct cgroup *top = view_next_top(view, NULL); top; top = view_next_top(view, top))
+
+enum audience view_audience(const struct view *view);
 
 /* Whether all that had its path before may be added to it. They may have been another user's. */
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup);

@@ -1,18 +1,28 @@
 # SPDX-License-Identifier: MIT
 """What users without privilege can learn, and what they can use up."""
 
+import json
 import re
+import shlex
 
 import pytest
 
 from tests.harness import CGROUP, SOCKET, wait_until
-from tests.harness.varlink import Varlink
+from tests.harness.varlink import INTERFACE, Varlink
 
 ALICE, BOB = "workload -u 1000 exec", "workload -u 1001 exec"
 
 
 def paths(guest, command):
     return [cgroup["path"] for cgroup in guest.json(f"{command} --json")["cgroups"]]
+
+
+def read(guest, uid, times=1, **parameters):
+    """The replies to so many pipelined calls."""
+    call = json.dumps({"method": f"{INTERFACE}.Read", "parameters": parameters})
+    calls = shlex.quote("\n".join([call] * times))
+    lines = guest.run(f"workload -u {uid} call {SOCKET} {calls}").stdout.splitlines()
+    return [json.loads(line)["parameters"] for line in lines]
 
 
 def test_user_sees_only_delegated_cgroups(guest):
@@ -48,13 +58,42 @@ def test_user_sees_only_delegated_cgroups(guest):
 def test_user_does_not_inherit_the_counts_of_a_path(guest):
     guest.daemon()
     guest.run(f"workload -c slot fault 1000; cd {CGROUP}; rmdir slot; mkdir slot; chown 1000 slot")
-    call = '{"method":"io.cgperf.Counters.Read","parameters":{"targets":["slot"],"by_path":true}}'
 
     def faults(user):
-        reply = guest.json(f"workload -u {user} call {SOCKET} '{call}'")
-        return reply["parameters"]["cgroups"][0]["counters"]["page-faults"]["value"]
+        [reply] = read(guest, user, targets=["slot"], by_path=True)
+        return reply["cgroups"][0]["counters"]["page-faults"]["value"]
 
     assert (faults(0), faults(1000)) == (pytest.approx(1000, abs=10), 0)
+
+    # Nor does it go the other way, even if the daemon never saw the new owner.
+    guest.run(f"cd {CGROUP}; chown 1001 slot; workload -c slot fault 1000; rmdir slot")
+    assert read(guest, 1000)[0]["cgroups"] == []
+    assert "no such cgroup" in read(guest, 1000, targets=["slot"])[0]["message"]
+
+
+@pytest.mark.guest(exact=True)
+def test_user_is_slowed_down_but_not_refused(guest):
+    guest.daemon()
+    guest.run(f"mkdir {CGROUP}/alice; chown 1000 {CGROUP}/alice")
+
+    def seconds(user):
+        times = [reply["time_ns"] for reply in read(guest, user, 301, targets=["alice"], events=[])]
+        return (times[300] - times[0]) / 1e9
+
+    # A hundred at once, and then a hundred a second. Connecting anew brings no new credit.
+    assert seconds(1000) == pytest.approx(2, abs=0.05)
+    assert seconds(1000) == pytest.approx(3, abs=0.2)
+    assert seconds(0) < 0.5
+
+    assert "cgroups" in read(guest, 1000, targets=["alice"] * 256, events=[])[0]
+    assert read(guest, 1000, targets=["alice"] * 257)[0]["limit"] == 256
+
+    # Streams count too. Each line break makes the client wait for one more reply.
+    call = {"method": f"{INTERFACE}.Watch", "more": True, "parameters": {"interval_ms": 10}}
+    watch = f"workload -u 1001 call {SOCKET} '{json.dumps(call)}{chr(10) * 199}'"
+    guest.run(f"{watch} >a & {watch} >b; wait")
+    times = sorted(map(int, re.findall(r'"time_ns":(\d+)', guest.run("cat a b").stdout)))
+    assert (len(times), times[-1] - times[0]) == (400, pytest.approx(3e9, abs=5e7))
 
 
 @pytest.mark.guest(fresh=True)
@@ -93,12 +132,33 @@ def test_full_table_charges_the_nearest_tracked_ancestor(guest):
 
 
 def test_one_user_cannot_take_all_connections(guest):
-    guest.daemon()
+    daemon = guest.daemon()
     guest.spawn(f"workload -u 1000 bad-clients {SOCKET} 1600 idle").readline()
 
     refused = guest.run(f"{ALICE} cgperf status", check=False)
     assert "too many connections" in refused.stderr
     guest.run(f"{BOB} cgperf status && cgperf status")
+
+    # Nor flood the log with the refusals: each is either there or counted.
+    daemon.stop()
+    dropped = re.findall(r"(\d+) (?:like it|messages of refuse_connection..) were", daemon.log)
+    logged = daemon.log.count("refusing a connection of user 1000")
+    assert logged < 100
+    assert logged + sum(map(int, dropped)) == 1600 - 1024 + 1
+
+
+def test_one_user_cannot_take_all_buffers(guest):
+    daemon = guest.daemon()
+    guest.spawn(f"workload -u 1001 bad-clients {SOCKET} 3 leftover").readline()
+    guest.spawn(f"workload -u 1000 bad-clients {SOCKET} 80 leftover").readline()
+
+    def connections(user):
+        return guest.json(f"{user} cgperf status --json")["clients"] - 1
+
+    # Each holds a little over 128 KiB, so 63 fit into 8 MiB.
+    wait_until(lambda: connections(ALICE) <= 60, "the oldest to be closed")
+    assert (connections(ALICE), connections(BOB)) == (60, 3)
+    assert "closing a stalled connection of user 1000" in daemon.log
 
 
 @pytest.mark.guest(fresh=True, slow=True)

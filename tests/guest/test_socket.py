@@ -116,20 +116,35 @@ def test_bad_calls_get_typed_errors(guest):
         assert refusal(client, "Read", **parameters) == expected
     assert refusal(client, "AddEvents")[0] == "InvalidParameter"
     assert refusal(client, "Watch", interval_ms=-5)[0] == "InvalidParameter"
+    assert refusal(client, "Watch", interval_ms=9)[0] == "InvalidParameter"
     assert refusal(client, "Watch", interval_ms=100)[0] == "ExpectedMore"
     assert refusal(client, "Nothing")[0] == "MethodNotFound"
     assert refusal(client, "org.example.Read")[0] == "InterfaceNotFound"
 
-    for garbage in b"", b"hello", b"[]", b"{}", b'{"method":"\xff"}', b"[" * 1000:
+    for garbage in b"", b"hello", b"[]", b"{}", b'{"method":"\xff"}', b"{'method':\"a\"}":
         other = Varlink(guest)
         other.socket.sendall(garbage + b"\0")
         assert other.receive()["error"] == "org.varlink.service.InvalidParameter"
         assert other.receive() is None
 
-    other = Varlink(guest)
-    other.socket.sendall(b" " * (2**20 + 1))
-    assert other.receive()["error"] == f"{INTERFACE}.MessageTooLarge"
-    assert client.call("Status")["pid"] > 0
+    assert refusal(client, "Read", targets=["a\nb"])[1]["message"].isprintable()
+
+    def answer(extra):
+        other = Varlink(guest)
+        other.socket.sendall(b'{"method":"%s.Status","x":%s}\0' % (INTERFACE.encode(), extra))
+        reply = other.receive()
+        if "error" not in reply:
+            return "accepted"
+        assert reply["error"] == f"{INTERFACE}.MessageTooLarge"
+        return reply["parameters"]["limit"]
+
+    for limit, make in [
+        (2**20, lambda n: b"0".ljust(n - 43)),
+        (8, lambda n: b"[" * (n - 1) + b"0" + b"]" * (n - 1)),
+        (64, lambda n: b"[" + b"{}," * (n - 2) + b'"{[\\"{["]'),
+        (65536, lambda n: b"[" + b"0," * (n - 2) + b'",,"]'),
+    ]:
+        assert (answer(make(limit)), answer(make(limit + 1))) == ("accepted", limit)
 
 
 def test_pipelining_oneway_and_half_close(guest):

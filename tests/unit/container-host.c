@@ -249,7 +249,8 @@ const char *host_resolve(const char *target)
 	buffer_clear(&host.text);
 	for (struct cgroup *c = host.cgroups; c < host.cgroups + host.n_cgroups; c++) {
 		enum identity_match match =
-			c->identity ? identity_match(c->identity, target) : MATCH_NONE;
+			c->identity ? identity_match(c->identity, AUDIENCE_HOST, target)
+				    : MATCH_NONE;
 
 		if (match > best)
 			buffer_clear(&host.text);

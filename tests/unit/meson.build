@@ -14,6 +14,8 @@ unit_tests = {
   'cli-top': [cli_core],
   'library': [libcgperf],
   'escape': [],
+  'holdings': [daemon_service],
+  'throttle': [daemon_service],
   'json-writer': [json_c],
   'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
   'scale': [daemon_cgroup],

@@ -21,27 +21,36 @@ static int connect_to(const char *path)
 	return fd;
 }
 
+/* Each line is a call, and they are all sent before the first reply is read. */
 int command_call(char **args)
 {
 	int fd = connect_to(args[0]);
-	FILE *reply = fdopen(fd, "r");
+	FILE *replies = fdopen(fd, "r");
+	size_t size = strlen(args[1]) + 1, n_calls = 0;
 
-	if (!reply || send(fd, args[1], strlen(args[1]) + 1, 0) < 0)
+	for (char *rest = args[1]; strsep(&rest, "\n");)
+		n_calls++;
+	if (!replies || send(fd, args[1], size, 0) < 0)
 		err(1, "cannot call");
-	for (int c; (c = getc(reply)) > 0;)
-		putchar(c);
+
+	for (int c; n_calls > 0 && (c = getc(replies)) != EOF;) {
+		putchar(c == '\0' ? '\n' : c);
+		n_calls -= c == '\0';
+	}
 	return 0;
 }
 
 /*
  * In turn they never read their replies, stop in the middle of a long message, and talk nonsense.
+ * Or else all are "idle", or have a "leftover": one byte that follows a long call.
  */
 int command_bad_clients(char **args)
 {
 	static const char read_all[] = "{\"method\":\"io.cgperf.Counters.Read\"}";
+	static const char call_and_more[] = "{\"method\":\"Nothing\"}\0{";
 	static char blanks[100000];
 	uint64_t n = parse_number(args[1]);
-	bool idle = args[2] != NULL;
+	const char *manner = args[2] ?: "";
 
 	memset(blanks, ' ', sizeof(blanks));
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 4096, 4096 });
@@ -49,17 +58,21 @@ int command_bad_clients(char **args)
 	for (uint64_t i = 0; i < n; i++) {
 		int fd = connect_to(args[0]);
 
-		if (idle)
+		if (strcmp(manner, "idle") == 0)
 			continue;
 
 		/* The daemon may have hung up already, which is its right. */
-		if (i % 3 == 0)
+		if (strcmp(manner, "leftover") == 0) {
+			send(fd, blanks, sizeof(blanks), MSG_NOSIGNAL);
+			send(fd, call_and_more, sizeof(call_and_more) - 1, MSG_NOSIGNAL);
+		} else if (i % 3 == 0) {
 			for (int call = 0; call < 10; call++)
 				send(fd, read_all, sizeof(read_all), MSG_NOSIGNAL);
-		else if (i % 3 == 1)
+		} else if (i % 3 == 1) {
 			send(fd, blanks, sizeof(blanks), MSG_NOSIGNAL);
-		else
+		} else {
 			send(fd, "\xff\xfe{{{", sizeof("\xff\xfe{{{"), MSG_NOSIGNAL);
+		}
 	}
 
 	puts("connected");
