@@ -191,7 +191,8 @@ def test_root_and_daemon_only_where_needed(argv, is_root, has_daemon, stand_in, 
 @pytest.mark.parametrize(
     ("argv", "complaint"),
     [
-        ("--systemd", "not supported"),
+        ("--systemd --kernel 6.1-fixed", "a Debian userland"),
+        ("--systemd --arch " + ("arm64" if NATIVE.name == "x86_64" else "x86_64"), "only with"),
         ("--arch mips", "arm64"),
         ("--cpus 0", "above 0"),
         ("--exact --cpus 2", "one CPU"),
