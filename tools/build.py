@@ -11,7 +11,7 @@ from tools import apt, packages
 from tools.arch import Arch
 from tools.host import BUILD, ROOT, call, debian_suite, locked, say
 
-HOST_ONLY = (ROOT / "tests/unit", ROOT / "tests/host")
+HOST_ONLY = (ROOT / "tests/unit", ROOT / "tests/host", ROOT / "tests/fuzz")
 
 CROSS_FILE = """\
 [binaries]
@@ -71,11 +71,13 @@ def configure(directory: Path, machine_file: str, *options: str) -> None:
 
 def targets(directory: Path) -> list[Target]:
     """The programs and shared libraries of a build, less those that only host tests use."""
+    # A target's own install_filename goes by its base name, which a symbolic link may share.
+    installed = json.loads((directory / "meson-info/intro-installed.json").read_text())
     return [
         Target(
             Path(target["filename"][0]),
             target["type"] == "shared library",
-            target.get("install_filename", [None])[0],
+            installed.get(target["filename"][0]),
         )
         for target in json.loads((directory / "meson-info/intro-targets.json").read_text())
         if target["type"] in ("executable", "shared library")
@@ -111,7 +113,9 @@ def sanitized() -> Path:
         configure(
             directory,
             f"[binaries]\nc = {compiler('clang')}\n",
-            *("-Db_sanitize=address,undefined", "-Dc_args=-fno-sanitize-recover=all"),
+            "-Db_sanitize=address,undefined",
+            # With libFuzzer's coverage in every object, tests/fuzz needs no build of its own.
+            "-Dc_args=-fno-sanitize-recover=all -fsanitize=fuzzer-no-link",
             *("-Db_lundef=false", "-Dbuildtype=debug", "-Dtests=enabled"),
         )
         make(directory)
