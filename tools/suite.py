@@ -19,10 +19,6 @@ from tools.tally import Tally, report
 
 PYTEST = (sys.executable, "-m", "pytest")
 
-# One start of the daemon in several hundred has hung a two-CPU guest. The suspect is QEMU 7.2,
-# which can run stale code while the other CPU patches the kernel. Such a test gets a second guest.
-RERUN = ("--reruns=1", "--only-rerun=.*GuestTimeoutError", "--only-rerun=.*int3")
-
 
 def matches(name: str, test: str) -> bool:
     """`test` is a path from the top of the checkout, and for pytest "::" and a function."""
@@ -95,7 +91,7 @@ def run_pytest(tests: Sequence[str], options: Sequence[str]) -> Tally:
     workers = min(CPUS, len(tests) // 4) if tests else CPUS
     with tempfile.TemporaryDirectory() as temporary:
         junit = Path(temporary, "junit.xml")
-        argv = [*PYTEST, "-q", "-rfEsR", "--tb=short", f"--junitxml={junit}", *RERUN]
+        argv = [*PYTEST, "-q", "-rfEs", "--tb=short", f"--junitxml={junit}"]
         argv += [f"--numprocesses={workers if workers > 1 else 0}", *options, *tests]
         status = subprocess.call(argv, cwd=ROOT, stdin=subprocess.DEVNULL)
         tally = count_junit(junit.read_text()) if junit.exists() else Tally()
