@@ -143,7 +143,7 @@ static int report_progress(struct measurement *m)
 static bool wait_for_end(struct measurement *m, uint64_t deadline)
 {
 	do {
-		struct signalfd_siginfo info = wait_until(m->signal_fd, -1, deadline);
+		struct signalfd_siginfo info = wait_until(m->signal_fd, -1, -1, deadline);
 		int signo = (int)info.ssi_signo;
 		bool asked_to_end = signo != 0 && signo != SIGCHLD;
 

@@ -21,7 +21,8 @@ static inline uint64_t next_tick(uint64_t start, uint64_t period, uint64_t now)
 int catch_signals(int another, sigset_t *ret_old_mask);
 
 /*
- * Sleeps until a signal comes, input_fd (which may be -1) is readable or now_ns() reaches the
- * deadline. The result's ssi_signo is 0 unless it was a signal, and SIGHUP if the input is gone.
+ * Sleeps until a signal comes, input_fd is readable or now_ns() reaches the deadline. The result's
+ * ssi_signo is 0 unless it was a signal, and SIGHUP if the input or output is gone. Either may be
+ * -1.
  */
-struct signalfd_siginfo wait_until(int signal_fd, int input_fd, uint64_t deadline);
+struct signalfd_siginfo wait_until(int signal_fd, int input_fd, int output_fd, uint64_t deadline);

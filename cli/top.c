@@ -255,6 +255,7 @@ static int sample(struct top *t)
 static int run(struct top *t, int signal_fd)
 {
 	int keyboard = t->screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
+	int screen = t->screen ? STDOUT_FILENO : -1;
 	uint64_t start = now_ns() + (t->screen ? MIN(FIRST_FRAME_NS, t->delay_ns) : t->delay_ns);
 	uint64_t deadline = start;
 
@@ -265,7 +266,7 @@ static int run(struct top *t, int signal_fd)
 		if (t->screen)
 			top_screen_draw(t->screen, t->delay_ns, t->notice.data ?: "", !t->last);
 
-		signo = wait_until(signal_fd, keyboard, deadline).ssi_signo;
+		signo = wait_until(signal_fd, keyboard, screen, deadline).ssi_signo;
 		if ((signo != 0 && signo != SIGWINCH) ||
 		    (keyboard >= 0 && !top_screen_read_keys(t->screen)))
 			return 0;

@@ -2,9 +2,11 @@
 """cgperf top, in a pipe and on a terminal that tmux provides."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
+from signal import SIGKILL
 
 import pytest
 
@@ -49,6 +51,9 @@ def terminal(cgperf, fake):
     terminal = Terminal(cgperf, fake.path + ".tmux")
     yield terminal
     print(terminal.screen())
+    # A hang-up brings a SIGCONT, which leaves LeakSanitizer spinning if it meets the check at exit.
+    terminal.tmux("set-option", "remain-on-exit", "on")
+    os.killpg(int(terminal.tmux("display-message", "-p", "#{pane_pid}")), SIGKILL)
     terminal.tmux("kill-server")
 
 
@@ -148,3 +153,15 @@ def test_terminal_without_utf8(terminal, fake):
 def test_terminal_that_cannot_be_drawn_on_gets_tables(terminal, kind):
     terminal.start("-n 1", f"TERM={kind}")
     terminal.expect(f"type '{kind}'(?s:.*)Rates per second(?s:.*)db (?s:.*)^status 0\n icanon")
+
+
+@pytest.mark.parametrize("keyboard", [True, False])
+def test_ends_with_its_terminal_even_without_a_signal(cgperf, keyboard):
+    master, slave = os.openpty()
+    cgperf.environment["TERM"] = "xterm"
+    stdin = slave if keyboard else subprocess.DEVNULL
+    top = cgperf.start("top", "-d", "1000", stdin=stdin, stdout=slave, start_new_session=True)
+    os.close(slave)
+    os.read(master, 1)
+    os.close(master)
+    assert top.wait(60) == 0
