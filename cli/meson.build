@@ -37,4 +37,5 @@ cgperf = executable(
   ),
   dependencies: [cli_core, libcgperf, libsystemd, reproducers, dependency('ncursesw')],
   install: true,
+  install_rpath: library_rpath,
 )
