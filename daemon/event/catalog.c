@@ -35,7 +35,8 @@ static bool entry_matches(const struct catalog_entry *entry, const char *pattern
 static int offer(const struct catalog_entry *entry, void *userdata)
 {
 	const struct search *search = userdata;
-	struct event_list list = { 0 };
+	_cleanup_(event_list_clear) struct event_list list = { 0 };
+	struct catalog_entry parsed = *entry;
 	struct pfm_event pfm;
 	const char *reason;
 	int r;
@@ -47,11 +48,11 @@ static int offer(const struct catalog_entry *entry, void *userdata)
 	r = streq(entry->category, "pfm") ? pfm_encode(entry->name, &pfm, &reason) : 0;
 	if (r >= 0)
 		r = event_list_parse(&list, search->pmus, entry->name, NULL);
-	event_list_clear(&list);
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 
-	return search->visit(entry, search->userdata);
+	parsed.spec = &list.specs[0];
+	return search->visit(&parsed, search->userdata);
 }
 
 /* The boxes of one kind are listed once, under the name that stands for them all. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/event/pmu.h"
+#include "daemon/event/spec.h"
 
 /* A name that event_list_parse() accepts. */
 struct catalog_entry {
@@ -10,6 +10,7 @@ struct catalog_entry {
 	const char *category;       /* "hardware", "cache", "software", "pmu" or "pfm" */
 	const char *pmu;            /* May be NULL, as may description. */
 	const char *description;
+	const struct event_spec *spec; /* What it parses to. Only catalog_foreach() sets this. */
 };
 
 typedef int (*catalog_visitor)(const struct catalog_entry *entry, void *userdata);

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* AddEvents, RemoveEvents and ListEvents. */
+/* AddEvents and RemoveEvents. */
 
-#include "daemon/event/catalog.h"
 #include "daemon/event/parse.h"
 #include "daemon/service/service.h"
 
@@ -139,63 +138,4 @@ int method_remove_events(struct call *call, struct client *client)
 	call_begin_reply(call);
 	call_end_reply(call);
 	return 0;
-}
-
-struct listing {
-	struct collector *collector;
-	struct buffer *reply;
-};
-
-/* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
-static void put_availability(const struct listing *l, const struct catalog_entry *entry)
-{
-	_cleanup_(event_list_clear) struct event_list list = { 0 };
-	const struct counters *counters = &l->collector->counters;
-	struct event_error error = { 0 };
-	bool parsed, counting;
-
-	parsed = event_list_parse(&list, counters->pmus, entry->name, &error) >= 0;
-	free(error.message);
-
-	counting = parsed && counters_find(counters, &list.specs[0]);
-	if (counting || (parsed && !streq(entry->category, "pfm")))
-		json_put_bool(l->reply, "supported",
-			      counting || perf_try_event(&list.specs[0], counters->cpus) >= 0);
-	json_put_bool(l->reply, "counting", counting);
-}
-
-static int put_entry(const struct catalog_entry *entry, void *userdata)
-{
-	const struct listing *l = userdata;
-
-	json_begin_object(l->reply, NULL);
-	json_put_string(l->reply, "name", entry->name);
-	json_begin_array(l->reply, "aliases");
-	for (const char *const *alias = entry->aliases; *alias; alias++)
-		json_put_string(l->reply, NULL, *alias);
-	json_end_array(l->reply);
-	json_put_string(l->reply, "category", entry->category);
-	json_put_optional_string(l->reply, "pmu", entry->pmu);
-	json_put_optional_string(l->reply, "description", entry->description);
-	put_availability(l, entry);
-	json_end_object(l->reply);
-	return 0;
-}
-
-int method_list_events(struct call *call, struct client *client)
-{
-	struct listing listing = { client->service->collector, call->reply };
-	const char *pattern = NULL;
-	const struct parameter parameters[] = { { "pattern", PARAMETER_STRING, &pattern }, { 0 } };
-	int r;
-
-	if (!call_get_parameters(call, parameters))
-		return 0;
-
-	call_begin_reply(call);
-	json_begin_array(call->reply, "events");
-	r = catalog_foreach(listing.collector->counters.pmus, pattern, put_entry, &listing);
-	json_end_array(call->reply);
-	call_end_reply(call);
-	return r;
 }

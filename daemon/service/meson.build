@@ -19,6 +19,7 @@ daemon_service = declare_dependency(
       'call.c',
       'events.c',
       'holdings.c',
+      'list-events.c',
       'listen.c',
       'peers.c',
       'read.c',

@@ -138,6 +138,7 @@ static void on_disconnect(void *userdata)
 void service_reload(struct service *service)
 {
 	service->privileged_group = peers_privileged_group();
+	service_forget_trials(service);
 }
 
 int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret)
@@ -162,7 +163,9 @@ int service_new(sd_event *loop, int listen_fd, struct collector *collector, stru
 
 void service_free(struct service *service)
 {
-	if (service)
-		varlink_server_free(service->server);
+	if (!service)
+		return;
+	varlink_server_free(service->server);
+	service_forget_trials(service);
 	free(service);
 }

@@ -12,6 +12,10 @@ struct service {
 	struct varlink_server *server;
 	gid_t privileged_group;
 	uint64_t started_ns;
+
+	/* What ListEvents has found out, and on which CPUs. */
+	struct trial *trials;
+	struct cpuset tried_cpus;
 };
 
 struct client {
@@ -24,8 +28,9 @@ struct client {
 int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret);
 void service_free(struct service *service);
 
-/* Looks the privileged group up again, for new connections. */
+/* Looks the privileged group up again, for new connections, and forgets the trials. */
 void service_reload(struct service *service);
+void service_forget_trials(struct service *service);
 
 struct view client_view(const struct client *client);
 

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+
+#include "daemon/event/catalog.h"
+#include "daemon/service/service.h"
+
+/* Whether the kernel accepted an event. To find out it has to be opened. */
+struct trial {
+	UT_hash_handle hh;
+	bool supported;
+	char name[];
+};
+
+struct listing {
+	struct service *service;
+	struct buffer *reply;
+};
+
+void service_forget_trials(struct service *service)
+{
+	struct trial *trial = service->trials, *next;
+
+	HASH_CLEAR(hh, service->trials);
+	for (; trial; trial = next) {
+		next = trial->hh.next;
+		free(trial);
+	}
+}
+
+/* Fails if the daemon is short of something, which says nothing about the event. */
+static int is_supported(struct service *service, const struct event_spec *spec)
+{
+	size_t length = strlen(spec->name);
+	struct trial *trial;
+	int r;
+
+	HASH_FIND(hh, service->trials, spec->name, length, trial);
+	if (trial)
+		return trial->supported;
+
+	r = perf_try_event(spec, &service->tried_cpus);
+	if (perf_error_is_shortage(r))
+		return r;
+
+	trial = calloc(1, sizeof(*trial) + length + 1);
+	if (!trial)
+		return -ENOMEM;
+	trial->supported = r >= 0;
+	memcpy(trial->name, spec->name, length);
+	HASH_ADD_KEYPTR(hh, service->trials, trial->name, length, trial);
+	if (!HASH_WAS_ADDED(hh, trial))
+		free(trial);
+	return r >= 0;
+}
+
+/* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
+static int put_availability(const struct listing *l, const struct catalog_entry *entry)
+{
+	bool counting = counters_find(&l->service->collector->counters, entry->spec);
+
+	if (counting || !streq(entry->category, "pfm")) {
+		int supported = counting ? true : is_supported(l->service, entry->spec);
+
+		if (supported < 0)
+			return supported;
+		json_put_bool(l->reply, "supported", supported);
+	}
+	json_put_bool(l->reply, "counting", counting);
+	return 0;
+}
+
+static int put_entry(const struct catalog_entry *entry, void *userdata)
+{
+	const struct listing *l = userdata;
+	int r;
+
+	json_begin_object(l->reply, NULL);
+	json_put_string(l->reply, "name", entry->name);
+	json_begin_array(l->reply, "aliases");
+	for (const char *const *alias = entry->aliases; *alias; alias++)
+		json_put_string(l->reply, NULL, *alias);
+	json_end_array(l->reply);
+	json_put_string(l->reply, "category", entry->category);
+	json_put_optional_string(l->reply, "pmu", entry->pmu);
+	json_put_optional_string(l->reply, "description", entry->description);
+	r = put_availability(l, entry);
+	json_end_object(l->reply);
+	return r;
+}
+
+int method_list_events(struct call *call, struct client *client)
+{
+	struct service *service = client->service;
+	const struct counters *counters = &service->collector->counters;
+	const char *pattern = NULL;
+	const struct parameter parameters[] = { { "pattern", PARAMETER_STRING, &pattern }, { 0 } };
+	int r;
+
+	if (!call_get_parameters(call, parameters))
+		return 0;
+
+	/* A core type may have come or gone. */
+	if (memcmp(&service->tried_cpus, counters->cpus, sizeof(service->tried_cpus)) != 0)
+		service_forget_trials(service);
+	service->tried_cpus = *counters->cpus;
+
+	call_begin_reply(call);
+	json_begin_array(call->reply, "events");
+	r = catalog_foreach(counters->pmus, pattern, put_entry,
+			    &(struct listing){ service, call->reply });
+	json_end_array(call->reply);
+	call_end_reply(call);
+	return r;
+}
