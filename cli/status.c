@@ -40,6 +40,9 @@ static void add_facts(struct table *t, const struct cgperf_status *s)
 			 format_count(s->max_cgroups).text);
 	add_fact(t, "Clients", "%s", format_count(s->clients).text);
 	add_fact(t, "Event limit", "%s", format_count(s->max_events).text);
+	if (!s->has_health)
+		return;
+
 	add_fact(t, "Read errors", "%s%s", format_count(s->read_errors).text,
 		 s->read_errors > 0 ? " (impossible readings, which were dropped)" : "");
 	add_fact(t, "Overflows", "%s%s", format_count(s->overflows).text,

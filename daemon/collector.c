@@ -47,7 +47,8 @@ static void on_charge(struct charge *charge, void *userdata)
 		hooks_take_notices(c->hooks);
 
 	if (tree_charge(c->tracker->tree, charge) < 0)
-		log_warning("out of memory, so some counts of CPU %u are dropped", charge->cpu);
+		log_with(LOG_FIELDS(FIELD_CPU(charge->cpu)), LOG_WARNING, 0,
+			 "out of memory, so some counts of CPU %u are dropped", charge->cpu);
 }
 
 static void on_drained(unsigned cpu, const struct journal *journal, void *userdata)

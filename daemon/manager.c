@@ -40,8 +40,9 @@ static void announce(const struct collector *c)
 		if (item->counter->source != SOURCE_NONE)
 			buffer_printf(&line, "%s%s", n_counted++ > 0 ? ", " : "", item->name);
 		else if (!c->default_events || c->has_pmu)
-			log_warning("not counting %s: %s", item->name,
-				    item->counter->reason ?: "not supported");
+			log_with(LOG_FIELDS(FIELD_EVENT(item->name)), LOG_WARNING, 0,
+				 "not counting %s: %s", item->name,
+				 item->counter->reason ?: "not supported");
 	}
 	buffer_puts(&line, n_counted > 0 ? " on CPUs " : "what clients ask for on CPUs ");
 	cpuset_format(&c->counting, &line);

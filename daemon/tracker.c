@@ -27,9 +27,12 @@ static int on_added(struct cgroup *cgroup, void *userdata)
 		record_added(log, cgroup);
 
 	if (!cgroup->tracked && !t->told_of_full_table) {
-		log_warning("no room to track more cgroups of user %u, so their counts go to their "
-			    "ancestors; MaxCgroups= sets the limit",
-			    cgroup->creator);
+		log_with(
+			LOG_FIELDS(FIELD_USER(cgroup->creator), FIELD_CGROUP(cgroup->parent->path)),
+			LOG_WARNING, 0,
+			"no room to track more cgroups of user %u, so their counts go to their "
+			"ancestors; MaxCgroups= sets the limit",
+			cgroup->creator);
 		t->told_of_full_table = true;
 	}
 	return r;

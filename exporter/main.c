@@ -259,6 +259,7 @@ int main(int argc, char **argv)
 		.options.timeout_ns = DEFAULT_TIMEOUT_SECONDS * NSEC_PER_SEC,
 	};
 
+	log_setup_service();
 	if (parse_arguments(argc, argv, &args) < 0)
 		return EXIT_USAGE;
 	if (args.done)

@@ -229,6 +229,7 @@ struct cgperf_status {
 	uint64_t rescans;
 	uint64_t untracked_cgroups;
 	uint64_t max_cgroups;
+	bool has_health; /* False without privilege: read_errors to rescans are then unknown. */
 };
 
 CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);

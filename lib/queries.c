@@ -166,12 +166,13 @@ static void decode_status(struct decoder *d, json_object *reply, void *result)
 	s->clients = decode_u64(d, reply, "clients", REQUIRED);
 	s->events = decode_array(d, reply, "events", REQUIRED, decode_event, &s->n_events);
 	s->max_events = decode_u64(d, reply, "max_events", REQUIRED);
-	s->read_errors = decode_u64(d, reply, "read_errors", REQUIRED);
-	s->overflows = decode_u64(d, reply, "overflows", REQUIRED);
-	s->lost_notifications = decode_u64(d, reply, "lost_notifications", REQUIRED);
+	s->read_errors = decode_u64(d, reply, "read_errors", OPTIONAL);
+	s->overflows = decode_u64(d, reply, "overflows", OPTIONAL);
+	s->lost_notifications = decode_u64(d, reply, "lost_notifications", OPTIONAL);
 	s->untracked_cgroups = decode_u64(d, reply, "untracked_cgroups", REQUIRED);
 	s->max_cgroups = decode_u64(d, reply, "max_cgroups", REQUIRED);
-	s->rescans = decode_u64(d, reply, "rescans", REQUIRED);
+	s->rescans = decode_u64(d, reply, "rescans", OPTIONAL);
+	s->has_health = decode_member(d, reply, "rescans", json_type_int, OPTIONAL);
 }
 
 int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret)

@@ -200,9 +200,9 @@ static int add_all(int root_fd, struct tree *tree, uint64_t now)
 
 		/* One directory that its owner has locked must not hide the rest. */
 		if (r == -EACCES) {
-			log_warning(
-				"cannot list the cgroups below %s; CAP_DAC_READ_SEARCH is missing",
-				child->path);
+			log_with(LOG_FIELDS(FIELD_CGROUP(child->path)), LOG_WARNING, 0,
+				 "cannot list the cgroups below %s; CAP_DAC_READ_SEARCH is missing",
+				 child->path);
 			SUBTREE_FOREACH(unseen, child)
 				unseen->scan = parent->scan;
 			r = 0;
@@ -233,10 +233,11 @@ uid_t cgroupfs_owner(int root_fd, struct cgroup *cgroup, uint64_t not_before_ns)
 	_cleanup_(buffer_clear) struct buffer path = { 0 };
 	struct stat st;
 
-	if (cgroup->removed || !cgroup->parent || cgroup->owner_ns >= not_before_ns)
+	if (!cgroup->parent || cgroup->owner_ns >= not_before_ns)
 		return cgroup->owner;
 
 	cgroup->owner_ns = now_ns();
+	cgroup->owner = 0;
 	name_unescape(&path, cgroup->path + 1);
 	if (!path.failed && fstatat(root_fd, path.data, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
 	    st.st_ino == cgroup->id)

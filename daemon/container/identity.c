@@ -263,8 +263,8 @@ void identity_set_removed(struct identity *identity)
 		workload_set_removed(identity->workload);
 }
 
-void identity_describe_to(const struct identity *identity, enum audience audience,
-			  struct cgperf_cgroup *cgroup)
+void identity_describe(const struct identity *identity, enum audience audience,
+		       struct cgperf_cgroup *cgroup)
 {
 	cgroup->kind = identity->parent ? "cgroup" : "root";
 	cgroup->container = NULL;

@@ -47,13 +47,8 @@ enum audience {
 };
 
 /* Sets kind, container, pod and unit. They last until the event loop or namer_settle() runs. */
-void identity_describe_to(const struct identity *identity, enum audience audience,
-			  struct cgperf_cgroup *cgroup);
-
-static inline void identity_describe(const struct identity *identity, struct cgperf_cgroup *cgroup)
-{
-	identity_describe_to(identity, AUDIENCE_HOST, cgroup);
-}
+void identity_describe(const struct identity *identity, enum audience audience,
+		       struct cgperf_cgroup *cgroup);
 
 /*
  * How well a target that is no path names a cgroup. Only the best matches are candidates. A tenant

@@ -3,6 +3,7 @@
 #include "daemon/service/reading.h"
 #include "common/reading-json.h"
 #include "daemon/container/identity.h"
+#include "daemon/service/varlink.h"
 
 /* Room for one cgroup's counts on every CPU. */
 struct per_cpu {
@@ -99,7 +100,7 @@ static int put_cgroup(struct buffer *b, const struct reading *reading, struct cg
 		return -ENOMEM;
 
 	fill(counters, &reading->events, &sum);
-	identity_describe(cgroup->identity, &entry);
+	identity_describe(cgroup->identity, view_audience(&reading->view), &entry);
 	json_put_cgroup(b, reading->events.names, reading->events.n, &entry);
 	return 0;
 }
@@ -149,8 +150,11 @@ int json_put_reading(struct buffer *b, const struct reading *reading)
 
 	json_put_u64(b, "time_ns", reading->time_ns);
 	json_begin_array(b, "cgroups");
-	for (size_t i = 0; r >= 0 && i < reading->cgroups.n; i++)
+	for (size_t i = 0; r >= 0 && i < reading->cgroups.n; i++) {
 		r = put_cgroup(b, reading, reading->cgroups.items[i], &per_cpu);
+		if (reading->view.uid != 0 && b->size > MAX_USER_REPLY_SIZE)
+			r = -EMSGSIZE;
+	}
 	json_end_array(b);
 
 	if (reading->with_idle)

@@ -55,6 +55,7 @@ static void put_cgroup_counts(struct buffer *b, const struct view *view)
 	json_put_u64(b, "max_cgroups", view->tree->live.limit);
 }
 
+/* These rise with what anyone does, so they are only for the privileged. */
 static void put_health(struct buffer *b, const struct collector *c)
 {
 	uint64_t read_errors = 0, overflows = 0;
@@ -99,7 +100,8 @@ int method_status(struct call *call, struct client *client)
 	json_put_u64(b, "clients", varlink_server_n_connections(service->server, client->uid));
 	put_events(b, client);
 	json_put_u64(b, "max_events", MAX_EVENTS);
-	put_health(b, c);
+	if (client->uid == 0)
+		put_health(b, c);
 	call_end_reply(call);
 	return 0;
 }

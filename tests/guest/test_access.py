@@ -49,6 +49,8 @@ def test_user_sees_only_delegated_cgroups(guest):
     status = guest.json(f"{ALICE} cgperf status --json")
     assert (status["cgroups"], status["clients"]) == (2, 1)
     assert "minor-faults" not in str(status)
+    assert not {"read_errors", "overflows", "lost_notifications", "rescans"} & set(status)
+    assert "Rescans" not in guest.run(f"{ALICE} cgperf status").stdout
 
     denied = guest.run(f"{ALICE} cgperf stat -e cs -G users/alice -- true", check=False)
     assert denied.status == 1
@@ -69,6 +71,33 @@ def test_user_does_not_inherit_the_counts_of_a_path(guest):
     guest.run(f"cd {CGROUP}; chown 1001 slot; workload -c slot fault 1000; rmdir slot")
     assert read(guest, 1000)[0]["cgroups"] == []
     assert "no such cgroup" in read(guest, 1000, targets=["slot"])[0]["message"]
+
+
+def test_user_cannot_try_out_others_names(guest):
+    guest.daemon()
+    guest.cgroup("lxc.payload.secret", "lxc.payload.alice")
+    guest.run(f"cd {CGROUP}/lxc.payload.alice; chown 1000 .; {ALICE} mkdir -p lxc/secret lxc/guess")
+
+    def kinds(user):
+        [reply] = read(guest, user, targets=["lxc.payload.alice/lxc"], recursive=True)
+        return [cgroup["kind"] for cgroup in reply["cgroups"][1:]]
+
+    assert kinds(0) == ["container", "cgroup"]
+    assert kinds(1000) == ["container", "container"]
+    [cgroup] = read(guest, 1000, targets=["secret"])[0]["cgroups"]
+    assert cgroup["path"] == "/lxc.payload.alice/lxc/secret"
+
+    # What is taken back is gone at once.
+    guest.run(f"{ALICE} cgperf read; chown -R 0 {CGROUP}/lxc.payload.alice")
+    assert read(guest, 1000)[0]["cgroups"] == []
+
+
+@pytest.mark.slow
+def test_overlapping_targets_cannot_ask_for_any_size(guest):
+    guest.daemon()
+    guest.run(f"workload mkdirs a 1100; chown 1000 {CGROUP}/a")
+    assert read(guest, 1000, targets=["a"] * 256, recursive=True)[0]["limit"] == 16 << 20
+    assert read(guest, 0, targets=["a"] * 1000, recursive=True)[0]["limit"] == 1 << 20
 
 
 @pytest.mark.guest(exact=True)

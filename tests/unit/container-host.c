@@ -191,7 +191,7 @@ const char *host_describe(const char *path)
 {
 	struct cgperf_cgroup cgroup;
 
-	identity_describe(host_cgroup(path), &cgroup);
+	identity_describe(host_cgroup(path), AUDIENCE_HOST, &cgroup);
 	buffer_clear(&host.text);
 	buffer_puts(&host.text, cgroup.kind);
 	put_field("", cgroup.unit);

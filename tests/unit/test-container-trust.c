@@ -124,7 +124,7 @@ static void parent_that_is_gone_or_replaced_is_not_roots(void **state)
 	assert_int_equal(mkdir(host_cgroup_directory("/new"), 0755), 0);
 	assert_int_equal(identity_new(host_namer, host_cgroup("/"), 0, "/new", &stale), 0);
 	assert_int_equal(identity_new(host_namer, stale, 1, "/new/lxc.payload.a", &child), 0);
-	identity_describe(child, &cgroup);
+	identity_describe(child, AUDIENCE_HOST, &cgroup);
 	assert_string_equal(cgroup.kind, "cgroup");
 	identity_free(child);
 	identity_free(stale);
