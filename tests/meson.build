@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 
-# Every executable defined outside tests/unit and tests/host is put on the PATH of the guests.
+# Every executable defined outside unit/, fuzz/ and host/ is put on the PATH of the guests.
 subdir('events')
 subdir('unit')
+subdir('fuzz')
 subdir('workloads')

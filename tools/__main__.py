@@ -13,6 +13,7 @@ USAGE = """\
 usage: ./run [CGPERF-ARGS]               run cgperf against a private daemon on this machine
        ./run test [--all] [NAME...]      build, lint and test
        ./run lint [--fix] [FILE...]      lint only
+       ./run fuzz [NAME...]              fuzz the parsers, by default for ten minutes
        ./run bench [--json] [NAME...]    run the benchmarks
        ./run vm [OPTIONS] [SCRIPT]       run a shell script in a guest
 
@@ -22,6 +23,7 @@ Each installs the packages that it needs, and describes itself with --help.
 # Each of these has main(argv) -> exit status.
 COMMANDS = {
     "bench": "bench.__main__",
+    "fuzz": "tools.fuzz",
     "lint": "tools.lint",
     "test": "tools.suite",
     "vm": "tools.vm",

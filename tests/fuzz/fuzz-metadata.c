@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+
+/* The input is taken for each runtime's file in turn, and for the name of a kubelet's log. */
+
+#include "common/escape.h"
+#include "daemon/container/metadata.h"
+#include "tests/fuzz/fuzz.h"
+
+static void check_string(const char *text)
+{
+	_cleanup_(buffer_clear) struct buffer raw = { 0 }, escaped = { 0 };
+
+	if (!text)
+		return;
+	check(is_utf8(text));
+	name_unescape(&raw, text);
+	check(raw.size > 0 && raw.size <= METADATA_STRING_MAX);
+	name_escape(&escaped, raw.data);
+	check_same(escaped.data, text);
+}
+
+static void check_metadata(const struct metadata *m)
+{
+	check_string(m->name);
+	check_string(m->image);
+	check_string(m->pod);
+	check_string(m->pod_namespace);
+}
+
+static int on_container(const char *id, struct metadata *metadata, void *userdata)
+{
+	check(strlen(id) == CONTAINER_ID_LENGTH);
+	check_metadata(metadata);
+	return 0;
+}
+
+static void check_result(int r)
+{
+	check(r == 0 || r == -EBADMSG || r == -E2BIG);
+}
+
+/* The parser gets the text in pieces, and where they are cut must not matter. */
+static void check_parser(metadata_parser parse, const char *text, size_t size)
+{
+	_cleanup_(metadata_clear) struct metadata m = { 0 }, shifted = { 0 };
+	_cleanup_(buffer_clear) struct buffer padded = { 0 };
+	int r = parse(text, size, &m);
+
+	check_result(r);
+	check_metadata(&m);
+	if (r < 0 || !strchr(text, '{') || memchr(text, '\0', size))
+		return;
+
+	buffer_printf(&padded, "%*s%s", (int)(511 - size * 7919 % 509 % size), "", text);
+	r = parse(padded.data, padded.size, &shifted);
+	if (r == -E2BIG)
+		return;
+	check(r == 0);
+	check_same(m.name, shifted.name);
+	check_same(m.image, shifted.image);
+	check_same(m.pod, shifted.pod);
+	check_same(m.pod_namespace, shifted.pod_namespace);
+}
+
+void fuzz_one(const char *data, size_t size)
+{
+	/* Without the NUL, so that reading past the end shows. */
+	_cleanup_free_ char *bare = memcpy(malloc(size + !size), data, size);
+
+	check_parser(metadata_parse_docker, data, size);
+	check_parser(metadata_parse_containerd, data, size);
+	check_parser(metadata_parse_crio, data, size);
+	check_result(metadata_parse_podman(bare, size, on_container, NULL));
+	check(metadata_parse_log_name(data, on_container, NULL) == 0);
+}

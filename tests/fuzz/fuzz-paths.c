@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Each line of the input is a cgroup to make, after "+" one to give to a user, after "-" one to
+ * remove, and after "?" only a target.
+ */
+
+#include <json.h>
+
+#include "common/escape.h"
+#include "common/json-writer.h"
+#include "daemon/service/target.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/world.h"
+
+#define USER 1000
+#define MAX_LINES 16
+#define MAX_CGROUPS 64
+
+static sd_event *loop;
+
+void fuzz_setup(void)
+{
+	check(sd_event_new(&loop) >= 0);
+}
+
+static void check_escapes(const char *raw)
+{
+	_cleanup_(buffer_clear) struct buffer name = { 0 }, back = { 0 }, line = { 0 },
+					      json = { 0 };
+	struct json_object *parsed;
+
+	name_escape(&name, raw);
+	check(is_utf8(name.data));
+	check(utf8_is_valid(raw) == is_utf8(raw));
+	name_unescape(&back, name.data);
+	check_same(back.data, raw);
+
+	terminal_escape(&line, raw);
+	check(!*raw || is_one_line(line.data));
+
+	json_put_string(&json, NULL, name.data);
+	check(is_one_line(json.data));
+	parsed = json_tokener_parse(json.data);
+	check_same(json_object_get_string(parsed), name.data);
+	json_object_put(parsed);
+}
+
+static bool is_users(const struct view *view, struct cgroup *cgroup)
+{
+	return view_top_of(&(struct view){ view->tree, view->root_fd, "", USER }, cgroup);
+}
+
+/* Whether the target may mean the cgroup, which may be NULL. */
+static bool resolves_to(const struct view *view, const char *target, const struct cgroup *cgroup)
+{
+	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
+	bool found = false;
+
+	check(target_resolve(view, target, &matches) == 0);
+	for (size_t i = 0; i < matches.n; i++) {
+		check(view->uid == 0 || is_users(view, matches.items[i]));
+		found |= matches.items[i] == cgroup;
+	}
+	return found;
+}
+
+static void check_name(const struct cgroup *cgroup, const char *name)
+{
+	if (!name)
+		return;
+	check(*name && is_utf8(name));
+	check(identity_match(cgroup->identity, AUDIENCE_HOST, name) != MATCH_NONE);
+}
+
+static void check_cgroup(const struct view *view, struct cgroup *cgroup)
+{
+	struct cgperf_cgroup entry;
+
+	check(is_utf8(cgroup->path));
+	check(resolves_to(view, cgroup->path, cgroup) == !cgroup->newer);
+
+	identity_describe(cgroup->identity, AUDIENCE_HOST, &entry);
+	check(streq(entry.kind, "container") == (entry.container != NULL));
+	check(streq(entry.kind, "pod") == (entry.pod != NULL));
+	check(streq(entry.kind, "unit") == (entry.unit != NULL));
+	check_name(cgroup, entry.unit);
+	if (entry.container) {
+		check_name(cgroup, entry.container->id);
+		check_name(cgroup, entry.container->name);
+	}
+	if (entry.pod)
+		check_name(cgroup, entry.pod->uid);
+
+	/* A user cannot pass for one of the host's units. */
+	check(!entry.unit || cgroup->creator == 0);
+}
+
+static size_t count_slashes(const char *s)
+{
+	size_t n = 0;
+
+	for (; (s = strchr(s, '/')); s++)
+		n++;
+	return n;
+}
+
+void fuzz_one(const char *data, size_t size)
+{
+	_cleanup_(world_clear) struct tracker world;
+	_cleanup_free_ char *copy = strdup(data);
+	struct view root, user;
+	char *line, *rest = copy;
+
+	check_escapes(data);
+
+	world_init(&world, loop);
+	root = user = (struct view){ world.tree, world.root_fd, world.root, 0 };
+	user.uid = USER;
+
+	for (size_t n = 0; n < MAX_LINES && (line = strsep(&rest, "\n")); n++) {
+		int verb = *line && strchr("+-?", *line) ? *line++ : 0;
+		struct cgroup *cgroup = NULL;
+
+		if (verb != '?' && world_next_id + count_slashes(line) < MAX_CGROUPS)
+			cgroup = world_mkdir(&world, line, verb == '+' ? USER : WORLD_SAME_OWNER);
+		if (verb == '-' && cgroup && cgroup->parent)
+			tree_remove(world.tree, cgroup, 0);
+		resolves_to(&root, line, NULL);
+		resolves_to(&user, line, NULL);
+	}
+
+	SUBTREE_FOREACH(cgroup, world.tree->root)
+		check_cgroup(&root, cgroup);
+}

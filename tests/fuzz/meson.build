@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: MIT
+
+# libFuzzer needs coverage in every object, which the sanitizer build of tools/build.py has.
+if '-fsanitize=fuzzer-no-link' not in get_option('c_args') or not cmocka.found()
+  subdir_done()
+endif
+
+fuzz_machines = declare_dependency(
+  sources: files('machines.c'),
+  dependencies: [cmocka, daemon_event, event_fixtures],
+)
+
+fuzz_world = declare_dependency(
+  sources: files('world.c'),
+  dependencies: [daemon_service, daemon_state],
+  link_args: '-Wl,--wrap=fstatat64,--wrap=pool_ask',
+)
+
+collector_without_kernel = declare_dependency(
+  sources: files('../../daemon/collector.c', '../../daemon/tracker.c'),
+  link_args: [
+    '-Wl,--wrap=hooks_have_read_value,--wrap=hooks_journal,--wrap=hooks_lost_notices',
+    '-Wl,--wrap=hooks_take_notices,--wrap=perf_try_event,--wrap=perf_try_group,--wrap=uncore_open',
+    '-Wl,--wrap=peer_identify,--wrap=throttle_charge',
+  ],
+)
+
+# NAME builds fuzz-NAME.c, which starts from seeds/NAME/ and dictionaries/NAME.
+fuzz_targets = {
+  'config': [daemon_config, fuzz_machines],
+  'events': [fuzz_machines],
+  'metadata': [daemon_container],
+  'paths': [fuzz_world],
+  'scrape': [exposition],
+  'varlink': [collector_without_kernel, fuzz_machines, fuzz_world],
+}
+
+fuzz_main = static_library('fuzz', 'fuzz.c', dependencies: common)
+
+foreach name, dependencies : fuzz_targets
+  executable(
+    'fuzz-' + name,
+    'fuzz-@0@.c'.format(name),
+    dependencies: [common, dependencies],
+    link_whole: fuzz_main,
+    link_args: '-fsanitize=fuzzer',
+  )
+endforeach
