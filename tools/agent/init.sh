@@ -29,5 +29,8 @@ for module in /modules/*.ko; do
 done
 rm -rf /modules
 
+# The first program to want random numbers spins for a second to get them. A saved guest has them.
+head -c1 /dev/random >/dev/null
+
 cd /tmp
 exec guest-agent
