@@ -14,6 +14,9 @@
 
 #define INDEX_PROBES 4
 
+#define usually(condition) __builtin_expect(!!(condition), 1)
+#define rarely(condition) __builtin_expect(!!(condition), 0)
+
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* Set before loading, so that the verifier drops the paths that this kernel would refuse. */
@@ -56,6 +59,11 @@ static __always_inline void wake_daemon(enum notice_type why)
 	send((struct notice *)&type, sizeof(type));
 }
 
+static __always_inline struct plan *active_plan(struct journal *j)
+{
+	return &j->plans[j->active_plan & 1];
+}
+
 static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
 {
 	return task->cgroups->dfl_cgrp;
@@ -78,11 +86,11 @@ static __always_inline bool is_cgroup2(struct cgroup *cgroup)
  * Returns the row's offset in j->words. `task` is the one that ran, if known. It may have been
  * moved away from the owner since.
  */
-static __always_inline __u64 append_row(struct journal *j, const struct plan *plan,
-					__u64 *index_entry, struct task_struct *task)
+static __always_inline __u64 append_row(struct journal *j, __u64 *index_entry,
+					struct task_struct *task)
 {
 	__u64 tail = *(volatile __u64 *)&j->tail;
-	__u64 head = j->head + plan->row_words;
+	__u64 head = j->head + active_plan(j)->row_words;
 	__u64 row = j->head & (queue_words - 1);
 
 	if (head - tail > queue_words) {
@@ -106,61 +114,87 @@ static __always_inline __u64 append_row(struct journal *j, const struct plan *pl
 	return row;
 }
 
+static __always_inline __u64 index_of(__u64 owner)
+{
+	return owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
+}
+
 /*
  * The index is only a cache. An owner that is pushed out of it gets a second row, and the daemon
  * adds both.
  */
-static __always_inline __u64 owners_row(struct journal *j, const struct plan *plan,
-					struct task_struct *task)
+static __noinline __u64 find_row(struct journal *j, struct task_struct *task)
 {
-	__u64 hash = j->owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
 	__u64 *entry;
 
 #pragma unroll
 	for (int probe = 0; probe < INDEX_PROBES; probe++) {
 		__u64 row;
 
-		entry = &j->index[hash ^ probe];
+		entry = &j->index[index_of(j->owner) ^ probe];
 		if (*entry < j->sealed)
 			break;
 		row = *entry & (queue_words - 1);
 		if (j->words[row + COLUMN_OWNER] == j->owner)
 			return row;
 	}
-	return append_row(j, plan, entry, task);
+	return append_row(j, entry, task);
 }
 
-/*
- * A negative reading is an error, a negative baseline was one, and a negative difference is a
- * counter that went backwards. All are dropped, and counting goes on from the new reading.
- */
-static __always_inline void advance(struct journal *j, __u64 *sum, __u64 *baseline, __u64 reading)
+/* Counting goes on from the next good reading. */
+static __noinline void drop_reading(struct journal *j, struct step *step, __s64 reading)
 {
-	__u64 gain = reading - *baseline;
-
-	if ((__s64)(reading | *baseline | gain) >= 0)
-		*sum += gain;
-	else if (*baseline != NO_BASELINE)
+	if (reading < 0 || step->baseline != NO_BASELINE)
 		j->read_errors++;
-	*baseline = reading;
+	step->baseline = reading < 0 ? NO_BASELINE : reading;
 }
 
-static __always_inline void take_step(struct journal *j, const struct step *step, __u64 *row)
+/* value.enabled goes unused: the kernel has a history of getting it wrong. */
+static __always_inline __s64 read_timed(struct journal *j, __u32 key)
 {
-	struct baseline *baseline = &j->baselines[step->key % PERF_SLOTS];
-	__u64 *sum = &row[step->column % MAX_ROW_WORDS];
 	struct bpf_perf_event_value value;
 
-	if (!have_read_value || step->kind != STEP_TIMED) {
-		advance(j, sum, &baseline->count, bpf_perf_event_read(&perf_events, step->key));
-		return;
-	}
-
-	/* value.enabled goes unused: the kernel has a history of getting it wrong. */
-	if (bpf_perf_event_read_value(&perf_events, step->key, &value, sizeof(value)) != 0)
+	if (!have_read_value ||
+	    bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)
 		value.counter = value.running = ~0ULL;
-	advance(j, &sum[0], &baseline->count, value.counter);
-	advance(j, &sum[1], &baseline->running, value.running);
+	j->running = value.running;
+	return (__s64)value.counter;
+}
+
+/* Returns whether more steps follow. Unless `migrated`, no task has come from another CPU. */
+static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *sums,
+				       __u64 migrated)
+{
+	/* Or the compiler works these addresses out again after every call. */
+	barrier_var(steps);
+	barrier_var(sums);
+
+#pragma unroll
+	for (int i = 0; i < STEPS_PER_BATCH; i++) {
+		__u64 kind = steps[i].kind;
+		__s64 reading, gain;
+
+		if (usually(kind == STEP_COUNT) || (kind == STEP_MIGRATIONS && migrated))
+			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
+		else if (kind == STEP_END)
+			return false;
+		else if (kind == STEP_TIMED)
+			reading = read_timed(j, steps[i].key);
+		else if (kind == STEP_RUNNING)
+			reading = (__s64)j->running;
+		else
+			continue;
+
+		/* An error, a missing baseline or a counter that went back makes this negative. */
+		gain = reading - (__s64)steps[i].baseline;
+		if (usually(gain >= 0)) {
+			sums[i] += gain;
+			steps[i].baseline = reading;
+		} else {
+			drop_reading(j, &steps[i], reading);
+		}
+	}
+	return true;
 }
 
 /* In assembly, or the compiler may check one copy of the value and use another. */
@@ -171,46 +205,86 @@ static __always_inline __u64 at_most(__u64 value, __u64 limit)
 }
 
 /*
- * The verifier follows every turn of a loop, but checks a global function only once. So the steps
- * are taken in batches, which makes the programs load ten times faster. Returns whether more
- * follow.
+ * The verifier follows every turn of a loop, but checks a global function only once. That makes the
+ * programs load ten times faster, at the price of finding the journal again.
  */
-__noinline int take_steps(__u32 cpu, __u64 first, __u64 row_offset)
+__noinline int take_batch_at(__u32 cpu, __u64 first, __u64 row)
 {
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
-	const struct step *steps;
-	__u64 *row;
 
-	if (!j)
-		return false;
+	first = at_most(first, MAX_STEPS - STEPS_PER_BATCH);
+	row = at_most(row, OVERFLOW_ROW(queue_words, 1));
+	return j && take_batch(j, &active_plan(j)->steps[first],
+			       &j->words[row + COLUMN_FIRST_STEP + first], true);
+}
 
-	steps = &j->plans[j->active_plan & 1].steps[at_most(first, MAX_STEPS - STEPS_PER_BATCH)];
-	row = &j->words[at_most(row_offset, OVERFLOW_ROW(queue_words, 1))];
+static __noinline void take_batches(__u64 first, __u64 row)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
 
-	for (int i = 0; i < STEPS_PER_BATCH; i++) {
-		if (steps[i].kind == STEP_END)
-			return false;
-		take_step(j, &steps[i], row);
-	}
-	return true;
+	while (first < MAX_STEPS && take_batch_at(cpu, first, row))
+		first += STEPS_PER_BATCH;
 }
 
 /* Adds all that happened on this CPU since the last charge to the owner's row. */
-static __always_inline void charge(struct journal *j, __u32 cpu, struct task_struct *task)
+static __always_inline void charge(struct journal *j)
 {
-	const struct plan *plan = &j->plans[j->active_plan & 1];
-	__u64 row, switches = j->switches;
+	if (active_plan(j)->generation == j->generation) {
+		__u64 row = find_row(j, NULL);
 
+		j->words[row + COLUMN_SWITCHES] += j->switches;
+		take_batches(0, row);
+	}
 	j->switches = 0;
-	if (plan->generation != j->generation)
+}
+
+/*
+ * Not 0 if the task comes from another CPU, which the kernel counts just after the scheduler hook.
+ * BPF_CORE_READ_BITFIELD() would take twice the instructions.
+ */
+static __always_inline __u64 has_migrated(struct task_struct *task)
+{
+	const __u32 *word;
+
+	if (!bpf_core_field_exists(task->sched_migrated) ||
+	    bpf_core_field_size(task->sched_migrated) != sizeof(*word))
+		return true;
+
+	word = (void *)task + __CORE_RELO(task, sched_migrated, BYTE_OFFSET);
+	return (__u64)*word << __CORE_RELO(task, sched_migrated, LSHIFT_U64) >> 63;
+}
+
+/*
+ * charge(), for the scheduler. It has the first try of the index and the first batch in line, and
+ * does all else before the reads, which leaves the registers to them.
+ */
+static __always_inline void hand_over(struct journal *j, struct task_struct *prev,
+				      struct task_struct *next, __u64 owner)
+{
+	__u64 position = j->index[index_of(j->owner)], row = position & (queue_words - 1);
+	__u64 *words = &j->words[row], migrated;
+	struct plan *plan = active_plan(j);
+
+	if (rarely(plan->generation != j->generation)) {
+		j->switches = 0;
+		j->owner = owner;
 		return;
+	}
 
-	row = owners_row(j, plan, task);
-	j->words[row + COLUMN_SWITCHES] += switches;
+	if (rarely(position < j->sealed || words[COLUMN_OWNER] != j->owner)) {
+		row = find_row(j, prev);
+		words = &j->words[row];
+	}
+	words[COLUMN_SWITCHES] += j->switches;
 
-	for (__u64 first = 0; first < MAX_STEPS; first += STEPS_PER_BATCH)
-		if (!take_steps(cpu, first, row))
-			break;
+	/* Only the owner's first task is asked. Any later one may have migrated. */
+	migrated = j->migrated + j->switches - 1;
+	j->migrated = has_migrated(next);
+	j->switches = 0;
+	j->owner = owner;
+
+	if (take_batch(j, plan->steps, &words[COLUMN_FIRST_STEP], migrated))
+		take_batches(STEPS_PER_BATCH, row);
 }
 
 SEC("tp_btf/sched_switch")
@@ -218,24 +292,51 @@ int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
-	__u64 owner = next->pid == 0 ? OWNER_IDLE : cgroup_of(next)->kn->id;
+	struct css_set *css_set = next->cgroups;
+	__u64 owner;
 
 	if (!j || j->tag != tag)
 		return 0;
 
 	j->switches++;
-	if (owner != j->owner) {
-		charge(j, cpu, prev);
-		j->owner = owner;
+	if ((__u64)css_set == j->css_set)
+		return 0;
+
+	owner = css_set->dfl_cgrp->kn->id;
+	j->css_set = (__u64)css_set;
+	if (owner == OWNER_ROOT) {
+		/* The idle task may share it. */
+		j->css_set = 0;
+		if (next->pid == 0)
+			owner = OWNER_IDLE;
 	}
+
+	if (owner != j->owner)
+		hand_over(j, prev, next, owner);
 	return 0;
+}
+
+/* The events that stay go on from their last readings, so that nothing falls between two plans. */
+static __always_inline void swap_plans(struct journal *j)
+{
+	const struct step *old = active_plan(j)->steps;
+	struct step *step = j->plans[~j->active_plan & 1].steps;
+
+	for (int i = 0; i < MAX_STEPS && step->kind != STEP_END; i++, step++) {
+		__u64 previous = step->previous;
+
+		barrier_var(previous);
+		if (previous < MAX_STEPS)
+			step->baseline = old[previous].baseline;
+	}
+	j->active_plan ^= 1;
 }
 
 /*
  * Charges the owner, and takes the owner afresh from the running task. The scheduler cannot break
  * in here, but an interrupt can, with another of the callers below.
  */
-static __always_inline enum flush_result settle(bool seal, bool swap_plans)
+static __always_inline enum flush_result settle(bool seal, bool swap)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
@@ -245,7 +346,8 @@ static __always_inline enum flush_result settle(bool seal, bool swap_plans)
 	j->busy = true;
 	barrier();
 
-	charge(j, cpu, NULL);
+	charge(j);
+	j->css_set = 0;
 	j->owner =
 		(__u32)bpf_get_current_pid_tgid() == 0 ? OWNER_IDLE : bpf_get_current_cgroup_id();
 	if (seal) {
@@ -253,10 +355,10 @@ static __always_inline enum flush_result settle(bool seal, bool swap_plans)
 		j->sealed_plan = j->active_plan;
 		j->n_seals++;
 	}
-	if (swap_plans) {
-		/* This charge gives the new plan's events their baselines. */
-		j->active_plan ^= 1;
-		charge(j, cpu, NULL);
+	if (swap) {
+		swap_plans(j);
+		/* This gives the new events their baselines. */
+		charge(j);
 	}
 
 	barrier();

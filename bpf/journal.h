@@ -5,26 +5,23 @@
 
 #include <linux/types.h>
 
-/* Owners that are no cgroup. The root's id is 1. */
+/* An owner is a cgroup's id, or one of the first two. */
 #define OWNER_IDLE 0ULL
 #define OWNER_LOST (~0ULL)
+#define OWNER_ROOT 1ULL
 
 /* Events that one CPU reads, besides its clock. */
 #define MAX_CPU_EVENTS 128
 
-/*
- * Without bpf_perf_event_read_value, every event may have a sibling that gives its running time.
- * One more batch has room for the clock and the end.
- */
+/* Every event may need a step for its running time. One more batch holds the clock and the end. */
 #define STEPS_PER_BATCH 8
 #define MAX_STEPS (2 * MAX_CPU_EVENTS + STEPS_PER_BATCH)
 
-/* Powers of two, since a mask is the cheapest bound to prove. */
-#define MAX_ROW_WORDS 512
 #define PERF_SLOTS 1024 /* Holds the old plan's events and the new one's at once. */
 #define INDEX_BITS 11
+#define CACHE_LINE 64
 
-/* A row is an array of 64-bit words: these, and then one or two for each step of the plan. */
+/* A row is an array of 64-bit words: these, and then one for each step of the plan. */
 enum row_column {
 	COLUMN_OWNER,
 	COLUMN_PARENT, /* The owner's parent, in case the daemon never learns of the owner; or 0. */
@@ -32,17 +29,25 @@ enum row_column {
 	COLUMN_FIRST_STEP,
 };
 
+#define MAX_ROW_WORDS (COLUMN_FIRST_STEP + MAX_STEPS)
+
 enum step_kind {
 	STEP_END,
 	STEP_COUNT,
-	STEP_TIMED, /* Its running time goes into the next column. */
+	STEP_MIGRATIONS, /* A count that grows only when a task arrives from another CPU. */
+	STEP_TIMED,      /* A count that is read together with its running time. */
+	STEP_RUNNING,    /* That time. It follows the timed step. */
 };
 
-/* Read one perf event, and add what it gained to a column. */
+/* The baseline where there has been no good reading. Any reading is less. */
+#define NO_BASELINE (1ULL << 62)
+
+/* Take one reading, and add what it gained to the step's column. */
 struct step {
 	__u32 key; /* In perf_events: cpu * PERF_SLOTS + slot. */
-	__u16 column;
 	__u16 kind;
+	__u16 previous; /* The same step in the plan before, or MAX_STEPS. */
+	__u64 baseline;
 };
 
 /* Where one event is in a row. Only the daemon looks at these. */
@@ -50,23 +55,16 @@ struct field {
 	__u16 slot;           /* In the ledgers. */
 	__u16 count_column;   /* 0 if the event does not exist on this CPU. */
 	__u16 running_column; /* 0 if the event cannot be multiplexed. */
+	__u16 is_pulse;       /* It counts whenever the CPU works, unless the PMU has stopped. */
 };
 
 struct plan {
 	__u32 generation; /* The plan is void unless this is the journal's. */
 	__u32 row_words;
+	__u64 n_fields;
 	struct step steps[MAX_STEPS];
-	__u32 n_fields;
 	struct field fields[MAX_CPU_EVENTS];
-};
-
-/* The baseline of an event that has not been read yet. */
-#define NO_BASELINE (1ULL << 63)
-
-struct baseline {
-	__u64 count;
-	__u64 running;
-};
+} __attribute__((aligned(CACHE_LINE)));
 
 /*
  * One CPU's counts since the daemon last looked: a queue with a row for each owner that ran.
@@ -78,25 +76,28 @@ struct baseline {
  * Only the CPU itself writes here, except for the fields marked as the daemon's.
  */
 struct journal {
+	/* The first cache line has all that an ordinary switch needs. */
 	__u64 owner;    /* Whose task is running. */
+	__u64 css_set;  /* The address of one whose tasks are all the owner's, or 0. */
 	__u64 switches; /* Since the last charge. */
-	__u64 head;
+	__u64 migrated; /* The owner's first task came from another CPU. */
+	__u64 running;  /* Passes from a timed step to the next. */
 	__u64 sealed;
-	__u64 tail;       /* The daemon's. */
+	__u32 tag; /* The daemon's. It says whose scheduler hook counts, while two are attached. */
 	__u32 generation; /* Changes when hotplug kills the CPU's perf events. */
-	__u32 n_seals;    /* Its lowest bit selects one of the two overflow rows. */
 	__u32 active_plan;
 	__u32 busy;
-	__u32 tag; /* The daemon's. It says whose scheduler hook counts, while two are attached. */
 
+	__u64 head;
+	__u64 tail;          /* The daemon's. */
+	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
 	__u64 read_errors;
+	__u64 overflows;
+	__u32 n_seals;     /* Its lowest bit selects one of the two overflow rows. */
 	__u32 sealed_plan; /* The plan that the sealed rows follow. */
 	__u32 n_slots;     /* The daemon's. No perf event of this CPU has a higher slot. */
-	__u64 overflows;
-	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
 
-	struct plan plans[2]; /* The one that is not active is the daemon's. */
-	struct baseline baselines[PERF_SLOTS];
+	struct plan plans[2];         /* The one that is not active is the daemon's. */
 	__u64 index[1 << INDEX_BITS]; /* Row positions by owner. Those before `sealed` are free. */
 
 	/*
@@ -106,8 +107,7 @@ struct journal {
 	__u64 words[];
 };
 
-/* The last word is there for the verifier, which allows for a timed step in the last column. */
-#define JOURNAL_WORDS(queue_words) ((queue_words) + 3ULL * MAX_ROW_WORDS + 1)
+#define JOURNAL_WORDS(queue_words) ((queue_words) + 3ULL * MAX_ROW_WORDS)
 #define OVERFLOW_ROW(queue_words, n_seals) \
 	((queue_words) + (1ULL + ((n_seals) & 1)) * MAX_ROW_WORDS)
 

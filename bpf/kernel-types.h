@@ -40,6 +40,7 @@ struct signal_struct {
 
 struct task_struct {
 	int pid;
+	unsigned sched_migrated : 1;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 };

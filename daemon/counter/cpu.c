@@ -53,6 +53,16 @@ bool cpu_needs_sync(const struct cpu *cpu)
 	return cpu->incomplete || cpu->generation != current_generation(cpu);
 }
 
+static struct plan *active_plan(struct cpu *cpu)
+{
+	return &cpu->drain.journal->plans[cpu->drain.journal->active_plan & 1];
+}
+
+static struct plan *spare_plan(struct cpu *cpu)
+{
+	return &cpu->drain.journal->plans[~cpu->drain.journal->active_plan & 1];
+}
+
 static void drain(struct cpu *cpu)
 {
 	const struct journal *j = cpu->drain.journal;
@@ -72,8 +82,7 @@ static void drain(struct cpu *cpu)
 
 int cpu_resume(struct cpu *cpu, bool drained)
 {
-	const struct journal *j = cpu->drain.journal;
-	const struct plan *active = &j->plans[j->active_plan & 1];
+	const struct plan *active = active_plan(cpu);
 
 	if (drained)
 		drain_discard(&cpu->drain);
@@ -132,13 +141,6 @@ int cpu_collect(struct cpu *cpu, bool wake)
 	return MIN(r, 0);
 }
 
-static struct plan *spare_plan(struct cpu *cpu)
-{
-	struct journal *j = cpu->drain.journal;
-
-	return &j->plans[!(j->active_plan & 1)];
-}
-
 void cpu_stop(struct cpu *cpu)
 {
 	if (!cpu->counting)
@@ -157,7 +159,9 @@ int cpu_sync(struct cpu *cpu, const struct counters *set)
 	int r;
 
 	close_if_dead(cpu);
-	if (!cpu->counting)
+	if (cpu->counting)
+		d.before = active_plan(cpu);
+	else
 		cpu->generation = generation;
 
 	r = plan_draw_up(&d, &cpu->groups, set);
@@ -173,7 +177,7 @@ int cpu_sync(struct cpu *cpu, const struct counters *set)
 		r = d.error;
 	} else if (r < 0 && r != -ENODEV) {
 		/* The old plan stays, but its slots may go to other events before the next try. */
-		cpu->drain.journal->plans[cpu->drain.journal->active_plan & 1].n_fields = 0;
+		active_plan(cpu)->n_fields = 0;
 	}
 
 	cpu->incomplete = r < 0 && r != -ENODEV;

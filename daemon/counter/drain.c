@@ -2,7 +2,43 @@
 
 #include "daemon/counter/drain.h"
 
-static struct sample read_field(const struct field *field, bool always_on, const __u64 *row)
+/* No CPU does this much work without a cycle. */
+#define LONGEST_WITHOUT_PULSE_NS (100 * NSEC_PER_USEC)
+
+/* When a hardware event was counting. */
+enum presence {
+	PMU_AT_TIMES, /* For as long as its running column says. */
+	PMU_ALWAYS,
+	PMU_STOPPED,
+};
+
+static const __u64 *row_at(const struct drain *d, __u64 position)
+{
+	return &d->journal->words[position & (d->queue_words - 1)];
+}
+
+/*
+ * A kernel with the fault pmu-left-disabled, or a hypervisor, can stop the counters while perf
+ * goes on reporting that they run.
+ */
+static bool pmu_has_stopped(const struct drain *d, const struct plan *plan)
+{
+	const struct journal *j = d->journal;
+	uint64_t running_ns = 0;
+
+	for (const struct field *f = plan->fields; f < plan->fields + plan->n_fields; f++)
+		for (__u64 at = j->tail; f->is_pulse && at < j->sealed; at += plan->row_words) {
+			const __u64 *row = row_at(d, at);
+
+			if (row[f->count_column] > 0)
+				return false;
+			if (row[COLUMN_OWNER] != OWNER_IDLE)
+				running_ns += row[f->running_column];
+		}
+	return running_ns > LONGEST_WITHOUT_PULSE_NS;
+}
+
+static struct sample read_field(const struct field *field, enum presence presence, const __u64 *row)
 {
 	struct sample sample = {
 		.slot = field->slot,
@@ -10,19 +46,19 @@ static struct sample read_field(const struct field *field, bool always_on, const
 		.tally.enabled_ns = row[COLUMN_CLOCK],
 	};
 
-	if (field->count_column == 0)
+	if (field->count_column == 0 || (sample.multiplexed && presence == PMU_STOPPED))
 		return sample;
 
 	sample.tally.raw = row[field->count_column];
 	sample.tally.running_ns = row[COLUMN_CLOCK];
 
 	/* The two clocks are read a moment apart, so the running time can be a little ahead. */
-	if (sample.multiplexed && !always_on)
+	if (sample.multiplexed && presence != PMU_ALWAYS)
 		sample.tally.running_ns = MIN(row[field->running_column], row[COLUMN_CLOCK]);
 	return sample;
 }
 
-static void drain_row(const struct drain *d, const struct plan *plan, const bool *always_on,
+static void drain_row(const struct drain *d, const struct plan *plan, const enum presence *presence,
 		      const __u64 *row)
 {
 	struct sample samples[MAX_CPU_EVENTS];
@@ -35,7 +71,7 @@ static void drain_row(const struct drain *d, const struct plan *plan, const bool
 	};
 
 	for (size_t i = 0; i < plan->n_fields; i++)
-		samples[i] = read_field(&plan->fields[i], always_on[i], row);
+		samples[i] = read_field(&plan->fields[i], presence[i], row);
 	if (charge.n_samples > 0)
 		d->sink.charge(&charge, d->sink.userdata);
 }
@@ -49,11 +85,16 @@ void drain_sealed(const struct drain *d, const bool *always_on)
 {
 	const struct journal *j = d->journal;
 	const struct plan *plan = &j->plans[j->sealed_plan & 1];
+	bool stopped = pmu_has_stopped(d, plan);
+	enum presence presence[MAX_CPU_EVENTS];
+
+	for (size_t i = 0; i < plan->n_fields; i++)
+		presence[i] = stopped ? PMU_STOPPED : always_on[i] ? PMU_ALWAYS : PMU_AT_TIMES;
 
 	for (__u64 position = j->tail; position < j->sealed; position += plan->row_words)
-		drain_row(d, plan, always_on, &j->words[position & (d->queue_words - 1)]);
+		drain_row(d, plan, presence, row_at(d, position));
 	if (sealed_overflow_row(d)[COLUMN_OWNER] == OWNER_LOST)
-		drain_row(d, plan, always_on, sealed_overflow_row(d));
+		drain_row(d, plan, presence, sealed_overflow_row(d));
 
 	d->sink.drained(d->cpu, j, d->sink.userdata);
 	drain_discard(d);

@@ -93,6 +93,8 @@ int cpu_groups_inherit(struct cpu_groups *groups, const struct plan *active)
 	group->number = UINT_MAX;
 	group->members[0].fd = -1;
 	for (const struct step *step = active->steps; step->kind != STEP_END; step++) {
+		if (step->kind == STEP_RUNNING)
+			continue;
 		group->members[group->n_members].fd = -1;
 		group->members[group->n_members++].slot = step->key % PERF_SLOTS;
 		groups->slot_taken[step->key % PERF_SLOTS] = true;

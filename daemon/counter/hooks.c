@@ -14,14 +14,12 @@
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
 /* The journals' queues share this much, within bounds for each. */
-#define QUEUE_BUDGET (32U << 20)
+#define QUEUE_BUDGET (16U << 20)
 #define MIN_QUEUE_SIZE (128U << 10)
 #define MAX_QUEUE_SIZE (1U << 20)
 
 /* Holds the creation and the removal of some 8,000 containers. */
 #define NOTICES_SIZE (1U << 20)
-
-#define CACHE_LINE 64U
 
 struct hooks {
 	struct cgperf_bpf *bpf;
@@ -314,7 +312,6 @@ int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd)
 		return bpf_map_delete_elem(map, &key);
 
 	j->n_slots = MAX(j->n_slots, slot + 1);
-	j->baselines[slot] = (struct baseline){ NO_BASELINE, NO_BASELINE };
 	return bpf_map_update_elem(map, &key, &fd, BPF_ANY);
 }
 

@@ -6,32 +6,53 @@
 #include "daemon/counter/plan.h"
 
 static_assert(MAX_EVENTS <= MAX_CPU_EVENTS, "a plan must hold every event");
-static_assert(COLUMN_FIRST_STEP + MAX_STEPS <= MAX_ROW_WORDS, "a row must hold every step");
 
-/* Returns the step's first column. */
-static unsigned add_step(struct draft *d, const struct cpu_groups *groups, unsigned slot,
-			 bool timed)
+static uint16_t find_step(const struct plan *plan, uint32_t key, enum step_kind kind)
 {
-	unsigned column = d->plan->row_words;
+	for (uint16_t i = 0; plan && plan->steps[i].kind != STEP_END; i++)
+		if (plan->steps[i].key == key && plan->steps[i].kind == kind)
+			return i;
+	return MAX_STEPS;
+}
 
-	d->plan->steps[d->n_steps++] = (struct step){
-		.key = groups->cpu * PERF_SLOTS + slot,
-		.column = (uint16_t)column,
-		.kind = timed ? STEP_TIMED : STEP_COUNT,
+/* Returns the step's column. */
+static unsigned add_step(struct draft *d, const struct cpu_groups *groups, unsigned slot,
+			 enum step_kind kind)
+{
+	uint32_t key = groups->cpu * PERF_SLOTS + slot;
+
+	d->plan->steps[d->plan->row_words - COLUMN_FIRST_STEP] = (struct step){
+		.key = key,
+		.kind = kind,
+		.previous = find_step(d->before, key, kind),
+		.baseline = NO_BASELINE,
 	};
-	d->plan->row_words += timed ? 2 : 1;
-	return column;
+	return d->plan->row_words++;
 }
 
 static void add_field(struct draft *d, const struct counter *counter, struct group *group,
-		      unsigned count_column, unsigned running_column)
+		      unsigned count_column)
 {
 	d->field_groups[d->plan->n_fields] = group;
 	d->plan->fields[d->plan->n_fields++] = (struct field){
 		.slot = (uint16_t)counter->slot,
 		.count_column = (uint16_t)count_column,
-		.running_column = (uint16_t)running_column,
 	};
+}
+
+static enum step_kind untimed_kind(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_MIGRATIONS
+		       ? STEP_MIGRATIONS
+		       : STEP_COUNT;
+}
+
+/* On a hybrid machine the upper half of config names the PMU. */
+static bool counts_all_cycles(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE &&
+	       (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES && !attr->exclude_kernel &&
+	       !attr->exclude_user && !attr->exclude_host;
 }
 
 /* A group's members share their running time, so it is read once: with the leader, or after all. */
@@ -41,34 +62,39 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 	const struct perf_event_attr *attrs[MAX_EVENTS + 1];
 	bool hardware = members[0]->spec.kind == EVENT_HARDWARE;
 	bool timed_leader = hardware && hooks_have_read_value(groups->hooks);
+	bool clock_member = hardware && !timed_leader;
+	struct field *fields = &d->plan->fields[d->plan->n_fields];
 	unsigned running_column = 0;
-	size_t n_events = n;
 	struct group *group;
 	int r;
 
 	for (size_t i = 0; i < n; i++)
 		attrs[i] = &event_spec_binding_on(&members[i]->spec, groups->cpu)->attr;
-	if (hardware && !timed_leader)
-		attrs[n_events++] = &perf_task_clock;
+	attrs[n] = &perf_task_clock;
 
-	r = cpu_groups_use(groups, members[0]->group, attrs, n_events, &group);
+	r = cpu_groups_use(groups, members[0]->group, attrs, n + clock_member, &group);
 	if (r < 0) {
 		if (perf_error_is_shortage(r))
 			d->error = r;
 		for (size_t i = 0; i < n; i++)
-			add_field(d, members[i], NULL, 0, 0);
+			add_field(d, members[i], NULL, 0);
 		return;
 	}
 
-	if (hardware)
-		running_column = d->plan->row_words + (timed_leader ? 1 : (unsigned)n);
+	for (size_t i = 0; i < n; i++) {
+		unsigned slot = group->members[i].slot;
+		enum step_kind kind = timed_leader && i == 0 ? STEP_TIMED : untimed_kind(attrs[i]);
 
-	for (size_t i = 0; i < n_events; i++) {
-		unsigned column =
-			add_step(d, groups, group->members[i].slot, timed_leader && i == 0);
+		add_field(d, members[i], group, add_step(d, groups, slot, kind));
+		if (kind == STEP_TIMED)
+			running_column = add_step(d, groups, slot, STEP_RUNNING);
+	}
+	if (clock_member)
+		running_column = add_step(d, groups, group->members[n].slot, STEP_COUNT);
 
-		if (i < n)
-			add_field(d, members[i], group, column, running_column);
+	for (size_t i = 0; i < n; i++) {
+		fields[i].running_column = (uint16_t)running_column;
+		fields[i].is_pulse = counts_all_cycles(attrs[i]);
 	}
 }
 
@@ -87,7 +113,7 @@ static const struct counter *add_group(struct draft *d, struct cpu_groups *group
 		if (event_spec_binding_on(&counter->spec, groups->cpu))
 			members[n++] = counter;
 		else
-			add_field(d, counter, NULL, 0, 0);
+			add_field(d, counter, NULL, 0);
 	}
 	if (n > 0)
 		add_members(d, groups, members, n);
@@ -106,15 +132,15 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		return r;
 
 	*d->plan = (struct plan){ .row_words = COLUMN_CLOCK };
-	add_step(d, groups, clock->members[0].slot, false);
+	add_step(d, groups, clock->members[0].slot, STEP_COUNT);
 
 	for (const struct counter *counter = set->list; counter;) {
 		enum counter_source source = counter->users > 0 ? counter->source : SOURCE_NONE;
 
 		if (source == SOURCE_CLOCK)
-			add_field(d, counter, NULL, COLUMN_CLOCK, 0);
+			add_field(d, counter, NULL, COLUMN_CLOCK);
 		if (source == SOURCE_SWITCHES)
-			add_field(d, counter, NULL, COLUMN_SWITCHES, 0);
+			add_field(d, counter, NULL, COLUMN_SWITCHES);
 		counter = source == SOURCE_PERF ? add_group(d, groups, counter) : counter->next;
 	}
 	return 0;

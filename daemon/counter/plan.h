@@ -6,9 +6,9 @@
 /* What one CPU is to read at each change of owner. */
 struct draft {
 	struct plan *plan;
+	const struct plan *before;                  /* NULL if its events have been closed. */
 	struct group *field_groups[MAX_CPU_EVENTS]; /* Each field's, or NULL. */
-	size_t n_steps;
-	int error; /* A shortage that left some event out. */
+	int error;                                  /* A shortage that left some event out. */
 };
 
 /*

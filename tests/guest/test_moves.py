@@ -56,3 +56,27 @@ def test_tasks_that_move_themselves(guest, figure):
         assert client.value(cgroup, "page-faults") == pytest.approx(faults, rel=0.01)
     assert client.value("old", "page-faults") < 50
     assert client.value("parent", "page-faults") < 50
+
+
+@pytest.mark.guest(kernel="6.1")
+@pytest.mark.guest(kernel=KERNELS, arch=["x86_64", "arm64"], slow=True)
+@pytest.mark.parametrize("company", ["b", "a"], ids=["among strangers", "among its own"])
+def test_migrations_go_to_the_task_that_migrated(guest, company):
+    """The hook reads this event only when it may have changed."""
+    guest.daemon("-e", "cpu-migrations")
+    guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control")
+    for cpu in 0, 1:
+        guest.spawn(f"workload -c {company} -p {cpu} -r spin").readline()
+        guest.spawn(f"workload -c b -p {cpu} -r bursts 1000000 1 20000").readline()
+    rover = guest.spawn("workload -c a -p 0 -r spin")
+    rover.readline()
+
+    client = Varlink(guest)
+    before = {cgroup: client.value(cgroup, "cpu-migrations") for cgroup in "ab"}
+    moves = f"for cpus in {'2 1 ' * 10}; do taskset -p $cpus {rover.pid}; usleep 30000; done"
+    guest.put("/tmp/rove", f"({moves}; sleep 0.3) >/dev/null")
+    truth = guest.json("workload count -G a cpu-migrations sh /tmp/rove")["cpu-migrations"]["raw"]
+
+    gains = {cgroup: client.value(cgroup, "cpu-migrations") - before[cgroup] for cgroup in "ab"}
+    assert truth >= 5
+    assert gains == {"a": truth, "b": 0}

@@ -4,6 +4,7 @@
 import pytest
 
 from tests.harness import CGROUP, KERNELS
+from tests.kernel.table import reproduce, unfixed
 
 PUT_BACK = ("inactive-shadow-time", "nested-cgroup-time")
 INSTRUCTIONS = 400_000_000
@@ -15,7 +16,7 @@ FILLERS = ",".join(f"r{code:x}" for code in range(0x13, 0x1D))
 
 def with_pmu(test):
     test = pytest.mark.guest(kernel="6.12", arch="arm64", exact=True, fresh=True)(test)
-    kernels = [*KERNELS, *(f"6.1-with-{name}" for name in PUT_BACK)]
+    kernels = [*KERNELS, *(f"6.1-with-{name}-lockdep" for name in PUT_BACK)]
     return pytest.mark.guest(kernel=kernels, arch="arm64", exact=True, fresh=True, slow=True)(test)
 
 
@@ -73,6 +74,22 @@ def test_event_that_never_got_a_counter_is_marked_and_recovers(guest):
     for counter in read(guest, "instructions:u"):
         assert counter["raw"] == pytest.approx(INSTRUCTIONS // 4, rel=0.02)
         assert counter["value"] == pytest.approx(INSTRUCTIONS // 2, rel=0.02)
+
+
+@pytest.mark.guest(kernel="6.12", arch="arm64", exact=True, fresh=True)
+def test_stopped_pmu_is_not_read_as_zero(guest):
+    if "pmu-left-disabled" not in unfixed("6.12"):
+        pytest.skip("Debian's kernel has the fix by now")
+    guest.daemon("-e", "cycles:D,instructions:uD,page-faults")
+    assert reproduce(guest, "--allow-harm pmu-left-disabled")[0] == {
+        "pmu-left-disabled": "affected"
+    }
+    guest.run(f"cgperf read; workload -c p/c loop {INSTRUCTIONS // 10}")
+
+    for event in "cycles:D", "instructions:uD":
+        for counter in read(guest, event):
+            assert (counter["state"], counter["value"]) == ("not-counted", None)
+    assert read(guest, "page-faults")[0]["state"] == "counted"
 
 
 @pytest.mark.guest(kernel="6.12")
