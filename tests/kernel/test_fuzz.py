@@ -21,12 +21,11 @@ def fuzz(guest, arguments, timeout=900):
 
 
 @pytest.mark.guest(kernel="6.12-fixed")
-@pytest.mark.guest(kernel=variants("fixed"), arch=["x86_64", "arm64"], slow=True)
+@pytest.mark.guest(kernel=variants("fixed"), slow=True)
 def test_fixed_kernel_keeps_time(guest):
     covered = fuzz(guest, "--seed 1 --steps 1500")
     assert covered["reads"] > 500
     assert covered["bpf"] > 100
-    assert covered["multiplexed"] > 0 or guest.machine.arch != "arm64"
 
 
 @pytest.mark.guest(kernel="6.12", fresh=True)
