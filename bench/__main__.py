@@ -5,16 +5,31 @@ import argparse
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from pathlib import Path
 
-from bench import hotplug, scrape, switch
+from bench import chart, hotplug, place, profile, redis, scrape, sweep, switch
 from bench.figure import Figure
 from tools.host import say
 
 # The first line of each one's docstring is its title.
 BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
+    "switch": switch.software,
+    "hardware": switch.hardware,
+    "growth": sweep.growth,
+    "events": sweep.events,
+    "redis": redis.measure,
+    "profile": profile.measure,
     "hotplug": hotplug.measure,
     "scrape": scrape.measure,
-    "switch": switch.measure,
+}
+
+# The others count instructions, or do what nobody wants done to their machine.
+ON_HOST: dict[str, Callable[[place.Place], Iterable[Figure]]] = {
+    "switch": switch.software_on,
+    "hardware": switch.hardware_on,
+    "growth": sweep.growth_on,
+    "events": sweep.software_events_on,
+    "redis": redis.measure_on,
 }
 
 
@@ -30,7 +45,11 @@ def table(name: str, figures: list[Figure]) -> str:
     width = max(len(figure.description) for figure in figures)
     lines = [f"{name}: {title(name)}"]
     for figure in figures:
-        line = f"  {figure.description:{width}} {number(figure.value):>15} {figure.unit}"
+        line = f"  {figure.description:{width}} "
+        if figure.value is None:
+            line += f"{'not measured':>15}: {figure.reason}"
+        else:
+            line += f"{number(figure.value):>15} {figure.unit}"
         if figure.limit is not None:
             line += (
                 f" ({'MISSES' if figure.missed else 'meets'} the target of {number(figure.limit)})"
@@ -39,26 +58,48 @@ def table(name: str, figures: list[Figure]) -> str:
     return "\n".join(lines)
 
 
-def main(argv: list[str]) -> int:
+def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./run bench",
         description=__doc__,
         epilog="benchmarks:\n" + "\n".join(f"  {name:12}{title(name)}" for name in BENCHMARKS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("names", nargs="*", metavar="NAME", help="only these benchmarks")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add("--host", action="store_true", help=f"time {', '.join(ON_HOST)} on this machine, as root")
+    add("--chart", type=Path, metavar="FILE", help=f"draw {' and '.join(chart.NEEDS)} as SVG")
+    add("names", nargs="*", metavar="NAME", help="only these benchmarks")
     args = parser.parse_intermixed_args(argv)
-    if unknown := [name for name in args.names if name not in BENCHMARKS]:
-        parser.error(f"no benchmark is called {unknown[0]}; choose from {', '.join(BENCHMARKS)}")
+
+    choices = list(ON_HOST) if args.host else list(BENCHMARKS)
+    for name in args.names:
+        if name not in choices:
+            fault = (
+                f"{name} runs only in guests"
+                if name in BENCHMARKS
+                else f"no benchmark is called {name}"
+            )
+            parser.error(f"{fault}; choose from {', '.join(choices)}")
+    if args.chart and not args.chart.parent.is_dir():
+        parser.error(f"there is no directory {args.chart.parent} for the chart")
+    args.names = dict.fromkeys([*(args.names or choices), *(chart.NEEDS if args.chart else ())])
+    return args
+
+
+def main(argv: list[str]) -> int:
+    args = parse(argv)
+    host = place.host() if args.host else None
 
     results: dict[str, list[Figure]] = {}
-    for name in dict.fromkeys(args.names or BENCHMARKS):
+    for name in args.names:
         say(f"running the {name} benchmark")
-        results[name] = list(BENCHMARKS[name]())
+        results[name] = list(ON_HOST[name](host) if host else BENCHMARKS[name]())
         if not args.json:
             print(table(name, results[name]), flush=True)
 
     if args.json:
         print(json.dumps({name: {f.name: asdict(f) for f in fs} for name, fs in results.items()}))
+    if args.chart:
+        chart.draw(results, args.chart)
     return int(any(figure.missed for figures in results.values() for figure in figures))

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 class Figure:
     name: str  # Its key in the JSON output.
     description: str
-    value: float
+    value: float | None  # None if it could not be measured.
     unit: str
     limit: float | None = None  # The target: the value must not exceed it.
+    reason: str | None = None  # Why there is no value.
 
     @property
     def missed(self) -> bool:
-        return self.limit is not None and self.value > self.limit
+        return self.limit is not None and (self.value is None or self.value > self.limit)

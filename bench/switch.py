@@ -1,77 +1,123 @@
 # SPDX-License-Identifier: MIT
 """What counting adds to a context switch, beside perf's two ways of counting per cgroup."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import median
 
+from bench.contenders import CASES, TITLES, Results, Setup, compare
 from bench.figure import Figure
-from tools import perf
-from tools.guest import Guest
-from tools.payload import Payload
-from tools.qemu import Machine
+from bench.place import ExactGuest, Place, exact_guest
 
-EVENTS = "cpu-clock,page-faults,context-switches,cpu-migrations"
-N_CGROUPS = 100
-PARENT = "a/b/c"
-ROUNDS = 2000
-RUNS = 3
+MAIN = ("empty", "floor", "cgperfd", "bperf", "cgroup_events")
 
-CASES = {"between": ("c0", "c1"), "within": ("c0", "c0")}
+# QEMU's Arm PMU has few events, but the kernel reads them all in the same way.
+ARM_GROUP = "{cycles,instructions,cycles:u,instructions:u}"
+HOST_GROUP = "{cycles,instructions,branches,branch-misses}"
+
+NAPS = 4000
 
 
-def commands() -> dict[str, str]:
-    """Each runs /tmp/measure while it is counting."""
-    cgroups = ",".join(f"{PARENT}/c{i}" for i in range(N_CGROUPS))
-    stat = f"ulimit -n 4096; perf stat -a -o /dev/null -e {EVENTS} --for-each-cgroup {cgroups}"
-    return {
-        "nothing": "/tmp/measure",
-        "cgperfd": f"cgperfd -e {EVENTS} & until cgperf status >&2; do kill -0 $! || exit;"
-        " sleep 1; done; /tmp/measure; kill $!; wait",
-        "bperf": f"{stat} --bpf-counters /tmp/measure",
-        "cgroup_events": f"{stat} /tmp/measure",
-    }
+def pingpong(place: Place, first: str, second: str) -> float:
+    command = f"workload -p 0 pingpong {first} {second} {place.switches // 2}"
+    return median(map(float, place.run(f"{command} && {command} && {command}").split()))
 
 
-def prepare(guest: Guest) -> None:
-    payload = Payload(guest.arch)
-    payload.add(perf.program(guest.arch))
-    guest.load(payload)
+def napping(place: ExactGuest, cgroup: str) -> float:
+    """Half a nap. The clock cannot time this, since it runs on while the CPU sleeps."""
 
-    lines = [
-        f"workload pingpong {PARENT}/{a} {PARENT}/{b} {ROUNDS}"
-        for _ in range(RUNS)
-        for a, b in CASES.values()
-    ]
-    guest.put("/tmp/measure", "\n".join(["#!/bin/sh -e", *lines, ""]), 0o755)
+    def instructions(naps: int) -> int:
+        before = place.instructions()
+        place.run(f"workload -c {cgroup} bursts {naps} 1 20")
+        return place.instructions() - before
 
-    # Cgroup events do not open until the root's subtree_control has been written once.
-    guest.run("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
-    guest.run(f"workload mkdirs {PARENT} {N_CGROUPS}")
+    return (min(map(instructions, [NAPS] * 3)) - min(map(instructions, [0] * 3))) / (2 * NAPS)
 
 
-def cost(guest: Guest, command: str) -> dict[str, float]:
-    # The sleep lets the kernel take the last tool's hooks out.
-    values = [float(line) for line in guest.run(f"sleep 3; {command}").stdout.split()]
-    return {case: median(values[i :: len(CASES)]) for i, case in enumerate(CASES)}
+def costs(place: Place, setup: Setup, names: Sequence[str], cases: Sequence[str]) -> Results:
+    first, second = setup.leaves[:2]
+
+    def cost(case: str) -> float:
+        if case == "idle" and isinstance(place, ExactGuest):
+            return napping(place, first)
+        return pingpong(place, first, {"between": second, "within": first}[case])
+
+    return compare(place, setup, names, lambda: {case: cost(case) for case in cases})
 
 
-def measure() -> Iterator[Figure]:
-    """Instructions added per switch, with 4 software events and 100 cgroups at depth 4."""
-    with Guest(Machine(exact=True)) as guest:
-        prepare(guest)
-        costs = {tool: cost(guest, command) for tool, command in commands().items()}
-
-    base = costs.pop("nothing")
-    added = {tool: {case: c[case] - base[case] for case in CASES} for tool, c in costs.items()}
-    yield Figure(
-        "nothing", "a switch with nothing counting", round(base["between"]), "instructions"
+def added(place: Place, results: Results, name: str, case: str, label: str = "") -> Figure:
+    """The label stands in for the case's name."""
+    value = results.added(name, case)
+    return Figure(
+        f"{label or case}_{name}".replace(" ", "_"),
+        f"{label or CASES[case]}, {TITLES[name]}",
+        None if value is None else round(value),
+        place.unit,
+        reason=results.failures.get(name),
     )
-    for case in CASES:
-        for tool, figures in added.items():
-            description = f"{case} cgroups, {tool.replace('_', ' ')}"
-            yield Figure(f"{case}_{tool}", description, round(figures[case]), "instructions")
 
-    for other, limit in ("bperf", 0.30), ("cgroup_events", 0.10):
-        ratio = added["cgperfd"]["between"] / added[other]["between"]
-        description = f"between cgroups, cgperfd to {other.replace('_', ' ')}"
-        yield Figure(f"ratio_{other}", description, ratio, "times", limit)
+
+def ratio(place: Place, results: Results, other: str, case: str, limit: float | None) -> Figure:
+    """Targets are set in instructions, and do not apply to a host's nanoseconds."""
+    ours, theirs = results.added("cgperfd", case) or 0, results.added(other, case)
+    return Figure(
+        f"ratio_{other}" if case == "between" else f"{case}_ratio_{other}",
+        f"{CASES[case]}, cgperfd to {TITLES[other]}",
+        ours / theirs if theirs and theirs > 0 else None,
+        "times",
+        limit if isinstance(place, ExactGuest) else None,
+        results.failures.get(other, None if theirs and theirs > 0 else "lost in the noise"),
+    )
+
+
+def break_even(results: Results) -> Iterator[Figure]:
+    """Where bperf is the cheaper within a cgroup, it is the cheaper overall below this share."""
+    if "bperf" in results.failures:
+        return
+    loss, gain = (
+        sign * (results.values["cgperfd", case] - results.values["bperf", case])
+        for sign, case in ((1, "within"), (-1, "between"))
+    )
+    if gain > 0:
+        description = "share of switches between cgroups from which cgperfd beats bperf"
+        yield Figure("break_even", description, 100 * max(loss, 0) / (max(loss, 0) + gain), "%")
+
+
+def software_on(place: Place) -> Iterator[Figure]:
+    names = ("bare", *MAIN, "leaf_bperf", "leaf_cgroup_events")
+    cases = [case for case in CASES if case != "idle" or isinstance(place, ExactGuest)]
+    results = costs(place, Setup(), names, cases)
+
+    base = round(results.values["nothing", "between"])
+    yield Figure("nothing", "a switch with nothing counting", base, place.unit)
+    yield from (added(place, results, name, case) for case in cases for name in names)
+    for other, limit in ("bperf", 0.30), ("cgroup_events", 0.10), ("floor", 1.2):
+        yield ratio(place, results, other, "between", limit)
+    for other in "leaf_bperf", "leaf_cgroup_events":
+        yield ratio(place, results, other, "between", None)
+    yield ratio(place, results, "empty", "within", 1.2)
+    yield ratio(place, results, "bare", "within", None)
+    yield from break_even(results)
+
+
+def hardware_on(place: Place, group: str = HOST_GROUP) -> Iterator[Figure]:
+    if not place.run("ls /sys/bus/event_source/devices | grep -E '^(cpu|armv)' || :"):
+        yield Figure("ratio_bperf", "every figure", None, "times", reason="there is no PMU")
+        return
+
+    results = costs(place, Setup(events=group), MAIN, ["between", "within"])
+    yield from (added(place, results, n, case) for case in ("between", "within") for n in MAIN)
+    for other, limit in ("bperf", 0.40), ("cgroup_events", None), ("floor", None):
+        yield ratio(place, results, other, "between", limit)
+    yield from break_even(results)
+
+
+def software() -> Iterator[Figure]:
+    """What is added to a switch, with 4 software events and 100 cgroups at depth 4."""
+    with exact_guest() as place:
+        yield from software_on(place)
+
+
+def hardware() -> Iterator[Figure]:
+    """The same with a group of 4 hardware events; in a guest, on arm64."""
+    with exact_guest("arm64") as place:
+        yield from hardware_on(place, ARM_GROUP)

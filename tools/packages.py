@@ -66,6 +66,7 @@ ON_DEMAND = {
     "debian-archive-keyring": "/usr/share/keyrings/debian-archive-keyring.gpg",
     "e2fsprogs": "/sbin/mke2fs",
     "fakeroot": "fakeroot",
+    "gnuplot-nox": "gnuplot",
     "gcc-aarch64-linux-gnu": "aarch64-linux-gnu-gcc",
     "gcc-x86-64-linux-gnu": "x86_64-linux-gnu-gcc",
     "git": "git",
@@ -74,6 +75,7 @@ ON_DEMAND = {
     "python3-yaml": "yaml.py",
     "qemu-system-arm": "qemu-system-aarch64",
     "qemu-system-x86": "qemu-system-x86_64",
+    "redis-tools": "redis-benchmark",
     "uidmap": "newuidmap",
 }
 EVIDENCE = BUILD | SANITIZE | LINT | TEST | ON_DEMAND

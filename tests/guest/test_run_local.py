@@ -4,40 +4,23 @@
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.guest.python import install_script
 from tools import local
 from tools.arch import NATIVE
-from tools.host import ROOT, call
-from tools.payload import Payload
+from tools.host import ROOT
 
 pytestmark = pytest.mark.guest(arch=NATIVE.name)
-
-PYTHON = Path(sys.executable).resolve()
-SUPERVISOR = ROOT / "tools/supervisor.py"
-LIST_MODULES = """
-import runpy, sys
-runpy.run_path(sys.argv[1])
-for module in list(sys.modules.values()):
-    print(getattr(module, "__file__", None) or "")
-"""
 
 
 @pytest.fixture
 def run(guest):
-    """The command that stands for ./run, in a guest that has just enough Python for it."""
-    payload = Payload(NATIVE)
-    for name in call(PYTHON, "-IS", "-c", LIST_MODULES, SUPERVISOR).split():
-        if Path(name).is_file():
-            payload.add(Path(name), name)
-    payload.add(PYTHON, str(PYTHON))
-    payload.add(Path(shutil.which("setpriv")))
-    payload.add(SUPERVISOR, "/opt/supervisor.py")
-    guest.load(payload)
-    return f"{PYTHON} -IS /opt/supervisor.py cgperfd cgperf"
+    """The command that stands for ./run."""
+    guest.add(Path(shutil.which("setpriv")))
+    return install_script(guest, ROOT / "tools/supervisor.py") + " cgperfd cgperf"
 
 
 def assert_nothing_is_left(guest):

@@ -40,3 +40,18 @@ def test_unknown_benchmark(capsys):
     with pytest.raises(SystemExit, match="2"):
         bench.main(["nope"])
     assert "choose from within, beyond" in capsys.readouterr().err
+
+
+def test_figure_that_was_not_measured_meets_no_target(monkeypatch, capsys):
+    def absent():
+        yield Figure("ratio", "the ratio", None, "times", limit=0.3, reason="perf did not load")
+
+    monkeypatch.setitem(bench.BENCHMARKS, "absent", absent)
+    assert bench.main(["absent"]) == 1
+    assert "not measured: perf did not load (MISSES" in capsys.readouterr().out
+
+
+def test_host_refuses_what_needs_a_guest(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        bench.main(["--host", "within"])
+    assert "within runs only in guests; choose from switch" in capsys.readouterr().err

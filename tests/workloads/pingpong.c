@@ -2,6 +2,7 @@
 
 /* Two processes that pass a byte back and forth, which on one CPU is nothing but switches. */
 
+#include <sched.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,6 +25,9 @@ int command_pingpong(char **args)
 	int there[2], back[2];
 	pid_t pid;
 
+	/* With no preemption on wake-up, every switch takes the same path through the kernel. */
+	if (sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }) < 0)
+		err(1, "cannot use SCHED_BATCH");
 	if (pipe(there) < 0 || pipe(back) < 0 || (pid = fork()) < 0)
 		err(1, "cannot start");
 

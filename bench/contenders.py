@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: MIT
+"""The ways of counting that are compared, and the cgroups that they count."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from statistics import median
+
+from bench.place import Place, ScriptError
+
+SOFTWARE = "cpu-clock,page-faults,context-switches,cpu-migrations"
+
+# Every cgroup's name begins with this, so that none is mistaken for one of the host's.
+PREFIX = "cgperf-bench"
+
+TITLES = {
+    "nothing": "nothing counting",
+    "bare": "an empty program, no event open",
+    "empty": "an empty program",
+    "floor": "the floor",
+    "cgperfd": "cgperfd",
+    "bperf": "perf's bperf",
+    "cgroup_events": "kernel cgroup events",
+    "leaf_bperf": "perf's bperf, leaves only",
+    "leaf_cgroup_events": "kernel cgroup events, leaves only",
+}
+CASES = {
+    "between": "between cgroups",
+    "within": "within a cgroup",
+    "idle": "to or from idle",
+}
+
+IN_CGROUP_ROOT = "cd /sys/fs/cgroup/unified 2>/dev/null || cd /sys/fs/cgroup"
+
+# The pause lets the kernel take the last contender's hooks out.
+PROLOGUE = """
+set -e
+sleep 3
+dir=$(mktemp -d) pids=
+trap 'kill $pids 2>/dev/null || :; wait; rm -r "$dir"' EXIT
+trap 'exit 1' HUP INT TERM
+fail() { echo "$*" >&2; exit 1; }
+"""
+HOLD = "echo ready; cat"
+
+
+@dataclass(frozen=True)
+class Setup:
+    events: str = SOFTWARE
+    cgroups: int = 100
+    depth: int = 4
+    clients: int = 0
+
+    @property
+    def ancestors(self) -> list[str]:
+        return ["/".join([PREFIX] + ["d"] * level) for level in range(self.depth - 1)]
+
+    @property
+    def leaves(self) -> list[str]:
+        parent = self.ancestors[-1] + "/" if self.ancestors else ""
+        return [f"{parent}{PREFIX}{i}" for i in range(self.cgroups)]
+
+
+@contextmanager
+def cgroups(place: Place, setup: Setup) -> Iterator[None]:
+    paths = setup.ancestors + setup.leaves
+    place.run(f"{IN_CGROUP_ROOT}; xargs mkdir -p", "\n".join(paths))
+    try:
+        yield
+    finally:
+        place.run(f"{IN_CGROUP_ROOT}; xargs rmdir", "\n".join(reversed(paths)))
+
+
+def cgperfd(setup: Setup) -> str:
+    events, leaf = shlex.quote(setup.events), setup.leaves[0]
+    return f"""
+        export CGPERF_SOCKET=$dir/socket
+        cgperfd --config /dev/null --socket $CGPERF_SOCKET -e {events} & pids=$!
+        until cgperf status >/dev/null 2>&1; do kill -0 $! 2>/dev/null || exit 1; sleep 1; done
+        for _ in $(seq {setup.clients}); do
+            cgperf stat -e {events} -G {leaf} -o /dev/null & pids="$pids $!"
+        done
+        until cgperf status --json | grep -q '"clients": *{setup.clients + 1}[,}}]'; do
+            kill -0 $pids; sleep 1
+        done
+        {HOLD}
+        cgperf read {leaf} --json | grep -q '"raw": *[1-9]' || fail it counted nothing
+    """
+
+
+def perf(setup: Setup, watched: Sequence[str], flag: str = "") -> str:
+    return f"""
+        ulimit -n 1048576
+        perf stat -a -x, -o $dir/counts -e {shlex.quote(setup.events)} {flag} \\
+            --for-each-cgroup {",".join(watched)} -- sh -c '{HOLD}'
+        grep -q '^[0-9.]*[1-9].*,{setup.leaves[0]},' $dir/counts || fail it counted nothing
+    """
+
+
+def scripts(setup: Setup) -> dict[str, str]:
+    """cgperfd gives the ancestors' totals too, so perf is asked for them unless it says leaf."""
+    everything = setup.ancestors + setup.leaves
+    return {
+        "nothing": HOLD,
+        "bare": "bench-hook empty",
+        "empty": f"bench-hook empty {shlex.quote(setup.events)}",
+        "floor": f"bench-hook floor {shlex.quote(setup.events)}",
+        "cgperfd": cgperfd(setup),
+        "bperf": perf(setup, everything, "--bpf-counters"),
+        "cgroup_events": perf(setup, everything),
+        "leaf_bperf": perf(setup, setup.leaves, "--bpf-counters"),
+        "leaf_cgroup_events": perf(setup, setup.leaves),
+    }
+
+
+@dataclass
+class Results:
+    values: dict[tuple[str, str], float]  # By contender and case.
+    failures: dict[str, str]  # Why a contender has none.
+
+    def added(self, name: str, case: str) -> float | None:
+        if name in self.failures:
+            return None
+        return self.values[name, case] - self.values["nothing", case]
+
+
+def compare(
+    place: Place, setup: Setup, names: Sequence[str], measure: Callable[[], Mapping[str, float]]
+) -> Results:
+    """Measures under each contender in turn, round after round. Only perf's may fail."""
+    samples: dict[tuple[str, str], list[float]] = defaultdict(list)
+    failures: dict[str, str] = {}
+    by_name = scripts(setup)
+    with cgroups(place, setup):
+        for name in ["nothing", *names] * place.rounds:
+            if name in failures:
+                continue
+            try:
+                with place.hold(PROLOGUE + by_name[name]):
+                    values = measure()
+            except ScriptError as error:
+                if not name.endswith(("bperf", "cgroup_events")):
+                    raise ScriptError(f"with {TITLES[name]}: {error}") from None
+                failures[name] = str(error)
+                continue
+            for case, value in values.items():
+                samples[name, case].append(value)
+    return Results({key: median(values) for key, values in samples.items()}, failures)

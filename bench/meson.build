@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+
+hook_object = custom_target(
+  input: 'hook.bpf.c',
+  output: 'hook.bpf.o',
+  depfile: 'hook.bpf.d',
+  command: bpf_compile,
+)
+
+executable(
+  'bench-hook',
+  'hook.c',
+  custom_target(
+    input: hook_object,
+    output: 'hook.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'hook_bpf'],
+    capture: true,
+  ),
+  dependencies: daemon_counter,
+  build_by_default: get_option('tests').allowed(),
+)
