@@ -81,9 +81,10 @@ static size_t count(const char *text, const char *part)
 
 static void log_forgery(void)
 {
+	const struct log_field *fields = LOG_FIELDS(FIELD_CGROUP(FORGERY), FIELD_USER(7));
+
 #line 1000
-	log_with(LOG_FIELDS(FIELD_CGROUP(FORGERY), FIELD_USER(7)), LOG_ERR, -EIO, "%s: %m",
-		 FORGERY);
+	log_with(fields, LOG_ERR, -EIO, "%s: %m", FORGERY);
 	log_debug("unseen");
 }
 
