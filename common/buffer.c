@@ -8,53 +8,46 @@ void buffer_clear(struct buffer *b)
 	*b = (struct buffer){ 0 };
 }
 
-char *buffer_reserve(struct buffer *b, size_t n)
+char *buffer_grow(struct buffer *b, size_t n)
 {
-	if (b->failed)
+	size_t capacity = MAX(b->size + n + 1, MAX(2 * b->capacity, 64));
+	char *data = !b->failed && n < SIZE_MAX / 2 ? realloc(b->data, capacity) : NULL;
+
+	if (!data) {
+		b->failed = true;
 		return NULL;
-
-	if (n >= b->capacity - b->size) {
-		size_t capacity = MAX(b->size + n + 1, MAX(2 * b->capacity, 64));
-		char *data = n < SIZE_MAX / 2 ? realloc(b->data, capacity) : NULL;
-
-		if (!data) {
-			b->failed = true;
-			return NULL;
-		}
-		b->data = data;
-		b->capacity = capacity;
 	}
+	b->data = data;
+	b->capacity = capacity;
 	return b->data + b->size;
 }
 
-void buffer_commit(struct buffer *b, size_t n)
-{
-	b->size += n;
-	b->data[b->size] = '\0';
-}
-
-void buffer_append(struct buffer *b, const void *data, size_t n)
-{
-	char *room = buffer_reserve(b, n);
-
-	if (!room)
-		return;
-	if (n > 0)
-		memcpy(room, data, n);
-	buffer_commit(b, n);
-}
+#define TENS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
 
 /* A reading is mostly numbers, and printf() costs ten times this. */
-void buffer_put_u64(struct buffer *b, uint64_t value)
+char *format_u64(char *p, uint64_t value)
 {
-	char digits[20];
-	size_t start = sizeof(digits);
+	static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
+		TENS("6") TENS("7") TENS("8") TENS("9");
+	char digits[2 * U64_DIGITS] = { 0 }, *end = digits + U64_DIGITS, *start = end;
 
 	do {
-		digits[--start] = (char)('0' + value % 10);
-		value /= 10;
+		start -= 2;
+		memcpy(start, &pairs[value % 100 * 2], 2);
+		value /= 100;
 	} while (value > 0);
-	buffer_append(b, digits + start, sizeof(digits) - start);
+	start += *start == '0';
+
+	memcpy(p, start, U64_DIGITS);
+	return p + (end - start);
+}
+
+void buffer_put_u64(struct buffer *b, uint64_t value)
+{
+	char *room = buffer_reserve(b, U64_DIGITS);
+
+	if (room)
+		buffer_commit(b, (size_t)(format_u64(room, value) - room));
 }
 
 void buffer_vprintf(struct buffer *b, const char *format, va_list ap)

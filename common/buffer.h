@@ -18,11 +18,36 @@ struct buffer {
 
 void buffer_clear(struct buffer *b);
 
-/* Returns room for n more bytes, or NULL. buffer_commit() says how many of them were used. */
-char *buffer_reserve(struct buffer *b, size_t n);
-void buffer_commit(struct buffer *b, size_t n);
+/* What buffer_reserve() does when there is no room. */
+char *buffer_grow(struct buffer *b, size_t n);
 
-void buffer_append(struct buffer *b, const void *data, size_t n);
+/* Returns room for n more bytes, or NULL. buffer_commit() says how many of them were used. */
+static inline char *buffer_reserve(struct buffer *b, size_t n)
+{
+	return n < b->capacity - b->size && !b->failed ? b->data + b->size : buffer_grow(b, n);
+}
+
+static inline void buffer_commit(struct buffer *b, size_t n)
+{
+	b->size += n;
+	b->data[b->size] = '\0';
+}
+
+static inline void buffer_append(struct buffer *b, const void *data, size_t n)
+{
+	char *room = buffer_reserve(b, n);
+
+	if (!room)
+		return;
+	if (n > 0)
+		memcpy(room, data, n);
+	buffer_commit(b, n);
+}
+
+/* Writes a number in decimal, and returns its end. It may spoil all U64_DIGITS bytes at p. */
+#define U64_DIGITS 20
+char *format_u64(char *p, uint64_t value);
+
 void buffer_put_u64(struct buffer *b, uint64_t value);
 void buffer_printf(struct buffer *b, const char *format, ...) _printf_(2, 3);
 void buffer_vprintf(struct buffer *b, const char *format, va_list ap) _printf_(2, 0);

@@ -2,6 +2,8 @@
 
 #include "common/escape.h"
 
+#define ASCII_BLOCK 32
+
 size_t utf8_sequence_length(const char *s)
 {
 	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
@@ -27,10 +29,21 @@ size_t utf8_sequence_length(const char *s)
 	return n;
 }
 
+static bool starts_with_ascii_block(const char *s)
+{
+	uint64_t words[ASCII_BLOCK / sizeof(uint64_t)];
+
+	memcpy(words, s, sizeof(words));
+	return ((words[0] | words[1] | words[2] | words[3]) & UINT64_C(0x8080808080808080)) == 0;
+}
+
 bool utf8_is_valid(const char *s)
 {
-	for (size_t n; *s; s += n) {
-		n = utf8_sequence_length(s);
+	const char *end = s + strlen(s);
+
+	for (size_t n; s < end; s += n) {
+		n = end - s >= ASCII_BLOCK && starts_with_ascii_block(s) ? ASCII_BLOCK
+									 : utf8_sequence_length(s);
 		if (n == 0)
 			return false;
 	}
@@ -60,9 +73,9 @@ void name_escape(struct buffer *out, const char *raw)
 	const char *plain = raw;
 
 	while (*raw) {
-		size_t n = utf8_sequence_length(raw);
+		size_t n = (unsigned char)*raw < 0x80 ? 1 : utf8_sequence_length(raw);
 
-		if (n > 0 && escaped_byte(raw) < 0) {
+		if (n > 0 && (*raw != '%' || escaped_byte(raw) < 0)) {
 			raw += n;
 			continue;
 		}
@@ -75,13 +88,14 @@ void name_escape(struct buffer *out, const char *raw)
 
 void name_unescape(struct buffer *out, const char *escaped)
 {
-	buffer_puts(out, "");
-	while (*escaped) {
-		int byte = escaped_byte(escaped);
+	for (const char *percent; (percent = strchr(escaped, '%'));) {
+		int byte = escaped_byte(percent);
 
-		buffer_putc(out, (char)(byte < 0 ? *escaped : byte));
-		escaped += byte < 0 ? 1 : 3;
+		buffer_append(out, escaped, (size_t)(percent - escaped));
+		buffer_putc(out, (char)(byte < 0 ? '%' : byte));
+		escaped = percent + (byte < 0 ? 1 : 3);
 	}
+	buffer_puts(out, escaped);
 }
 
 static bool is_unprintable(const unsigned char *p, size_t n)

@@ -5,35 +5,44 @@
 #include "common/escape.h"
 #include "common/json-writer.h"
 
+/* How many bytes at s are ASCII that stands for itself. */
+static size_t plain_length(const char *s)
+{
+	static const bool is_plain[256] = {
+		[' ' ... '"' - 1] = true,
+		['"' + 1 ... '\\' - 1] = true,
+		['\\' + 1 ... '~'] = true,
+	};
+	size_t n = 0;
+
+	while (is_plain[(unsigned char)s[n]])
+		n++;
+	return n;
+}
+
 static void put_quoted(struct buffer *b, const char *s)
 {
-	const char *plain = s;
-
 	buffer_putc(b, '"');
-	while (*s) {
+	for (size_t n; *s; s += MAX(n, 1)) {
 		unsigned char c = (unsigned char)*s;
-		size_t n = c < 0x80 ? 1 : utf8_sequence_length(s);
 
-		if (n > 0 && c >= 0x20 && c != 0x7f && c != '"' && c != '\\') {
-			s += n;
-			continue;
-		}
-
-		buffer_append(b, plain, (size_t)(s - plain));
-		if (c == '"' || c == '\\')
+		n = c < 0x80 ? plain_length(s) : utf8_sequence_length(s);
+		if (n > 0)
+			buffer_append(b, s, n);
+		else if (c == '"' || c == '\\')
 			buffer_append(b, (char[]){ '\\', *s }, 2);
 		else
-			buffer_printf(b, "\\u%04x", n > 0 ? c : 0xfffdU);
-		plain = ++s;
+			buffer_printf(b, "\\u%04x", c < 0x80 ? c : 0xfffdU);
 	}
-	buffer_append(b, plain, (size_t)(s - plain));
 	buffer_putc(b, '"');
 }
 
 static void begin_value(struct buffer *b, const char *key)
 {
-	/* strchr() also finds the NUL that ends a Varlink message. */
-	if (b->size > 0 && !strchr("{[\n", b->data[b->size - 1]))
+	int last = b->size > 0 ? b->data[b->size - 1] : '\0';
+
+	/* A NUL ends a Varlink message. */
+	if (last != '{' && last != '[' && last != '\n' && last != '\0')
 		buffer_putc(b, ',');
 	if (key) {
 		put_quoted(b, key);

@@ -3,7 +3,16 @@
 common = declare_dependency(
   link_with: static_library(
     'common',
-    files('buffer.c', 'cpuset.c', 'escape.c', 'json-writer.c', 'log.c', 'quota.c', 'reading-json.c'),
+    files(
+      'buffer.c',
+      'cpuset.c',
+      'escape.c',
+      'json-writer.c',
+      'log.c',
+      'path.c',
+      'quota.c',
+      'reading-json.c',
+    ),
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
   ),

@@ -2,6 +2,8 @@
 
 #include "common/reading-json.h"
 
+#define MAX_COUNTER_SIZE (100 + 4 * U64_DIGITS)
+
 static const char *const state_names[] = {
 	[CGPERF_COUNTED] = "counted",
 	[CGPERF_NOT_COUNTED] = "not-counted",
@@ -23,18 +25,27 @@ int state_from_string(const char *name, enum cgperf_state *ret)
 	return -EINVAL;
 }
 
+#define COPY(p, literal) ((char *)memcpy(p, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
+
+/* Counters are most of a reading, so this spares them the writer's checks. */
 static void put_counter(struct buffer *b, const char *key, const struct cgperf_counter *counter)
 {
+	char *room, *p;
+
 	json_begin_object(b, key);
-	json_put_string(b, "state", state_to_string(counter->state));
+	room = p = buffer_reserve(b, MAX_COUNTER_SIZE);
+	if (!room)
+		return;
+
 	if (counter->state == CGPERF_COUNTED)
-		json_put_u64(b, "value", counter->value);
+		p = format_u64(COPY(p, "\"state\":\"counted\",\"value\":"), counter->value);
 	else
-		json_put_null(b, "value");
-	json_put_u64(b, "raw", counter->raw);
-	json_put_u64(b, "enabled_ns", counter->enabled_ns);
-	json_put_u64(b, "running_ns", counter->running_ns);
-	json_end_object(b);
+		p = COPY(stpcpy(COPY(p, "\"state\":\""), state_to_string(counter->state)),
+			 "\",\"value\":null");
+	p = format_u64(COPY(p, ",\"raw\":"), counter->raw);
+	p = format_u64(COPY(p, ",\"enabled_ns\":"), counter->enabled_ns);
+	p = format_u64(COPY(p, ",\"running_ns\":"), counter->running_ns);
+	buffer_commit(b, (size_t)(COPY(p, "}") - room));
 }
 
 void json_put_counters(struct buffer *b, const char *key, const char *const *events,

@@ -30,4 +30,5 @@ executable(
     threads,
   ],
   install: true,
+  install_rpath: library_rpath,
 )

@@ -3,6 +3,7 @@
 #include <regex.h>
 
 #include "common/log.h"
+#include "common/path.h"
 #include "exporter/selection.h"
 
 struct pattern {
@@ -13,6 +14,7 @@ struct pattern {
 /* A cgroup, with what its descendants need to know of it and of its ancestors. */
 struct node {
 	const struct cgperf_cgroup *cgroup;
+	const struct node *parent;   /* The nearest ancestor below the root that the reading has. */
 	unsigned int selected_kinds; /* A bit for each. */
 	bool enclosed;               /* By a service or a container. */
 };
@@ -147,49 +149,36 @@ static int compare_nodes(const void *left, const void *right)
 {
 	const struct cgperf_cgroup *a = ((const struct node *)left)->cgroup;
 	const struct cgperf_cgroup *b = ((const struct node *)right)->cgroup;
-	int order = strcmp(a->path, b->path);
+	int order = path_compare(a->path, b->path);
 
 	return order != 0 ? order : (a->id < b->id) - (a->id > b->id);
 }
 
-struct prefix {
-	const char *path;
-	size_t length;
-};
-
-static int compare_prefix(const void *key, const void *node)
+/* In sorted nodes it is the one before, or an ancestor of that. */
+static const struct node *find_parent(const struct node *before, const char *path)
 {
-	const struct prefix *prefix = key;
-	const char *path = ((const struct node *)node)->cgroup->path;
-	int order = strncmp(prefix->path, path, prefix->length);
+	for (; before; before = before->parent) {
+		const char *rest = startswith(path, before->cgroup->path);
 
-	return order != 0 ? order : -(path[prefix->length] != '\0');
-}
-
-/* The nearest ancestor below the root that the reading has. */
-static struct node find_parent(const struct node *nodes, size_t n_nodes, const char *path)
-{
-	struct prefix prefix = { path, strlen(path) };
-	const char *slash;
-
-	while ((slash = memrchr(path, '/', prefix.length))) {
-		const struct node *found;
-
-		prefix.length = (size_t)(slash - path);
-		found = bsearch(&prefix, nodes, n_nodes, sizeof(*nodes), compare_prefix);
-		if (found)
-			return *found;
+		if (rest && rest[0] == '/')
+			break;
 	}
-	return (struct node){ 0 };
+	return before;
 }
 
 /*
- * The daemon gives one entry per path. Prometheus would reject a series that came twice, so do not
- * stake a scrape on that.
+ * The daemon gives one entry per path, in order. Prometheus would reject a series that came twice,
+ * so do not stake a scrape on that.
  */
 static size_t sort_unique(struct node *nodes, size_t n)
 {
-	size_t kept = 0;
+	size_t kept = 0, in_order = 1;
+
+	while (in_order < n &&
+	       path_compare(nodes[in_order - 1].cgroup->path, nodes[in_order].cgroup->path) < 0)
+		in_order++;
+	if (in_order >= n)
+		return n;
 
 	qsort(nodes, n, sizeof(*nodes), compare_nodes);
 	for (size_t i = 0; i < n; i++)
@@ -214,9 +203,11 @@ int select_cgroups(const struct selection *selection, const struct query *query,
 
 	for (size_t i = 0; i < n_nodes; i++) {
 		const struct cgperf_cgroup *cgroup = nodes[i].cgroup;
-		struct node parent = find_parent(nodes, i, cgroup->path);
+		const struct node *above = find_parent(i > 0 ? &nodes[i - 1] : NULL, cgroup->path);
+		struct node parent = above ? *above : (struct node){ 0 };
 		struct selected s = { cgroup, kind_of(cgroup) };
 
+		nodes[i].parent = above;
 		nodes[i].enclosed = parent.enclosed || s.kind == KIND_CONTAINER || is_service(&s);
 		nodes[i].selected_kinds = parent.selected_kinds;
 		if (!is_selected(selection, &s, &parent))

@@ -37,7 +37,8 @@ struct selected {
 	bool nested; /* Counted already in a selected ancestor of the same kind. */
 };
 
-/* The result is sorted by path, has no path twice, borrows from reading, and is for free(). */
+/* The result is in path_compare()'s order, has no path twice, borrows from reading, and is for
+ * free(). */
 int select_cgroups(const struct selection *selection, const struct query *query,
 		   const struct cgperf_reading *reading, struct selected **ret, size_t *ret_n);
 

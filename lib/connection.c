@@ -275,6 +275,8 @@ static int exchange(struct cgperf *c, const struct buffer *request,
 	r = receive_message(c, &reply);
 	if (r < 0)
 		return r;
+	if (!utf8_is_valid(reply.data))
+		return -EBADMSG;
 	return json_stream_parse(reply.data, reply.size, stream, ret);
 }
 

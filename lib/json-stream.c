@@ -42,38 +42,32 @@ static int parse_value(struct scanner *s, json_object **ret)
 	return 0;
 }
 
-static int parse_object(struct scanner *s, const char *const *path, json_object **ret);
-
 /* The opening bracket has been taken. */
 static int stream_array(struct scanner *s, json_object **ret)
 {
 	for (bool first = true; !take(s, ']'); first = false) {
 		_cleanup_(json_object_putp) json_object *element = NULL;
-		int r;
+		const char *end;
 
-		if ((!first && !take(s, ',')) || !take(s, '{'))
+		if (!first && !take(s, ','))
 			return -EBADMSG;
-		r = parse_object(s, NULL, &element);
-		if (r < 0)
-			return r;
-		s->stream->element(element, s->stream->userdata);
+
+		end = s->stream->shortcut(s->next, s->end, s->stream->userdata);
+		if (end)
+			s->next = end;
+		else if (parse_value(s, &element) < 0 ||
+			 !json_object_is_type(element, json_type_object))
+			return -EBADMSG;
+		else
+			s->stream->element(element, s->stream->userdata);
 	}
 
 	*ret = json_object_new_array();
 	return *ret ? 0 : -ENOMEM;
 }
 
-static bool take_shortcut(struct scanner *s, const char *key)
-{
-	const char *end = NULL;
-
-	if (s->stream && streq(key, s->stream->shortcut_key))
-		end = s->stream->shortcut(s->next, s->stream->userdata);
-	s->next = end ?: s->next;
-	return end;
-}
-
-/* The opening brace has been taken. path is NULL for an element, so the recursion ends there. */
+/* The opening brace has been taken. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the path is long
 static int parse_object(struct scanner *s, const char *const *path, json_object **ret)
 {
 	_cleanup_(json_object_putp) json_object *object = json_object_new_object();
@@ -89,9 +83,6 @@ static int parse_object(struct scanner *s, const char *const *path, json_object 
 		if ((!first && !take(s, ',')) || parse_value(s, &key) < 0 ||
 		    !json_object_is_type(key, json_type_string) || !take(s, ':'))
 			return -EBADMSG;
-
-		if (!path && take_shortcut(s, json_object_get_string(key)))
-			continue;
 
 		on_path = path && streq(json_object_get_string(key), path[0]);
 		if (on_path && path[1] && take(s, '{'))

@@ -14,14 +14,13 @@ DEFINE_CLEANUP(json_object *, json_object_put)
 struct json_stream {
 	const char *const *path; /* The keys that lead to the array. Ends in NULL. */
 	void (*element)(json_object *element, void *userdata);
-	void *userdata;
 
 	/*
-	 * Gets the first look at the value of this member of each element, before element() is
-	 * called. It returns where the value ends, and the element then lacks it, or else NULL.
+	 * Gets the first look at each element. It returns where the element ends if it has dealt
+	 * with it, and otherwise NULL.
 	 */
-	const char *shortcut_key;
-	const char *(*shortcut)(const char *text, void *userdata);
+	const char *(*shortcut)(const char *text, const char *end, void *userdata);
+	void *userdata;
 };
 
 /*

@@ -3,18 +3,17 @@
 #include "lib/reading.h"
 #include "common/reading-json.h"
 #include "lib/decode.h"
+#include "lib/scan.h"
 
 #define KNOWN_FLAGS                                                          \
 	(CGPERF_READ_RECURSIVE | CGPERF_READ_PER_CPU | CGPERF_READ_BY_PATH | \
 	 CGPERF_READ_ALLOW_MISSING | CGPERF_READ_NO_IDLE)
 
-#define MAX_SAFE_DIGITS 19 /* More may overflow. */
 #define WRITE_SIZE ((size_t)64 * 1024)
 
 struct reading_decoder {
 	struct decoder decoder;
 	struct buffer cgroups; /* Of pointers: how many there are is known only at the end. */
-	const struct cgperf_counter *scanned; /* The next cgroup's, if the shortcut read them. */
 };
 
 static void reading_decoder_clear(struct reading_decoder *d)
@@ -76,54 +75,6 @@ static const struct cgperf_counter *decode_counters(struct decoder *d, json_obje
 	for (size_t i = 0; counters && i < reading->n_events; i++)
 		counters[i] = decode_counter(d, object, reading->events[i]);
 	return counters;
-}
-
-/* These two return what follows, and pass on a NULL. */
-static const char *scan_text(const char *p, const char *text)
-{
-	return p ? startswith(p, text) : NULL;
-}
-
-static const char *scan_number(const char *p, const char *before, uint64_t *ret)
-{
-	const char *start = scan_text(p, before);
-	uint64_t number = 0;
-
-	if (!start)
-		return NULL;
-	for (p = start; *p >= '0' && *p <= '9'; p++)
-		number = number * 10 + (uint64_t)(*p - '0');
-
-	*ret = number;
-	return p > start && p - start <= MAX_SAFE_DIGITS ? p : NULL;
-}
-
-/*
- * Counters are most of a reading, and json-c allocates some twenty times for each. This reads them
- * if they are counted and spelled just as json_put_counters() does, and leaves all else to json-c.
- */
-static const char *scan_counters(const char *p, void *userdata)
-{
-	struct reading_decoder *state = userdata;
-	const struct cgperf_reading *reading = arena_root(state->decoder.arena);
-	struct cgperf_counter *counters =
-		arena_array(state->decoder.arena, struct cgperf_counter, reading->n_events);
-
-	if (!counters || reading->n_events == 0)
-		return NULL;
-
-	for (size_t i = 0; p && i < reading->n_events; i++) {
-		p = scan_text(p, i == 0 ? "{\"" : "},\"");
-		p = scan_text(p, reading->events[i]);
-		p = scan_number(p, "\":{\"state\":\"counted\",\"value\":", &counters[i].value);
-		p = scan_number(p, ",\"raw\":", &counters[i].raw);
-		p = scan_number(p, ",\"enabled_ns\":", &counters[i].enabled_ns);
-		p = scan_number(p, ",\"running_ns\":", &counters[i].running_ns);
-	}
-
-	p = scan_text(p, "}}");
-	state->scanned = p ? counters : NULL;
-	return p;
 }
 
 static const struct cgperf_container *decode_container(struct decoder *d, json_object *cgroup)
@@ -202,10 +153,20 @@ static void add_cgroup(json_object *object, void *userdata)
 	cgroup->container = decode_container(d, object);
 	cgroup->pod = decode_pod(d, object);
 	cgroup->unit = decode_string(d, object, "unit", OPTIONAL);
-	cgroup->counters =
-		TAKE_PTR(state->scanned) ?: decode_counters(d, object, "counters", REQUIRED);
+	cgroup->counters = decode_counters(d, object, "counters", REQUIRED);
 	cgroup->cpus = decode_array(d, object, "cpus", OPTIONAL, decode_cpu, &cgroup->n_cpus);
 	buffer_append(&state->cgroups, &cgroup, sizeof(void *));
+}
+
+static const char *add_scanned_cgroup(const char *text, const char *end, void *userdata)
+{
+	struct reading_decoder *state = userdata;
+	const struct cgperf_cgroup *cgroup;
+	const char *next = scan_cgroup(state->decoder.arena, text, end, &cgroup);
+
+	if (next)
+		buffer_append(&state->cgroups, &cgroup, sizeof(void *));
+	return next;
 }
 
 /* All but the cgroups' contents, which add_cgroup() has seen by now. */
@@ -263,7 +224,7 @@ int cgperf_read(struct cgperf *c, const struct cgperf_read_options *options,
 	_cleanup_(reading_decoder_clear) struct reading_decoder state = { 0 };
 	_cleanup_(buffer_clear) struct buffer request = { 0 };
 	_cleanup_(json_object_putp) json_object *reply = NULL;
-	const struct json_stream stream = { path, add_cgroup, &state, "counters", scan_counters };
+	const struct json_stream stream = { path, add_cgroup, add_scanned_cgroup, &state };
 	struct reading *reading;
 	int r;
 

@@ -15,6 +15,24 @@ static void test_appends_are_terminated(void **state)
 	assert_int_equal(b.size, strlen(b.data));
 }
 
+static void test_numbers_of_every_length(void **state)
+{
+	uint64_t seed = 1, power = 1;
+
+	for (int digits = 1; digits <= U64_DIGITS; digits++, power *= 10) {
+		const uint64_t values[] = { power - 1, power,
+					    power + random_below(&seed, power / 2 + 1) };
+
+		for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+			char expected[U64_DIGITS + 1], found[U64_DIGITS + 1];
+
+			snprintf(expected, sizeof(expected), "%ju", (uintmax_t)values[i]);
+			*format_u64(found, values[i]) = '\0';
+			assert_string_equal(found, expected);
+		}
+	}
+}
+
 static void test_every_size_around_a_reallocation(void **state)
 {
 	for (size_t n = 0; n < 300; n++) {
@@ -67,6 +85,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_appends_are_terminated),
+		cmocka_unit_test(test_numbers_of_every_length),
 		cmocka_unit_test(test_every_size_around_a_reallocation),
 		cmocka_unit_test(test_consume_keeps_the_rest),
 		cmocka_unit_test(test_take_of_nothing_is_an_empty_string),

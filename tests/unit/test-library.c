@@ -174,6 +174,54 @@ static void test_shortcut_reads_what_json_c_would(void **state)
 	assert_json(r, SEVERAL "\n");
 }
 
+/* The first cgroup goes to json-c, and names the events. */
+/* clang-format off */
+#define AFTER_ONE(cgroup) \
+	"{'time_ns':1,'cgroups':[" \
+	CGROUP(1, "/", "{'e':" NEVER_RAN(1) ",'f':" NEVER_RAN(2) "}") "," cgroup "]}"
+#define TWO_COUNTERS \
+	"{'e':" COUNTER(7, 9, 8) ",'f':{'state':'not-supported','value':null,'raw':0," \
+	"'enabled_ns':0,'running_ns':0}}"
+#define EVERY_MEMBER \
+	"{'id':2,'path':'/é\\\\x2d\\\\','removed':true,'kind':'container','container':{" \
+	"'runtime':'r','id':'i','name':'n','image':'m','pod':'p','namespace':'s'},'pod':{" \
+	"'uid':'u','name':'o','namespace':'z'},'unit':'t','counters':" TWO_COUNTERS \
+	",'cpus':[{'cpu':7,'counters':" TWO_COUNTERS "},{'cpu':8,'counters':" TWO_COUNTERS "}]}"
+/* clang-format on */
+
+static void test_shortcut_reads_every_member_and_leaves_other_escapes(void **state)
+{
+	static const char *const texts[] = {
+		AFTER_ONE(EVERY_MEMBER),
+		AFTER_ONE(CGROUP(2, "/a\\'b", TWO_COUNTERS)),
+		AFTER_ONE(CGROUP(2, "/a\\\\\\u0001", TWO_COUNTERS)),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+		_cleanup_reading_ struct cgperf_reading *r = NULL;
+		char text[2048];
+
+		snprintf(text, sizeof(text), "{'parameters':%s}", texts[i]);
+		r = read_as(0, text);
+		snprintf(text, sizeof(text), "%s\n", texts[i]);
+		assert_json(r, text);
+	}
+}
+
+static void test_stray_byte_is_refused_wherever_it_is(void **state)
+{
+	static const char good[] = "{'parameters':" SEVERAL "}";
+
+	for (size_t i = 0; i < strlen(good); i++) {
+		_cleanup_free_ char *text = strdup(good);
+
+		text[i] = '\xff';
+		reconnect();
+		answer(text);
+		assert_int_equal(read_error(), -EBADMSG);
+	}
+}
+
 static void damage(const char *good)
 {
 	size_t length = strlen(good);
@@ -199,6 +247,7 @@ static void test_damaged_answers_do_no_harm(void **state)
 {
 	damage("{'parameters':" EVERYTHING "}");
 	damage("{'parameters':" SEVERAL "}");
+	damage("{'parameters':" AFTER_ONE(EVERY_MEMBER) "}");
 }
 
 static void test_typed_errors_keep_the_connection(void **state)
@@ -332,6 +381,8 @@ int main(void)
 		TEST(test_order_space_and_unknown_members_do_not_matter),
 		TEST(test_missing_count_is_an_error_and_no_zero),
 		TEST(test_shortcut_reads_what_json_c_would),
+		TEST(test_shortcut_reads_every_member_and_leaves_other_escapes),
+		TEST(test_stray_byte_is_refused_wherever_it_is),
 		TEST(test_damaged_answers_do_no_harm),
 		TEST(test_typed_errors_keep_the_connection),
 		TEST(test_hang_up_raises_no_signal),
