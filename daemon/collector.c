@@ -14,6 +14,12 @@
 /* The scaling interval. Removed cgroups expire, and failures are retried, at the same pace. */
 #define TICK_USEC (NSEC_PER_SEC / NSEC_PER_USEC)
 
+/*
+ * A journal has one row for a cgroup however long it runs, so a flush that comes later costs no
+ * more, and interrupts the CPUs less. This bounds what a query finds waiting.
+ */
+#define LAZY_FLUSH_NS (10 * NSEC_PER_SEC)
+
 DEFINE_CLEANUP(struct collector *, collector_free)
 
 /* This can run in the middle of a drain, so anything that flushes is left to on_chores(). */
@@ -45,6 +51,12 @@ static void on_charge(struct charge *charge, void *userdata)
 	/* The notice of a cgroup is sent before anything can run in it. */
 	if (charge->owner != OWNER_IDLE && !tree_find(c->tracker->tree, charge->owner))
 		hooks_take_notices(c->hooks);
+
+	for (size_t i = 0; i < charge->n_samples; i++) {
+		const struct sample *s = &charge->samples[i];
+
+		c->saw_multiplexing |= s->multiplexed && s->tally.running_ns < s->tally.enabled_ns;
+	}
 
 	if (tree_charge(c->tracker->tree, charge) < 0)
 		log_with(LOG_FIELDS(FIELD_CPU(charge->cpu)), LOG_WARNING, 0,
@@ -81,7 +93,9 @@ int collector_collect(struct collector *c, bool with_idle)
 
 		if (r < 0)
 			error = r;
+		state_compact(&c->state, c->tracker->tree, &c->counters);
 	}
+	c->flushed_ns = start_ns;
 	tree_settle(c->tracker->tree, start_ns);
 	state_commit(&c->state);
 	return error;
@@ -144,6 +158,9 @@ static int apply_counters(struct collector *c)
 		record_counters(state_log(&c->state), &c->counters);
 	r = sync_cpus(c, true);
 
+	/* Only a flush can tell whether the new events fit on the PMU. */
+	c->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
+
 	DL_FOREACH_SAFE(c->counters.list, counter, next) {
 		counter->started = true;
 		if (counter->users > 0)
@@ -205,13 +222,28 @@ static int on_chores(sd_event_source *source, void *userdata)
 	return 0;
 }
 
+/* Scaling needs short intervals, and a removed cgroup needs its last counts before it expires. */
+static bool flush_is_due(struct collector *c)
+{
+	uint64_t now = now_ns();
+
+	if (c->saw_multiplexing)
+		c->eager_until_ns = now + LAZY_FLUSH_NS;
+	c->saw_multiplexing = false;
+
+	return now < c->eager_until_ns || now - c->flushed_ns >= LAZY_FLUSH_NS ||
+	       c->tracker->tree->first_unsettled;
+}
+
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct collector *c = userdata;
 	struct counter *counter;
 
 	follow_hotplug(c);
-	(void)collector_collect(c, false);
+	collector_update_tree(c);
+	if (flush_is_due(c))
+		(void)collector_collect(c, false);
 
 	DL_FOREACH(c->counters.list, counter) {
 		collector_collect_uncore(c, counter);

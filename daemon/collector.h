@@ -22,6 +22,8 @@ struct collector {
 	bool resumed; /* From an earlier daemon's state. */
 
 	bool want_flush;
+	bool saw_multiplexing; /* Since the last tick. */
+	uint64_t flushed_ns, eager_until_ns;
 	sd_event_source *notice_source, *chore_source, *tick_source;
 };
 

@@ -112,7 +112,7 @@ def test_isolated_cpu_is_left_alone(guest):
     assert client.value("p", "cpu-clock") > 0
 
 
-@pytest.mark.guest(append="isolcpus=1", slow=True)
+@pytest.mark.guest(append="isolcpus=1")
 def test_query_spares_a_sleeping_cpu_unless_idle_is_wanted(guest):
     guest.daemon()
     guest.cgroup("p")
@@ -125,6 +125,32 @@ def test_query_spares_a_sleeping_cpu_unless_idle_is_wanted(guest):
 
     one, without_idle, with_idle = (b - a for a, b in itertools.pairwise(counts))
     assert max(one, without_idle) < 20 < 90 < with_idle
+
+
+@pytest.mark.guest(append="isolcpus=1", slow=True)
+def test_scrapes_and_ticks_spare_a_sleeping_cpu(guest):
+    guest.daemon()
+    guest.spawn("cgperf-exporter")
+    scrape = "wget -q -O - http://127.0.0.1:9958/metrics | grep -q '^cgperf_up 1'"
+    guest.run(f"until {scrape}; do sleep 0.1; done")
+
+    # A kernel thread that runs there now and then makes a flush due.
+    before = function_call_interrupts(guest, 1)
+    guest.run(f"for i in $(seq 40); do {scrape} || exit; done; sleep 10")
+    assert function_call_interrupts(guest, 1) - before < 8
+
+
+@pytest.mark.guest(append="isolcpus=1", slow=True)
+def test_busy_cpu_is_seldom_interrupted_without_a_client(guest):
+    guest.daemon()
+    guest.spawn("workload -c p -p 1 -r spin").readline()
+    guest.run("sleep 11")
+
+    # One flush in ten seconds, however long the guest takes over this.
+    start, before = float(guest.get("/proc/uptime").split()[0]), function_call_interrupts(guest, 1)
+    guest.run("sleep 12")
+    calls = function_call_interrupts(guest, 1) - before
+    assert 1 <= calls < (float(guest.get("/proc/uptime").split()[0]) - start) / 2
 
 
 @pytest.mark.guest(kernel=KERNELS, fresh=True)
