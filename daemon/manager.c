@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -129,6 +130,9 @@ int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 {
 	_cleanup_(manager_clear) struct manager m = { .source = source, .pmus = pmus };
 	int r;
+
+	/* Left alone, glibc raises this to the size of a large reply, and keeps twice as much. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
 	raise_descriptor_limit();
 	r = store_open(&m.store);

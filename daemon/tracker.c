@@ -11,10 +11,29 @@ DEFINE_CLEANUP(struct tracker *, tracker_free)
 
 static int identify(struct tracker *t, struct cgroup *cgroup)
 {
+	int r;
+
 	if (!cgroup->tracked)
 		return 0;
-	return identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			    cgroup->path, &cgroup->identity);
+
+	r = identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
+			 cgroup->path, &cgroup->identity);
+	if (r >= 0 && cgroup->names &&
+	    identity_recall(cgroup->identity, cgroup->names, cgroup->names_size) < 0)
+		log_warning("cannot restore the names of %s", cgroup->path);
+	return r;
+}
+
+static void on_named(uint64_t id, void *userdata)
+{
+	_cleanup_(buffer_clear) struct buffer names = { 0 };
+	struct tracker *t = userdata;
+	struct cgroup *cgroup = tree_find(t->tree, id);
+	struct buffer *log = state_log(t->state);
+
+	identity_save(cgroup->identity, &names);
+	if (!names.failed && cgroup_set_names(cgroup, names.data, names.size) > 0 && log)
+		record_named(log, cgroup);
 }
 
 static int on_added(struct cgroup *cgroup, void *userdata)
@@ -142,6 +161,7 @@ int tracker_new(sd_event *loop, const struct config *config, struct tree *tree, 
 	}
 	if (r < 0)
 		return log_error_errno(r, "cannot set up the naming of cgroups: %m");
+	namer_watch(t->namer, on_named, t);
 
 	*ret = TAKE_PTR(t);
 	return 0;

@@ -5,55 +5,78 @@
 void account_clear(struct account *a)
 {
 	ledger_clear(&a->total);
-	cpu_ledgers_clear(&a->own);
+	cpu_table_clear(&a->own);
 	free(a->scalers);
 	*a = (struct account){ 0 };
 }
 
-static int reserve(struct account *a, const struct charge *charge)
+static int reserve_totals(struct account *a, size_t n_slots)
 {
-	size_t n_slots = 0, n_scalers = 0;
-	int r;
+	int r = n_slots > MAX_SLOTS ? -ERANGE : 0;
 
-	for (size_t i = 0; i < charge->n_samples; i++) {
-		size_t end = (size_t)charge->samples[i].slot + 1;
-
-		n_slots = MAX(n_slots, end);
-		if (charge->samples[i].multiplexed)
-			n_scalers = MAX(n_scalers, end);
-	}
-
-	r = GROW_ZEROED(a->scalers, a->n_scalers, n_scalers);
-	if (r >= 0)
-		r = cpu_ledgers_reserve(&a->own, charge->cpu, n_slots);
 	for (; r >= 0 && a; a = a->parent)
 		r = ledger_reserve(&a->total, n_slots);
 	return r;
 }
 
-static void add_up(struct account *a, unsigned cpu, unsigned slot, const struct tally *t)
+static void add_to_totals(struct account *a, const struct ledger *gain)
 {
-	tally_add(&a->own.ledgers[cpu].tallies[slot], t);
 	for (; a; a = a->parent)
-		tally_add(&a->total.tallies[slot], t);
+		(void)ledger_add(&a->total, gain);
 }
 
 int account_charge(struct account *a, struct charge *charge)
 {
-	int r = reserve(a, charge);
+	struct tally tallies[MAX_SLOTS];
+	struct ledger gain = { .tallies = tallies };
+	size_t n_scalers = 0;
+	int r;
 
+	for (size_t i = 0; i < charge->n_samples; i++) {
+		size_t end = (size_t)charge->samples[i].slot + 1;
+
+		gain.n_slots = MAX(gain.n_slots, end);
+		if (charge->samples[i].multiplexed)
+			n_scalers = MAX(n_scalers, end);
+	}
+
+	r = reserve_totals(a, gain.n_slots);
+	if (r >= 0)
+		r = GROW_ZEROED(a->scalers, a->n_scalers, n_scalers);
 	if (r < 0)
 		return r;
 
+	memset(tallies, 0, gain.n_slots * sizeof(*tallies));
 	for (size_t i = 0; i < charge->n_samples; i++) {
 		struct sample *s = &charge->samples[i];
 
 		if (s->multiplexed)
 			s->tally.estimated = scaler_add(&a->scalers[s->slot], &s->tally,
 							&a->total.tallies[s->slot]);
-		add_up(a, charge->cpu, s->slot, &s->tally);
+		tally_add(&tallies[s->slot], &s->tally);
 	}
-	return 0;
+
+	r = cpu_table_add(&a->own, charge->cpu, &gain);
+	if (r >= 0)
+		add_to_totals(a, &gain);
+	return r;
+}
+
+int account_restore(struct account *a, const struct cpu_table *counts)
+{
+	_cleanup_(ledger_clear) struct ledger sum = { 0 };
+	struct tally tallies[MAX_SLOTS];
+	int r = reserve_totals(a, counts->n_slots);
+
+	for (size_t row = 0; r >= 0 && row < counts->n_rows; row++) {
+		cpu_table_get(counts, row, tallies);
+		r = ledger_add(&sum, &(struct ledger){ counts->n_slots, tallies });
+	}
+	if (r >= 0)
+		r = cpu_table_merge(&a->own, counts);
+	if (r >= 0)
+		add_to_totals(a, &sum);
+	return r;
 }
 
 void account_close_interval(struct account *a)
@@ -72,9 +95,13 @@ uint64_t account_take_unmeasured(struct account *a, unsigned slot, unsigned *ret
 	if (ns == 0 || a->total.tallies[slot].running_ns > 0)
 		return 0;
 
-	for (unsigned cpu = 0; cpu < a->own.n_cpus; cpu++)
-		if (ledger_get(&a->own.ledgers[cpu], slot).enabled_ns > 0)
+	for (size_t row = 0; slot < a->own.n_slots && row < a->own.n_rows; row++) {
+		struct tally tallies[MAX_SLOTS];
+		unsigned cpu = cpu_table_get(&a->own, row, tallies);
+
+		if (tallies[slot].enabled_ns > 0)
 			*ret_cpu = cpu;
+	}
 	a->scalers[slot] = (struct scaler){ 0 };
 	return ns;
 }
@@ -82,7 +109,7 @@ uint64_t account_take_unmeasured(struct account *a, unsigned slot, unsigned *ret
 void account_reset_slot(struct account *a, unsigned slot)
 {
 	ledger_reset_slot(&a->total, slot);
-	cpu_ledgers_reset_slot(&a->own, slot);
+	cpu_table_reset_slot(&a->own, slot);
 	if (slot < a->n_scalers)
 		a->scalers[slot] = (struct scaler){ 0 };
 }

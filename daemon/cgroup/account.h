@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/ledger.h"
+#include "daemon/cgroup/cpu-table.h"
 
 /* One event's part of a charge. */
 struct sample {
@@ -22,8 +22,8 @@ struct charge {
 /* The counts of a cgroup, of idle, or of what was lost. A zeroed struct is an empty account. */
 struct account {
 	struct account *parent;
-	struct ledger total;    /* Of the whole subtree. */
-	struct cpu_ledgers own; /* Its own tasks', and those of children that have been merged. */
+	struct ledger total;  /* Of the whole subtree. */
+	struct cpu_table own; /* Its own tasks', and those of children that have been merged. */
 	size_t n_scalers;
 	struct scaler *scalers; /* By slot. */
 };
@@ -32,9 +32,12 @@ void account_clear(struct account *a);
 
 /*
  * Fills in the multiplexed samples' estimates, and adds the charge here and to the total of every
- * ancestor. All or nothing.
+ * ancestor. After a failure no count has changed.
  */
 int account_charge(struct account *a, struct charge *charge);
+
+/* Adds counts that have been scaled already, as account_charge() would. */
+int account_restore(struct account *a, const struct cpu_table *counts);
 
 void account_close_interval(struct account *a);
 

@@ -102,6 +102,9 @@ static int add_child(int fd, struct tree *tree, struct cgroup_birth birth, uint6
 		r = tree_add(tree, &birth, now, &child);
 		if (r < 0)
 			return r;
+		child->seen_as_leaf = st.st_nlink <= 2;
+	} else {
+		child->seen_as_leaf = false;
 	}
 	child->scan = birth.parent->scan;
 	return 0;
@@ -142,6 +145,10 @@ static int enter(int *fd, const struct cgroup *child)
 	_cleanup_(buffer_clear) struct buffer name = { 0 };
 	_cleanup_close_ int child_fd = -1;
 	struct stat st;
+
+	/* A child that was made since add_child() looked has a notice, or counts as a lost one. */
+	if (child->seen_as_leaf)
+		return 0;
 
 	name_unescape(&name, cgroup_name(child));
 	if (name.failed)

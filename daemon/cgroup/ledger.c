@@ -30,33 +30,6 @@ void ledger_clear(struct ledger *l)
 	*l = (struct ledger){ 0 };
 }
 
-int cpu_ledgers_reserve(struct cpu_ledgers *c, unsigned cpu, size_t n_slots)
-{
-	int r = GROW_ZEROED(c->ledgers, c->n_cpus, (size_t)cpu + 1);
-
-	return r < 0 ? r : ledger_reserve(&c->ledgers[cpu], n_slots);
-}
-
-int cpu_ledgers_add(struct cpu_ledgers *sum, const struct cpu_ledgers *c)
-{
-	/* Makes room first, so that a failure adds nothing. */
-	for (size_t cpu = c->n_cpus; cpu-- > 0;) {
-		int r = cpu_ledgers_reserve(sum, (unsigned)cpu, c->ledgers[cpu].n_slots);
-
-		if (r < 0)
-			return r;
-	}
-	for (size_t cpu = 0; cpu < c->n_cpus; cpu++)
-		(void)ledger_add(&sum->ledgers[cpu], &c->ledgers[cpu]);
-	return 0;
-}
-
-void cpu_ledgers_reset_slot(struct cpu_ledgers *c, unsigned slot)
-{
-	for (size_t cpu = 0; cpu < c->n_cpus; cpu++)
-		ledger_reset_slot(&c->ledgers[cpu], slot);
-}
-
 void cpu_ledgers_clear(struct cpu_ledgers *c)
 {
 	for (size_t cpu = 0; cpu < c->n_cpus; cpu++)

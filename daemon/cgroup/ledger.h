@@ -3,6 +3,9 @@
 
 #include "daemon/cgroup/scale.h"
 
+/* Events take the lowest free slots. A restart can hold two earlier sets of them and a new one. */
+#define MAX_SLOTS 384U
+
 /*
  * A tally for each event, by the event's slot. It grows on demand, so that a cgroup that never ran
  * costs nothing. A zeroed struct is all zeros.
@@ -22,15 +25,12 @@ static inline struct tally ledger_get(const struct ledger *l, unsigned slot)
 	return slot < l->n_slots ? l->tallies[slot] : (struct tally){ 0 };
 }
 
-/* A ledger for each CPU, by its number. */
+/* A ledger for each CPU, by its number, for adding up. struct cpu_table is for keeping. */
 struct cpu_ledgers {
 	size_t n_cpus;
 	struct ledger *ledgers;
 };
 
-int cpu_ledgers_reserve(struct cpu_ledgers *c, unsigned cpu, size_t n_slots);
-int cpu_ledgers_add(struct cpu_ledgers *sum, const struct cpu_ledgers *c);
-void cpu_ledgers_reset_slot(struct cpu_ledgers *c, unsigned slot);
 void cpu_ledgers_clear(struct cpu_ledgers *c);
 
 static inline struct ledger cpu_ledgers_get(const struct cpu_ledgers *c, unsigned cpu)

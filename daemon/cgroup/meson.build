@@ -8,6 +8,7 @@ daemon_cgroup = declare_dependency(
     files(
       'account.c',
       'cgroupfs.c',
+      'cpu-table.c',
       'ledger.c',
       'scale.c',
       'totals.c',

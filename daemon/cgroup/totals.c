@@ -142,9 +142,9 @@ int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledger
 {
 	for (; top; top = by_path ? top->older : NULL) {
 		SUBTREE_FOREACH(cgroup, top)
-			if (cpu_ledgers_add(sum, &cgroup->account.own) < 0)
+			if (cpu_table_unpack(&cgroup->account.own, sum) < 0)
 				return -ENOMEM;
-		if (by_path && top->forgotten && cpu_ledgers_add(sum, &top->forgotten->own) < 0)
+		if (by_path && top->forgotten && cpu_table_unpack(&top->forgotten->own, sum) < 0)
 			return -ENOMEM;
 	}
 	return 0;

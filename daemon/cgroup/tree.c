@@ -28,6 +28,21 @@ const char *cgroup_name(const struct cgroup *cgroup)
 	return strrchr(cgroup->path, '/') + 1;
 }
 
+int cgroup_set_names(struct cgroup *cgroup, const char *names, size_t size)
+{
+	char *copy;
+
+	if (size == 0 || (size == cgroup->names_size && memcmp(names, cgroup->names, size) == 0))
+		return false;
+
+	copy = realloc(cgroup->names, size);
+	if (!copy)
+		return -ENOMEM;
+	cgroup->names = memcpy(copy, names, size);
+	cgroup->names_size = size;
+	return true;
+}
+
 struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup *top)
 {
 	while (cgroup != top && !cgroup->next)
@@ -40,12 +55,25 @@ struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top
 	return cgroup->children ?: cgroup_walk_past(cgroup, top);
 }
 
+static int compare_siblings(const struct cgroup *a, const struct cgroup *b)
+{
+	return strcmp(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
+}
+
+void cgroup_sort_children(struct cgroup *cgroup)
+{
+	if (!cgroup->children_sorted)
+		DL_SORT(cgroup->children, compare_siblings);
+	cgroup->children_sorted = true;
+}
+
 static void cgroup_free(struct cgroup *cgroup)
 {
 	if (cgroup->forgotten)
 		account_clear(cgroup->forgotten);
 	free(cgroup->forgotten);
 	account_clear(&cgroup->account);
+	free(cgroup->names);
 	free(cgroup);
 }
 DEFINE_CLEANUP(struct cgroup *, cgroup_free)
@@ -81,7 +109,12 @@ static size_t places_below(const struct cgroup *parent)
 /* Ids grow with time. A late notice can bring an older cgroup after a scan brought a newer one. */
 static int link_path(struct tree *tree, struct cgroup *cgroup)
 {
-	struct cgroup *newest = tree_find_path(tree, cgroup->path);
+	size_t length = strlen(cgroup->path);
+	struct cgroup *newest;
+	unsigned hash;
+
+	HASH_VALUE(cgroup->path, length, hash);
+	HASH_FIND_BYHASHVALUE(by_path, tree->by_path, cgroup->path, length, hash, newest);
 
 	cgroup->older = newest;
 	while (cgroup->older && cgroup->older->id > cgroup->id) {
@@ -92,7 +125,8 @@ static int link_path(struct tree *tree, struct cgroup *cgroup)
 	if (cgroup->newer) {
 		cgroup->newer->older = cgroup;
 	} else {
-		HASH_ADD_KEYPTR(by_path, tree->by_path, cgroup->path, strlen(cgroup->path), cgroup);
+		HASH_ADD_KEYPTR_BYHASHVALUE(by_path, tree->by_path, cgroup->path, length, hash,
+					    cgroup);
 		if (!HASH_WAS_ADDED(by_path, cgroup))
 			return -ENOMEM;
 		if (newest)
@@ -160,8 +194,10 @@ int tree_insert(struct tree *tree, const struct cgroup_birth *birth, bool tracke
 		return r;
 	}
 
-	if (cgroup->parent)
+	if (cgroup->parent) {
 		DL_APPEND(cgroup->parent->children, cgroup);
+		cgroup->parent->children_sorted = false;
+	}
 	*(tracked ? &tree->n_live : &tree->n_untracked) += 1;
 	if (ret)
 		*ret = cgroup;
@@ -244,7 +280,7 @@ void tree_remove(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 static void merge(struct account *sum, const struct account *a)
 {
 	(void)ledger_add(&sum->total, &a->total);
-	(void)cpu_ledgers_add(&sum->own, &a->own);
+	(void)cpu_table_merge(&sum->own, &a->own);
 }
 
 /*
@@ -255,7 +291,7 @@ static void bequeath(struct cgroup *cgroup)
 {
 	struct cgroup *heir = cgroup->newer ?: cgroup->older;
 
-	(void)cpu_ledgers_add(&cgroup->parent->account.own, &cgroup->account.own);
+	(void)cpu_table_merge(&cgroup->parent->account.own, &cgroup->account.own);
 
 	if (heir && !heir->forgotten)
 		heir->forgotten = calloc(1, sizeof(*heir->forgotten));

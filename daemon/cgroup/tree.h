@@ -13,6 +13,7 @@ struct cgroup {
 	uint64_t id;
 	struct cgroup *parent;
 	struct cgroup *children, *prev, *next;
+	bool children_sorted;
 	uid_t creator;
 
 	/*
@@ -22,6 +23,8 @@ struct cgroup {
 	 */
 	bool tracked;
 	struct identity *identity;
+	char *names; /* What identity_save() last gave, or NULL. */
+	size_t names_size;
 	struct account account;
 
 	/* The cgroups that have had this path. Only the newest is in the tree's by_path. */
@@ -40,6 +43,7 @@ struct cgroup {
 	uint64_t owner_ns;
 
 	unsigned scan; /* The last scan that saw it. */
+	bool seen_as_leaf;
 	UT_hash_handle by_id, by_path;
 	char path[]; /* As name_escape() writes it. */
 };
@@ -111,6 +115,9 @@ size_t tree_tick(struct tree *tree, uint64_t now, uint64_t retention_ns);
 
 void tree_reset_slot(struct tree *tree, unsigned slot);
 
+/* By name and then by age. It costs nothing until another child comes. */
+void cgroup_sort_children(struct cgroup *cgroup);
+
 /* The next cgroup of top's subtree, parents first, or NULL. */
 struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top);
 
@@ -123,6 +130,9 @@ struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup
 /* Add the totals of a cgroup's subtree to *sum; with by_path, those of its predecessors too. */
 int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct ledger *sum);
 int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledgers *sum);
+
+/* Keeps a copy. Returns whether that differs from what it had. */
+int cgroup_set_names(struct cgroup *cgroup, const char *names, size_t size);
 
 /* The last part of the path. */
 const char *cgroup_name(const struct cgroup *cgroup);

@@ -59,6 +59,14 @@ static const struct form forms[] = {
 	  FORM_NEEDS_FILES | FORM_IN_NAMESPACE },
 };
 
+const char *form_find_runtime(const char *name)
+{
+	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++)
+		if (streq(form->runtime, name))
+			return form->runtime;
+	return NULL;
+}
+
 struct span {
 	const char *start, *end;
 };

@@ -40,6 +40,9 @@ struct form {
 	unsigned int flags;
 };
 
+/* A lasting copy of a runtime's name, or NULL if no form has it. */
+const char *form_find_runtime(const char *name);
+
 struct recognition {
 	const struct form *form;
 	char *id, *name;

@@ -18,6 +18,8 @@ struct namer {
 	int cgroup_root_fd;
 	struct workload_context context;
 	struct identity *root;
+	void (*handler)(uint64_t cgroup_id, void *userdata);
+	void *userdata;
 };
 
 /* ctr puts a container in /NAMESPACE/NAME, so any top-level cgroup may be a namespace. */
@@ -34,7 +36,7 @@ struct identity {
 	struct workload *workload;
 	struct probe *probe;
 
-	uint32_t inode; /* The low half of the cgroup id. */
+	uint64_t id; /* Its low half is the inode. */
 	uid_t creator;
 	bool is_unit, is_slice; /* Of the host's systemd, which has only slices above its units. */
 	bool nested;            /* Inside a container. */
@@ -62,7 +64,7 @@ static uid_t directory_owner(const struct identity *identity)
 
 	/* If it has gone there is no telling, except that nobody delegates a slice or a pod. */
 	if (fstatat(identity->namer->cgroup_root_fd, path, &st, AT_EMPTY_PATH) < 0 ||
-	    (identity->parent && (uint32_t)st.st_ino != identity->inode))
+	    (identity->parent && (uint32_t)st.st_ino != (uint32_t)identity->id))
 		return identity->is_slice || workload_is_pod(identity->workload) ? 0
 										 : CREATOR_ANYONE;
 
@@ -86,15 +88,14 @@ static uid_t creator_of(struct identity *identity)
 	return identity->creator;
 }
 
-static int recognize_workload(struct identity *identity)
+static int recognize_workload(struct identity *identity, bool in_namespace)
 {
 	const struct identity *parent = identity->parent;
 	struct recognition recognition;
 	struct workload_place place;
 	int r;
 
-	r = form_recognize(identity->path, parent->probe && parent->probe->is_namespace,
-			   &recognition);
+	r = form_recognize(identity->path, in_namespace, &recognition);
 	if (r <= 0)
 		return r;
 
@@ -138,7 +139,7 @@ static void on_probe_answer(struct answer *answer, void *userdata)
 		return;
 
 	DL_FOREACH(identity->children, child)
-		if (!child->workload && recognize_workload(child) < 0)
+		if (!child->workload && recognize_workload(child, true) < 0)
 			log_oom();
 }
 
@@ -187,6 +188,14 @@ static void on_confirmed(void *userdata)
 	}
 }
 
+static void on_learnt(void *userdata)
+{
+	const struct identity *identity = userdata;
+
+	if (identity->namer->handler)
+		identity->namer->handler(identity->id, identity->namer->userdata);
+}
+
 static int recognize(struct identity *identity)
 {
 	struct identity *parent = identity->parent;
@@ -199,7 +208,7 @@ static int recognize(struct identity *identity)
 	if (!parent->parent || parent->is_slice)
 		recognize_unit(identity);
 
-	r = recognize_workload(identity);
+	r = recognize_workload(identity, parent->probe && parent->probe->is_namespace);
 	if (r < 0 || identity->workload)
 		return r;
 
@@ -221,7 +230,7 @@ int identity_new(struct namer *namer, struct identity *parent, uint64_t cgroup_i
 		.namer = namer,
 		.parent = parent,
 		.path = path,
-		.inode = (uint32_t)cgroup_id,
+		.id = cgroup_id,
 		.creator = parent ? CREATOR_UNSET : 0,
 	};
 
@@ -254,6 +263,34 @@ void identity_free(struct identity *identity)
 	free(identity->probe);
 	workload_free(identity->workload);
 	free(identity);
+}
+
+void identity_save(const struct identity *identity, struct buffer *out)
+{
+	buffer_append(out, &identity->creator, sizeof(identity->creator));
+	workload_save(identity->workload, out);
+}
+
+int identity_recall(struct identity *identity, const char *saved, size_t size)
+{
+	uid_t creator;
+	int r = 0;
+
+	if (size < sizeof(creator) || !identity->parent)
+		return -EBADMSG;
+	if (identity->nested)
+		return 0;
+
+	/* The directories that told of its creator, or of containerd's namespace, may have gone. */
+	memcpy(&creator, saved, sizeof(creator));
+	if (!identity->workload || creator != identity->creator) {
+		workload_free(TAKE_PTR(identity->workload));
+		identity->creator = creator;
+		r = recognize_workload(identity, true);
+	}
+	if (r < 0 || !identity->workload)
+		return r;
+	return workload_recall(identity->workload, saved + sizeof(creator), saved + size);
 }
 
 void identity_set_removed(struct identity *identity)
@@ -308,7 +345,7 @@ int namer_new(sd_event *loop, int cgroup_root_fd, const struct container_roots *
 		return -ENOMEM;
 	*namer = (struct namer){
 		.cgroup_root_fd = cgroup_root_fd,
-		.context = { .loop = loop, .confirmed = on_confirmed },
+		.context = { .loop = loop, .confirmed = on_confirmed, .learnt = on_learnt },
 	};
 
 	r = pool_new(loop, roots, &namer->context.pool);
@@ -317,6 +354,13 @@ int namer_new(sd_event *loop, int cgroup_root_fd, const struct container_roots *
 
 	*ret = TAKE_PTR(namer);
 	return 0;
+}
+
+void namer_watch(struct namer *namer, void (*handler)(uint64_t cgroup_id, void *userdata),
+		 void *userdata)
+{
+	namer->handler = handler;
+	namer->userdata = userdata;
 }
 
 int namer_set_roots(struct namer *namer, const struct container_roots *roots)

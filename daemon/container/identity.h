@@ -4,7 +4,7 @@
 #include <systemd/sd-event.h>
 
 #include "cgperf.h"
-#include "common/util.h"
+#include "common/buffer.h"
 #include "daemon/container/roots.h"
 
 /* Finds out what each cgroup is: a container, a pod, a systemd unit or none of them. */
@@ -15,6 +15,10 @@ struct identity;
 int namer_new(sd_event *loop, int cgroup_root_fd, const struct container_roots *roots,
 	      struct namer **ret);
 int namer_set_roots(struct namer *namer, const struct container_roots *roots);
+
+/* The handler hears of each cgroup for which identity_save() may have something new. */
+void namer_watch(struct namer *namer, void (*handler)(uint64_t cgroup_id, void *userdata),
+		 void *userdata);
 
 /* Every identity must have been freed. */
 void namer_free(struct namer *namer);
@@ -33,6 +37,13 @@ void namer_settle(struct namer *namer, uint64_t patience_ns);
 int identity_new(struct namer *namer, struct identity *parent, uint64_t cgroup_id, const char *path,
 		 struct identity **ret);
 void identity_free(struct identity *identity);
+
+/*
+ * What could not be found out again once the cgroup and its files have gone, for the next daemon.
+ * It is recalled before the identity has children. -EBADMSG: that is not what was saved.
+ */
+void identity_save(const struct identity *identity, struct buffer *out);
+int identity_recall(struct identity *identity, const char *saved, size_t size);
 
 /* The cgroup has been removed. What is known of it stays. */
 void identity_set_removed(struct identity *identity);

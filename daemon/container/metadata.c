@@ -73,6 +73,7 @@ static int parse_object(const char **position, const char *end, struct json_obje
 {
 	_cleanup_(json_tokener_freep) struct json_tokener *tokener =
 		json_tokener_new_ex(JSON_DEPTH_MAX);
+	bool may_exceed = end - *position > JSON_BRACKETS_MAX;
 	size_t n_brackets = 0, n_commas = 0;
 
 	if (!tokener)
@@ -83,7 +84,7 @@ static int parse_object(const char **position, const char *end, struct json_obje
 		size_t size = MIN((size_t)(end - chunk), JSON_CHUNK);
 
 		/* Those within strings count too: no quoting trick can then hide any. */
-		for (size_t i = 0; i < size; i++) {
+		for (size_t i = 0; may_exceed && i < size; i++) {
 			n_brackets += chunk[i] == '{' || chunk[i] == '[';
 			n_commas += chunk[i] == ',';
 		}

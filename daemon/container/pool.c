@@ -14,6 +14,8 @@
 #define THREAD_STACK_SIZE (256 << 10)
 #define USER_REST_FACTOR 9 /* A user's files get a tenth of a CPU at most. */
 
+#define MANY_LOOKUPS 32
+#define BATCH_NS (2 * NSEC_PER_MSEC)
 #define STUCK_NS NSEC_PER_SEC
 #define IDLE_NS (120 * NSEC_PER_SEC) /* Longer than between retries, to keep what was parsed. */
 #define EXIT_WAIT_NS (100 * NSEC_PER_MSEC)
@@ -472,7 +474,14 @@ void pool_wait(struct pool *pool, uint64_t deadline_ns)
 			return;
 
 		dispatch(pool);
-		timeout = to_timespec(deadline_ns - now);
-		ppoll(&answers, 1, &timeout, NULL);
+
+		/* With many to come, waking for each would cost a third as much as finding it. */
+		if (pool->n_root_lookups > MANY_LOOKUPS) {
+			timeout = to_timespec(MIN(deadline_ns - now, BATCH_NS));
+			nanosleep(&timeout, NULL);
+		} else {
+			timeout = to_timespec(deadline_ns - now);
+			ppoll(&answers, 1, &timeout, NULL);
+		}
 	}
 }

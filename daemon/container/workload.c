@@ -2,6 +2,7 @@
 
 #include <utlist.h>
 
+#include "common/escape.h"
 #include "common/log.h"
 #include "daemon/container/workload.h"
 
@@ -23,6 +24,7 @@ struct workload {
 	char *id;
 	struct metadata metadata;
 	bool confirmed;
+	bool recalled; /* Its names are an earlier daemon's. */
 	struct hold id_hold, name_hold;
 
 	/* While its files are looked for. */
@@ -107,6 +109,7 @@ static int learn(struct workload *workload, const struct answer *answer)
 	workload->runtime = answer->runtime ?: workload->runtime;
 	r = metadata_merge(&workload->metadata, &answer->metadata);
 	update_view(workload);
+	workload->context->learnt(workload->userdata);
 
 	if (r >= 0 && workload_is_pod(pod)) {
 		r = metadata_merge(&pod->metadata,
@@ -115,8 +118,43 @@ static int learn(struct workload *workload, const struct answer *answer)
 					   .pod_namespace = workload->metadata.pod_namespace,
 				   });
 		update_view(pod);
+		pod->context->learnt(pod->userdata);
 	}
 	return r < 0 ? r : take_claims(workload);
+}
+
+/* Five strings, which are empty where unknown. */
+void workload_save(const struct workload *workload, struct buffer *out)
+{
+	const struct metadata *m = &workload->metadata;
+	const char *const fields[] = { workload->runtime, m->name, m->image, m->pod,
+				       m->pod_namespace };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		buffer_puts(out, fields[i] ?: "");
+		buffer_putc(out, '\0');
+	}
+}
+
+int workload_recall(struct workload *workload, const char *saved, const char *end)
+{
+	struct answer answer = { 0 };
+	struct metadata *m = &answer.metadata;
+	char *runtime,
+		**const fields[] = { &runtime, &m->name, &m->image, &m->pod, &m->pod_namespace };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		const char *nul = memchr(saved, '\0', (size_t)(end - saved));
+
+		if (!nul || !utf8_is_valid(saved))
+			return -EBADMSG;
+		*fields[i] = nul > saved ? (char *)saved : NULL;
+		saved = nul + 1;
+	}
+
+	answer.runtime = runtime ? form_find_runtime(runtime) : NULL;
+	workload->recalled = true;
+	return learn(workload, &answer);
 }
 
 static int ask(struct workload *workload, uint64_t not_before_ns);
@@ -154,6 +192,11 @@ static void on_answer(struct answer *answer, void *userdata)
 	int r = 0;
 
 	workload->lookup = NULL;
+	if (answer->outcome == FOUND_ALL && workload->recalled && !workload->form->name) {
+		/* It may have been renamed. */
+		claims_release(&workload->context->claims, &workload->name_hold);
+		metadata_clear(&workload->metadata);
+	}
 	if (answer->outcome != FOUND_NOTHING)
 		r = learn(workload, answer);
 	if (answer->outcome == FOUND_PART)

@@ -20,6 +20,9 @@ struct workload_context {
 
 	/* Called when files show that a cgroup, whose path did not prove it, is a container. */
 	void (*confirmed)(void *userdata);
+
+	/* Called when files may have added to what is known of a container or a pod. */
+	void (*learnt)(void *userdata);
 };
 
 /* The creator of a cgroup that more than one user could have made. */
@@ -37,6 +40,10 @@ struct workload_place {
 int workload_new(struct workload_context *context, struct recognition *recognition,
 		 const struct workload_place *place, void *userdata, struct workload **ret);
 void workload_free(struct workload *workload);
+
+/* Appends what files have said of it; and takes that back. -EBADMSG: it is something else. */
+void workload_save(const struct workload *workload, struct buffer *out);
+int workload_recall(struct workload *workload, const char *saved, const char *end);
 
 void workload_set_removed(struct workload *workload);
 

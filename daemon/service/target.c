@@ -2,6 +2,7 @@
 
 #include "daemon/service/target.h"
 #include "common/escape.h"
+#include "common/path.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
@@ -20,36 +21,32 @@ void cgroup_list_clear(struct cgroup_list *list)
 	*list = (struct cgroup_list){ 0 };
 }
 
-/* A slash sorts before everything else, so that a subtree stays together. */
-static int rank(char c)
-{
-	return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
-}
-
 static int compare_paths(const void *a_item, const void *b_item)
 {
 	const struct cgroup *a = *(const struct cgroup *const *)a_item;
 	const struct cgroup *b = *(const struct cgroup *const *)b_item;
-	size_t i = a->parent == b->parent ? strlen(a->parent->path) : 0;
 
-	while (a->path[i] != '\0' && a->path[i] == b->path[i])
-		i++;
-	if (a->path[i] != b->path[i])
-		return rank(a->path[i]) - rank(b->path[i]);
-	return (a->id > b->id) - (a->id < b->id);
+	return path_compare(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
 }
 
 int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path)
 {
 	size_t first = list->n;
+	bool in_order = true;
 
 	for (; top; top = by_path ? top->older : NULL)
-		SUBTREE_FOREACH(cgroup, top)
-			if (cgroup != top && cgroup->tracked && !(by_path && cgroup->newer) &&
-			    cgroup_list_add(list, cgroup) < 0)
+		SUBTREE_FOREACH(cgroup, top) {
+			cgroup_sort_children(cgroup);
+			if (cgroup == top || !cgroup->tracked || (by_path && cgroup->newer))
+				continue;
+			if (cgroup_list_add(list, cgroup) < 0)
 				return -ENOMEM;
 
-	if (list->n > first)
+			/* The children of two cgroups that have had one path belong together. */
+			in_order &= !cgroup->parent->newer;
+		}
+
+	if (!in_order)
 		qsort(list->items + first, list->n - first, sizeof(*list->items), compare_paths);
 	return 0;
 }

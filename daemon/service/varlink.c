@@ -17,6 +17,7 @@
 
 /* What the kernel holds of an unread reply is charged to the daemon too. */
 #define SEND_BUFFER_SIZE 8192
+#define BULK_SEND_BUFFER_SIZE (128 << 10)
 
 struct varlink_server {
 	sd_event_source *listener, *pause, *next_turn;
@@ -42,6 +43,7 @@ struct varlink_connection {
 	struct buffer input, output;
 	size_t n_searched; /* So much of the input is known to hold no NUL. */
 	size_t n_sent;
+	bool bulk;     /* The socket has the larger send buffer. */
 	bool finished; /* Close when the output has gone. */
 
 	struct call call; /* Kept while it repeats. */
@@ -156,6 +158,18 @@ static int receive(struct varlink_connection *c, int fd)
 	return 0;
 }
 
+/* Only while far more is left than it holds, so that a stalled client still counts as one. */
+static void size_send_buffer(struct varlink_connection *c, int fd)
+{
+	bool bulk = c->uid == 0 && c->output.size - c->n_sent > (size_t)8 * BULK_SEND_BUFFER_SIZE;
+
+	if (bulk != c->bulk)
+		(void)setsockopt(fd, SOL_SOCKET, SO_SNDBUF,
+				 &(int){ bulk ? BULK_SEND_BUFFER_SIZE : SEND_BUFFER_SIZE },
+				 sizeof(int));
+	c->bulk = bulk;
+}
+
 static int transmit(struct varlink_connection *c, int fd)
 {
 	ssize_t n;
@@ -163,6 +177,7 @@ static int transmit(struct varlink_connection *c, int fd)
 	if (c->output.size == 0)
 		return 0;
 
+	size_send_buffer(c, fd);
 	n = send(fd, c->output.data + c->n_sent, c->output.size - c->n_sent,
 		 MSG_DONTWAIT | MSG_NOSIGNAL);
 	if (n < 0)

@@ -10,6 +10,7 @@
 
 #define MAGIC "cgperfd"
 #define MIN_LOG_SIZE (256U << 10)
+#define PIECE_SIZE (64U << 10)
 
 /* In the machine's byte order: the state does not outlive the boot. */
 struct header {
@@ -56,22 +57,67 @@ int logfile_format(struct logfile *file)
 	return write_header(file->fd, file->end);
 }
 
-int logfile_append(struct logfile *file, const struct buffer *records, bool is_snapshot)
+int logfile_append(struct logfile *file, const struct buffer *records)
 {
-	struct frame frame = { records->size, is_snapshot };
+	struct frame frame = { .size = records->size };
 	const struct iovec parts[] = { { &frame, sizeof(frame) },
 				       { records->data, records->size } };
-	uint64_t start = file->end;
-	int r = records->failed ? -ENOMEM : write_at(file->fd, parts, 2, start);
+	int r = records->failed ? -ENOMEM : write_at(file->fd, parts, 2, file->end);
 
+	if (r >= 0)
+		file->end += sizeof(frame) + records->size;
+	return r;
+}
+
+/* A snapshot goes out in pieces, or the daemon would hold one more copy of all its counts. */
+struct snapshot {
+	int fd;
+	uint64_t end;
+	int error;
+};
+
+static void write_piece(struct snapshot *s, struct buffer *records)
+{
+	if (records->failed)
+		s->error = -ENOMEM;
+	if (s->error == 0)
+		s->error =
+			write_at(s->fd, &(struct iovec){ records->data, records->size }, 1, s->end);
+	s->end += records->size;
+	buffer_consume(records, records->size);
+}
+
+static void spill(struct buffer *records, void *userdata)
+{
+	if (records->size >= PIECE_SIZE)
+		write_piece(userdata, records);
+}
+
+static int write_snapshot_size(int fd, uint64_t size, uint64_t offset)
+{
+	struct frame frame = { size, true };
+
+	return write_at(fd, &(struct iovec){ &frame, sizeof(frame) }, 1, offset);
+}
+
+int logfile_snapshot(struct logfile *file, struct buffer *records, const struct tree *tree)
+{
+	uint64_t start = file->end, size;
+	struct snapshot s = { file->fd, start + sizeof(struct frame) };
+	int r;
+
+	/* Until its true size is there, in every byte, the frame looks as if it was cut short. */
+	s.error = write_snapshot_size(file->fd, INT64_MAX, start);
+	record_tree(records, tree, spill, &s);
+	write_piece(&s, records);
+	buffer_clear(records);
+
+	size = s.end - start - sizeof(struct frame);
+	r = s.error ?: write_snapshot_size(file->fd, size, start);
 	if (r < 0)
 		return r;
-	file->end += sizeof(frame) + records->size;
-	if (!is_snapshot)
-		return 0;
 
-	file->snapshot = start;
-	file->snapshot_size = records->size;
+	*file = (struct logfile){ file->fd, start, size, s.end };
 	r = write_header(file->fd, start);
 	if (r >= 0 && start > sizeof(struct header))
 		(void)fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
@@ -83,7 +129,7 @@ bool logfile_wants_snapshot(const struct logfile *file)
 {
 	uint64_t growth = file->end - file->snapshot - file->snapshot_size;
 
-	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 2);
+	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 4);
 }
 
 /* Finds the last snapshot, and the end of the last whole frame. */

@@ -20,7 +20,10 @@ int logfile_format(struct logfile *file);
 /* Replays the file. -EPROTONOSUPPORT: it has version *ret_version. -EBADMSG: it is damaged. */
 int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *ret_version);
 
-int logfile_append(struct logfile *file, const struct buffer *records, bool is_snapshot);
+int logfile_append(struct logfile *file, const struct buffer *records);
+
+/* Writes a snapshot: these records, which it clears, and then the tree's. */
+int logfile_snapshot(struct logfile *file, struct buffer *records, const struct tree *tree);
 
 /* The records since the snapshot take enough room to be worth a new one. */
 bool logfile_wants_snapshot(const struct logfile *file);

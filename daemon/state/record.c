@@ -5,25 +5,27 @@
 #include "common/escape.h"
 #include "daemon/state/record.h"
 
-static void put_number(struct buffer *log, uint64_t value)
+#define MAX_NUMBER_SIZE 10
+
+static void put_numbers(struct buffer *log, const uint64_t *numbers, size_t n)
 {
-	char *room = buffer_reserve(log, 10);
-	size_t n = 0;
+	char *room = buffer_reserve(log, n * MAX_NUMBER_SIZE), *p = room;
 
 	if (!room)
 		return;
-	for (; value >= 0x80; value >>= 7)
-		room[n++] = (char)(value | 0x80);
-	room[n++] = (char)value;
-	buffer_commit(log, n);
+	for (size_t i = 0; i < n; i++) {
+		uint64_t value = numbers[i];
+
+		for (; value >= 0x80; value >>= 7)
+			*p++ = (char)(value | 0x80);
+		*p++ = (char)value;
+	}
+	buffer_commit(log, (size_t)(p - room));
 }
 
-#define PUT(log, ...)                                           \
-	do {                                                    \
-		const uint64_t values[] = { __VA_ARGS__ };      \
-		for (size_t v = 0; v < ARRAY_SIZE(values); v++) \
-			put_number(log, values[v]);             \
-	} while (0)
+#define PUT(log, ...)                                       \
+	put_numbers(log, (const uint64_t[]){ __VA_ARGS__ }, \
+		    ARRAY_SIZE(((const uint64_t[]){ __VA_ARGS__ })))
 
 /* Most events ran all the time, and for as long as the one before, so the times shrink to zeros. */
 static void put_tally(struct buffer *log, const struct tally *t, uint64_t *last_enabled_ns)
@@ -38,6 +40,12 @@ void record_added(struct buffer *log, const struct cgroup *cgroup)
 	PUT(log, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator, cgroup->tracked);
 	name_unescape(log, cgroup_name(cgroup));
 	buffer_putc(log, '\0');
+}
+
+void record_named(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_NAMED, cgroup->id, cgroup->names_size);
+	buffer_append(log, cgroup->names, cgroup->names_size);
 }
 
 void record_removed(struct buffer *log, const struct cgroup *cgroup)
@@ -56,7 +64,7 @@ void record_charged(struct buffer *log, uint64_t owner, const struct charge *cha
 
 	PUT(log, RECORD_CHARGED, owner + 1, charge->cpu, charge->n_samples);
 	for (size_t i = 0; i < charge->n_samples; i++) {
-		put_number(log, charge->samples[i].slot);
+		PUT(log, charge->samples[i].slot);
 		put_tally(log, &charge->samples[i].tally, &enabled_ns);
 	}
 }
@@ -93,7 +101,7 @@ void record_counters(struct buffer *log, const struct counters *set)
 		const char *key =
 			counter->configured && counter->source != SOURCE_NONE ? counter->key : "";
 
-		put_number(log, counter->slot);
+		PUT(log, counter->slot);
 		buffer_append(log, key, strlen(key) + 1);
 	}
 	DL_FOREACH(set->list, counter)
@@ -103,33 +111,31 @@ void record_counters(struct buffer *log, const struct counters *set)
 static void record_account(struct buffer *log, enum record_type type, uint64_t owner,
 			   const struct account *account)
 {
-	for (size_t cpu = 0; cpu < account->own.n_cpus; cpu++) {
-		const struct ledger *ledger = &account->own.ledgers[cpu];
-		uint64_t enabled_ns = 0;
+	const struct cpu_table *own = &account->own;
 
-		if (ledger->n_slots == 0)
-			continue;
-		PUT(log, type, owner + 1, cpu, ledger->n_slots);
-		for (size_t slot = 0; slot < ledger->n_slots; slot++) {
-			put_number(log, slot);
-			put_tally(log, &ledger->tallies[slot], &enabled_ns);
-		}
-	}
+	if (own->n_rows == 0)
+		return;
+	PUT(log, type, owner + 1, own->n_slots, own->n_rows, own->row_size);
+	buffer_append(log, own->data, cpu_table_size(own));
 }
 
-void record_tree(struct buffer *log, const struct tree *tree)
+void record_tree(struct buffer *log, const struct tree *tree,
+		 void (*spill)(struct buffer *log, void *userdata), void *userdata)
 {
 	const struct cgroup *removed;
 
-	record_account(log, RECORD_CHARGED, OWNER_IDLE, &tree->idle);
-	record_account(log, RECORD_CHARGED, OWNER_LOST, &tree->lost);
+	record_account(log, RECORD_OWN, OWNER_IDLE, &tree->idle);
+	record_account(log, RECORD_OWN, OWNER_LOST, &tree->lost);
 
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		if (cgroup->parent)
 			record_added(log, cgroup);
-		record_account(log, RECORD_CHARGED, cgroup->id, &cgroup->account);
+		if (cgroup->names)
+			record_named(log, cgroup);
+		record_account(log, RECORD_OWN, cgroup->id, &cgroup->account);
 		if (cgroup->forgotten)
 			record_account(log, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
+		spill(log, userdata);
 	}
 
 	DL_FOREACH2(tree->removed, removed, next_removed)

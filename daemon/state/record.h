@@ -18,11 +18,13 @@ enum record_type {
 	RECORD_REMOVED,   /* id, time */
 	RECORD_FORGOTTEN, /* id */
 	RECORD_CHARGED,   /* owner + 1, cpu, n, and n times: slot, tally */
+	RECORD_OWN,       /* owner + 1, and a struct cpu_table: n_slots, n_rows, row_size, data */
 	RECORD_INHERITED, /* The same, for the expired cgroups that had the owner's path. */
 	RECORD_DRAINED,   /* cpu, sealed, n_seals */
 	RECORD_COUNTERS,  /* n, and n times: slot, key */
 	RECORD_RESET,     /* slot */
 	RECORD_UNCORE,    /* slot, n, and n times: tally */
+	RECORD_NAMED,     /* id, n, and n bytes */
 };
 
 /* How far a CPU's journal has got into the log. */
@@ -33,6 +35,7 @@ struct drain_mark {
 
 /* These append a record. They make no system call. */
 void record_added(struct buffer *log, const struct cgroup *cgroup);
+void record_named(struct buffer *log, const struct cgroup *cgroup);
 void record_removed(struct buffer *log, const struct cgroup *cgroup);
 void record_forgotten(struct buffer *log, const struct cgroup *cgroup);
 void record_charged(struct buffer *log, uint64_t owner, const struct charge *charge);
@@ -43,8 +46,12 @@ void record_uncore(struct buffer *log, const struct counter *counter);
 /* Only configured counters get their key, so the others' totals end with their clients. */
 void record_counters(struct buffer *log, const struct counters *set);
 
-/* Appends the records that rebuild the tree from nothing. */
-void record_tree(struct buffer *log, const struct tree *tree);
+/*
+ * Appends the records that rebuild the tree from nothing. They can be many, so spill() is offered
+ * the log after each cgroup.
+ */
+void record_tree(struct buffer *log, const struct tree *tree,
+		 void (*spill)(struct buffer *log, void *userdata), void *userdata);
 
 /* What records build. The counters have no users and no spec, only keys. */
 struct replay {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <assert.h>
 #include <utlist.h>
 
 #include "daemon/state/record.h"
 
-/* A reload can hold the old events and the new ones at once. */
-#define MAX_SLOTS (2 * MAX_EVENTS)
+static_assert(3 * MAX_EVENTS <= MAX_SLOTS, "too few slots");
 
 /* Reading past the end, or a number past its limit, sets `bad` and gives zeros. */
 struct cursor {
@@ -74,6 +74,17 @@ static int replay_added(const struct replay *replay, struct cursor *c)
 	return tree_insert(replay->tree, &birth, tracked, NULL);
 }
 
+static int replay_named(const struct replay *replay, struct cursor *c)
+{
+	struct cgroup *cgroup = tree_find(replay->tree, get_number(c));
+	uint64_t size = get_number(c);
+
+	if (!cgroup || size > (uint64_t)(c->end - c->next))
+		return -EBADMSG;
+	c->next += size;
+	return cgroup_set_names(cgroup, (const char *)c->next - size, size);
+}
+
 static int replay_removed(const struct replay *replay, struct cursor *c)
 {
 	struct cgroup *cgroup = tree_find(replay->tree, get_number(c));
@@ -94,11 +105,10 @@ static int replay_forgotten(const struct replay *replay, struct cursor *c)
 	return 0;
 }
 
-static int replay_charge(const struct replay *replay, struct cursor *c, bool inherited)
+static int replay_charge(const struct replay *replay, struct cursor *c)
 {
 	struct sample samples[MAX_SLOTS];
 	struct charge charge = { .owner = get_number(c) - 1, .samples = samples };
-	struct cgroup *cgroup = tree_find(replay->tree, charge.owner);
 	uint64_t enabled_ns = 0;
 
 	charge.cpu = get_below(c, replay->n_cpus);
@@ -108,14 +118,35 @@ static int replay_charge(const struct replay *replay, struct cursor *c, bool inh
 		samples[i].tally = get_tally(c, &enabled_ns);
 	}
 
-	if (c->bad || (inherited && !cgroup))
+	return c->bad ? -EBADMSG : tree_charge(replay->tree, &charge);
+}
+
+static int replay_account(const struct replay *replay, struct cursor *c, bool inherited)
+{
+	uint64_t owner = get_number(c) - 1;
+	struct cgroup *cgroup = tree_find(replay->tree, owner);
+	struct cpu_table table;
+
+	table.n_slots = (uint16_t)get_below(c, UINT16_MAX);
+	table.n_rows = (uint16_t)get_below(c, UINT16_MAX);
+	table.row_size = (uint16_t)get_below(c, UINT16_MAX);
+	table.data = (unsigned char *)c->next;
+	if (c->bad || !cpu_table_is_valid(&table, (size_t)(c->end - c->next), replay->n_cpus))
+		return -EBADMSG;
+	c->next += cpu_table_size(&table);
+
+	if (!inherited && owner == OWNER_IDLE)
+		return account_restore(&replay->tree->idle, &table);
+	if (!inherited && owner == OWNER_LOST)
+		return account_restore(&replay->tree->lost, &table);
+	if (!cgroup || !cgroup->tracked)
 		return -EBADMSG;
 	if (!inherited)
-		return tree_charge(replay->tree, &charge);
+		return account_restore(&cgroup->account, &table);
 
 	if (!cgroup->forgotten)
 		cgroup->forgotten = calloc(1, sizeof(*cgroup->forgotten));
-	return cgroup->forgotten ? account_charge(cgroup->forgotten, &charge) : -ENOMEM;
+	return cgroup->forgotten ? account_restore(cgroup->forgotten, &table) : -ENOMEM;
 }
 
 static int replay_drained(const struct replay *replay, struct cursor *c)
@@ -174,13 +205,17 @@ static int replay_record(const struct replay *replay, struct cursor *c)
 	switch (type) {
 	case RECORD_ADDED:
 		return replay_added(replay, c);
+	case RECORD_NAMED:
+		return replay_named(replay, c);
 	case RECORD_REMOVED:
 		return replay_removed(replay, c);
 	case RECORD_FORGOTTEN:
 		return replay_forgotten(replay, c);
 	case RECORD_CHARGED:
+		return replay_charge(replay, c);
+	case RECORD_OWN:
 	case RECORD_INHERITED:
-		return replay_charge(replay, c, type == RECORD_INHERITED);
+		return replay_account(replay, c, type == RECORD_INHERITED);
 	case RECORD_DRAINED:
 		return replay_drained(replay, c);
 	case RECORD_COUNTERS:

@@ -95,12 +95,10 @@ static void write_snapshot(struct state *s, const struct tree *tree, const struc
 
 	buffer_clear(&s->pending);
 	record_counters(&s->pending, set);
-	record_tree(&s->pending, tree);
 	for (unsigned cpu = 0; cpu < s->n_cpus; cpu++)
 		record_drained(&s->pending, cpu, &s->marks[cpu]);
 
-	r = logfile_append(&s->file, &s->pending, true);
-	buffer_clear(&s->pending);
+	r = logfile_snapshot(&s->file, &s->pending, tree);
 	if (r < 0)
 		give_up(s, r);
 	s->broken = r < 0;
@@ -158,7 +156,7 @@ void state_commit(struct state *s)
 	if (!state_log(s) || (s->pending.size == 0 && !s->pending.failed))
 		return;
 
-	r = logfile_append(&s->file, &s->pending, false);
+	r = logfile_append(&s->file, &s->pending);
 	buffer_clear(&s->pending);
 	if (r < 0)
 		give_up(s, r);

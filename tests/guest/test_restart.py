@@ -7,7 +7,7 @@ from signal import SIGKILL, SIGTERM
 
 import pytest
 
-from tests.harness import CGROUP, KERNELS
+from tests.harness import CGROUP, KERNELS, wait_until
 from tests.harness.varlink import Varlink
 
 CONF = "/etc/cgperf/cgperfd.conf"
@@ -75,6 +75,39 @@ def test_restart_with_other_events_keeps_those_that_stay(guest):
 
     assert service.client.value("p", "faults") == pytest.approx(2000, abs=20)
     assert service.client.value("p", "minor-faults") == 0
+
+
+def test_names_outlast_their_files(guest):
+    pod = "/kubepods.slice/kubepods-pod7e915e12_ded7_4b8e_84cb_55dd063ce065.slice"
+    bundles = "/run/containerd/io.containerd.runtime.v2.task"
+    early, live = "1" * 64, "2" * 64
+    paths = [f"{pod}/cri-containerd-{early}.scope", "/default/job", f"/nerdctl-{live}.scope"]
+    cri = {"container-type": "container", "container-name": "app", "sandbox-name": "cart-0"}
+
+    def bundle(directory, annotations):
+        guest.put(f"{bundles}/{directory}/config.json", json.dumps({"annotations": annotations}))
+
+    def names():
+        cgroups = service.client.call("Read", targets=[pod, *paths])["cgroups"]
+        return [cgroup.get("container") or cgroup.get("pod") or {} for cgroup in cgroups]
+
+    bundle(f"k8s.io/{early}", {f"io.kubernetes.cri.{key}": value for key, value in cri.items()})
+    bundle("default/job", {})
+    bundle(f"default/{live}", {"nerdctl/name": "old"})
+    guest.cgroup(*paths)
+    service = Service(guest)
+    wait_until(lambda: [n.get("name") for n in names()] == ["cart-0", "app", "job", "old"], "names")
+    expected = names()
+
+    # A pod goes while the daemon runs, and a container of ctr's while it does not.
+    guest.run(f"rmdir {CGROUP}{paths[0]} {CGROUP}{pod}")
+    service.kill()
+    guest.run(f"rmdir {CGROUP}/default/job {CGROUP}/default; rm -r {bundles}")
+    bundle(f"other/{live}", {"nerdctl/name": "renamed"})
+    expected[-1]["name"] = "renamed"
+    service.start()
+    wait_until(lambda: names()[-1]["name"] == "renamed", "the new name")
+    assert names() == expected
 
 
 @pytest.mark.parametrize(

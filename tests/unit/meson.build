@@ -18,6 +18,7 @@ unit_tests = {
   'throttle': [daemon_service],
   'json-writer': [json_c],
   'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
+  'cpu-table': [daemon_cgroup],
   'scale': [daemon_cgroup],
   'state': [daemon_state],
   'tree': [daemon_cgroup],

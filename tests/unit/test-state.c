@@ -48,9 +48,10 @@ static void commit(struct world *w, bool snapshot)
 {
 	if (snapshot) {
 		buffer_clear(&w->log);
-		record_tree(&w->log, w->tree);
+		assert_int_equal(logfile_snapshot(&w->file, &w->log, w->tree), 0);
+	} else {
+		assert_int_equal(logfile_append(&w->file, &w->log), 0);
 	}
-	assert_int_equal(logfile_append(&w->file, &w->log, snapshot), 0);
 	buffer_clear(&w->log);
 }
 
@@ -99,6 +100,9 @@ static void change(struct world *w)
 					      (uid_t)(n % 2), names[n % 3] };
 
 		assert_int_equal(tree_add(w->tree, &birth, w->now, NULL), 0);
+	} else if (choice == 6) {
+		assert_true(cgroup_set_names(cgroup, "web\0nginx", 1 + n % 10) >= 0);
+		record_named(&w->log, cgroup);
 	} else if (choice < 17) {
 		struct charge charge = { n % 9 ? id : OWNER_IDLE, 0, (unsigned)(n % N_CPUS), 2,
 					 samples };
@@ -150,6 +154,8 @@ static char *describe(const struct tree *tree)
 
 		buffer_printf(&text, "\n%ju %s %u %d %ju", (uintmax_t)cgroup->id, cgroup->path,
 			      cgroup->creator, cgroup->tracked, (uintmax_t)cgroup->removed_ns);
+		for (size_t i = 0; i < cgroup->names_size; i++)
+			buffer_putc(&text, (char)(cgroup->names[i] ?: '|'));
 		describe_ledger(&text, cgroup->account.total);
 		assert_int_equal(cgroup_sum_per_cpu(cgroup, true, &by_path), 0);
 		for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
@@ -201,10 +207,35 @@ static void test_frame_that_was_cut_short_does_not_count(void **state)
 	buffer_append(&frame, w->log.data, w->log.size);
 	for (uint64_t size = 0; size < frame.size + sizeof(uint64_t); size++) {
 		w->file.end = end;
-		assert_int_equal(logfile_append(&w->file, &frame, false), 0);
+		assert_int_equal(logfile_append(&w->file, &frame), 0);
 		assert_int_equal(ftruncate(w->file.fd, (off_t)(end + size)), 0);
 		assert_restores(w->file.fd, expected);
 	}
+}
+
+static void test_snapshot_of_many_pieces(void **state)
+{
+	struct world *w = *state;
+	_cleanup_free_ char *expected = NULL;
+
+	tree_set_limit(w->tree, 10000);
+	while (++w->last_id < 3000) {
+		struct sample sample = { .tally = { random_u64(&w->seed) >> 16, 0, 9, 9 } };
+		struct charge charge = { w->last_id, 0, 1, 1, &sample };
+		char name[40];
+
+		snprintf(name, sizeof(name), "%032ju", (uintmax_t)w->last_id);
+		assert_int_equal(
+			tree_add(w->tree,
+				 &(struct cgroup_birth){ w->last_id, w->tree->root, 0, name }, 0,
+				 NULL),
+			0);
+		assert_int_equal(tree_charge(w->tree, &charge), 0);
+	}
+	commit(w, true);
+	assert_true(w->file.snapshot_size > 2 * 65536);
+	expected = describe(w->tree);
+	assert_restores(w->file.fd, expected);
 }
 
 static void test_snapshot_gives_room_back(void **state)
@@ -250,6 +281,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(test_log_and_snapshots_restore_the_tree),
 		TEST(test_frame_that_was_cut_short_does_not_count),
+		TEST(test_snapshot_of_many_pieces),
 		TEST(test_snapshot_gives_room_back),
 		TEST(test_damaged_records_do_no_harm),
 	};
