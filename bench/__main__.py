@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import chart, hotplug, place, profile, redis, scrape, sweep, switch
+from bench import chart, hotplug, idle, memory, place, profile, redis, scale, scrape, sweep, switch
 from bench.figure import Figure
 from tools.host import say
 
@@ -20,6 +20,9 @@ BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
     "redis": redis.measure,
     "profile": profile.measure,
     "hotplug": hotplug.measure,
+    "idle": idle.measure,
+    "memory": memory.measure,
+    "scale": scale.measure,
     "scrape": scrape.measure,
 }
 

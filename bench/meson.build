@@ -19,3 +19,12 @@ executable(
   dependencies: daemon_counter,
   build_by_default: get_option('tests').allowed(),
 )
+
+foreach name, dependency : { 'dense-tree': daemon_state, 'read-loop': libcgperf }
+  executable(
+    name,
+    name + '.c',
+    dependencies: [common, dependency],
+    build_by_default: get_option('tests').allowed(),
+  )
+endforeach

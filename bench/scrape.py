@@ -6,73 +6,45 @@ import re
 from collections.abc import Iterator
 from statistics import median_low
 
-from bench import kubernetes
+from bench import crowd, kubernetes
 from bench.figure import Figure
 from tools.guest import Guest
 from tools.host import ToolError
 from tools.qemu import Machine
 
 CONTAINERS = 1000
-EVENTS = (
-    *("cpu-clock", "task-clock", "context-switches", "cpu-migrations"),
-    *("page-faults", "minor-faults", "major-faults", "alignment-faults"),
-)
 SIZE_LIMIT = 5_000_000
 LARGE_COUNT_DIGITS = 16  # The cycles of a month on one CPU.
 RUNS = 3
 
-CGROUP = "/sys/fs/cgroup"
 PROGRAMS = ("cgperfd", "cgperf-exporter", "wget")
 SAMPLE = re.compile(rb"^cgperf_events_total\{.* (\d+)$", re.MULTILINE)
 
 
-def inside(program: str, arguments: str = "") -> str:
-    """Runs a program in a cgroup of its own name, which is how its cost is told apart."""
-    return f"echo 0 >{CGROUP}/bench/{program}/cgroup.procs && exec {program} {arguments}"
-
-
 def fetch(*, compressed: bool = False) -> str:
-    """Asks as Prometheus does."""
-    return inside(
-        "wget",
-        "-q -O /tmp/scrape --header 'Accept: application/openmetrics-text'"
-        f" --header 'Accept-Encoding: {'gzip' if compressed else 'identity'}'"
-        " http://127.0.0.1:9958/metrics",
-    )
+    return crowd.inside("wget", crowd.wget_arguments(compressed=compressed))
 
 
 def set_up(guest: Guest, pods: list[kubernetes.Pod]) -> bytes:
     """Returns the first scrape in which every container has its names."""
     containers = [container for pod in pods for container in pod.containers]
     kubernetes.create(guest, pods)
-    guest.run("mkdir -p " + " ".join(f"{CGROUP}/bench/{program}" for program in PROGRAMS))
-
-    daemon = guest.spawn(inside("cgperfd", f"-e {','.join(EVENTS)}"))
-    guest.spawn(inside("cgperf-exporter", "--timeout 600"))
-    guest.run(f"until cgperf status; do kill -0 {daemon.pid} || exit; sleep 1; done")
-
-    # A shell passes through each container, so that each has counts.
-    paths = "\n".join(container.path for container in containers)
-    guest.run(f"for path in $(cat); do echo 0 >{CGROUP}$path/cgroup.procs; done", stdin=paths)
+    guest.run(crowd.start())
+    guest.spawn(crowd.inside("cgperf-exporter", "--timeout 600"))
+    crowd.visit(guest, (container.path for container in containers))
 
     for _ in range(20):
         guest.run("sleep 1 && " + fetch())
         body = guest.get("/tmp/scrape")
-        if body.count(b',image="') == len(containers) * len(EVENTS):
+        if body.count(b',image="') == len(containers) * len(crowd.EVENTS):
             return body
-    raise ToolError(f"the scrape lacks some of the containers or events\n{daemon.stderr}")
-
-
-def instructions(guest: Guest, command: str) -> dict[str, int]:
-    """What each program runs meanwhile, the kernel included: here 1 ns is one instruction."""
-    files = " ".join(f"{CGROUP}/bench/{program}/cpu.stat" for program in PROGRAMS)
-    output = guest.run(f"cat {files} && ({command}) && sleep 0.1 && cat {files}").stdout
-    usec = [int(value) for value in re.findall(r"^usage_usec (\d+)", output, re.MULTILINE)]
-    return {p: 1000 * (usec[len(PROGRAMS) + i] - usec[i]) for i, p in enumerate(PROGRAMS)}
+    raise ToolError("the scrape lacks some of the containers or events")
 
 
 def costs(guest: Guest, *, compressed: bool) -> Iterator[Figure]:
-    runs = [instructions(guest, fetch(compressed=compressed)) for _ in range(RUNS)]
+    runs = [
+        crowd.instructions_of(guest, PROGRAMS, fetch(compressed=compressed)) for _ in range(RUNS)
+    ]
     parts = {program: median_low(run[program] for run in runs) for program in PROGRAMS}
     name = "gzip" if compressed else "plain"
 
