@@ -22,7 +22,7 @@ def command(build_dir: Path, name: str, output: Path, *options: str) -> list[str
     return [
         str(build_dir / f"tests/fuzz/fuzz-{name}"),
         *(f"-dict={SOURCES}/dictionaries/{name}", f"-artifact_prefix={output}/"),
-        *("-max_len=4096", "-malloc_limit_mb=64", "-timeout=120", *options),
+        *("-max_len=4096", "-len_control=20", "-malloc_limit_mb=64", "-timeout=120", *options),
         *(str(output / "corpus"), str(SOURCES / "seeds" / name)),
     ]
 

@@ -31,11 +31,13 @@ fuzz_targets = {
   'events': [fuzz_machines],
   'metadata': [daemon_container],
   'paths': [fuzz_world],
+  'reply': [libcgperf],
   'scrape': [exposition],
+  'state': [fuzz_world],
   'varlink': [collector_without_kernel, fuzz_machines, fuzz_world],
 }
 
-fuzz_main = static_library('fuzz', 'fuzz.c', dependencies: common)
+fuzz_main = static_library('fuzz', files('fuzz.c', 'mutator.c'), dependencies: common)
 
 foreach name, dependencies : fuzz_targets
   executable(
