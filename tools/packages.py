@@ -54,7 +54,6 @@ TEST = {
     "jq": "jq",
     "python3-prometheus-client": "prometheus_client.py",
     "python3-pytest": "pytest.py",
-    "python3-pytest-rerunfailures": "pytest_rerunfailures.py",
     "python3-pytest-xdist": "xdist.py",
     "tmux": "tmux",
     "zsh": "zsh",
