@@ -51,8 +51,6 @@ def check_main_job(guest):
     assert 20000 <= faults < 20020
     assert "main-job" in guest.run("cgperf top").stdout
 
-    # Starting the exporter may take longer than a scrape's client waits.
-    guest.run("curl -fsS 127.0.0.1:9958/-/healthy", timeout=PATIENCE)
     port = guest.forward(9958)
     page = wait_until(lambda: (page := scrape(port)).value("cgperf_up") and page, "a scrape")
     assert page.value(cgroup="/main-job", event="page-faults") == faults

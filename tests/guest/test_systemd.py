@@ -1,43 +1,46 @@
 # SPDX-License-Identifier: MIT
-"""The shipped units, under Debian's systemd."""
+"""The packages, installed under Debian's systemd."""
 
+import json
 import re
-from pathlib import Path
 
 import pytest
 
-from tests.debian import PATIENCE, runtime_guest
-from tests.harness import CGROUP, wait_until
+from tests.debian import PATIENCE, check_main_job, package_guest, total, unit_property
+from tests.harness import CGROUP, SOCKET, wait_until
+from tools import debian, debs
+from tools.host import ROOT
+from tools.payload import Payload
 
 pytestmark = pytest.mark.slow
 
-UNITS = Path(__file__).parents[2] / "deploy/systemd"
+CAP_SYS_ADMIN = 21
+UNITS = "cgperfd.service cgperfd.socket cgperf-exporter.service cgperf-exporter.socket"
 
 
 @pytest.fixture(scope="module")
 def host():
-    with runtime_guest() as guest:
-        for path in UNITS.glob("cgperf*"):
-            text = (
-                path.read_text().replace("@bindir@", "/usr/bin").replace("@sbindir@", "/usr/sbin")
-            )
-            directory = "sysusers.d" if path.suffix == ".conf" else "systemd/system"
-            guest.put(f"/usr/lib/{directory}/{path.name.removesuffix('.in')}", text)
-        guest.run(
-            "systemd-sysusers && systemctl enable --now cgperfd.service cgperf-exporter.socket"
-            " || { journalctl -u cgperfd >&2; exit 1; }",
-            timeout=PATIENCE,
-        )
+    with package_guest(cpus=1) as guest:
+        printed = debian.install(guest, debs.build())
+        assert not re.search("(?i)fail|warning|not starting", printed), printed
         yield guest
 
 
-def faults(host, target):
-    [cgroup] = host.json(f"cgperf read {target} --json")["cgroups"]
-    return cgroup["counters"]["page-faults"]["value"]
+def test_works_with_no_configuration(host):
+    assert unit_property(host, "cgperfd", "ActiveState") == "active"
+    assert unit_property(host, "cgperfd", "UnitFileState") == "enabled"
+    check_main_job(host)
+    assert "cgperf_free" in host.run("man 3 cgperf_connect").stdout
+
+    host.run("systemd-run --unit=busy workload spin")
+    busiest = host.run("/usr/share/doc/cgperf/examples/busiest.sh").stdout
+    host.run("systemctl stop busy")
+    assert re.match(r'\d+\t"busy.service"\n', busiest), busiest
 
 
 def test_units_are_sound_and_confined(host, figure):
-    assert host.run("systemd-analyze verify cgperfd.service cgperf-exporter.service").stderr == ""
+    verdict = host.run(f"systemd-analyze verify {UNITS}")
+    assert verdict.stdout + verdict.stderr == ""
     for unit, limit in ("cgperfd", 2.5), ("cgperf-exporter", 1.5):
         report = host.run(f"systemd-analyze security {unit}").stdout
         exposure = float(re.search(r"exposure level for \S+ ([\d.]+)", report)[1])
@@ -45,19 +48,140 @@ def test_units_are_sound_and_confined(host, figure):
         assert exposure <= limit
 
 
+def test_manuals_drop_ins(host):
+    """The daemon does without CAP_SYS_ADMIN, and the exporter takes other flags and addresses."""
+    [capabilities] = re.findall(
+        r"```ini\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S
+    )
+    [address] = re.findall(r"```\n(.*?)```", (ROOT / "man/cgperf-exporter.8.scd").read_text(), re.S)
+    host.put("/run/systemd/system/cgperfd.service.d/test.conf", capabilities)
+    host.put("/run/systemd/system/cgperf-exporter.socket.d/test.conf", address)
+    host.put("/etc/default/cgperf-exporter", 'ARGS="--event.raw --timeout 600"\n')
+    restart = "systemctl daemon-reload && systemctl restart cgperfd cgperf-exporter.socket"
+
+    host.run(f"workload move-fault less 1000; sysctl kernel.perf_event_paranoid=2 && {restart}")
+    status = host.run("workload move-fault less 1000; cat /proc/$(pidof cgperfd)/status").stdout
+    assert not int(re.search(r"CapEff:\s*(\w+)", status)[1], 16) & 1 << CAP_SYS_ADMIN
+    assert total(host, "less") == pytest.approx(2000, abs=20)
+    assert "cgperf_events_raw_total" in host.run("curl -fsS 127.0.0.2:9958/metrics").stdout
+
+    host.run("rm -r /run/systemd/system/cgperf*.d /etc/default/cgperf-exporter")
+    host.run(f"sysctl kernel.perf_event_paranoid=3 && {restart}")
+
+
 def test_totals_outlive_the_daemon_but_not_a_stop(host):
-    host.run("systemctl start cgperfd; workload -c p/first fault 1000")
-    for done, command in enumerate(["kill -s KILL", "restart", "reload"], 2):
+    host.run("workload -c p/first fault 1000")
+    for done, command in enumerate(["kill -s KILL", "kill -s TERM", "restart", "reload"], 2):
         host.run(f"systemctl {command} cgperfd; workload -c p/job fault 1000; rmdir {CGROUP}/p/job")
         wait_until(lambda: host.run("cgperf status", check=False).status == 0, "the daemon")
-        assert faults(host, "p") == pytest.approx(1000 * done, abs=10 * done)
+        assert total(host, "p") == pytest.approx(1000 * done, abs=10 * done)
 
-    page = host.run("busybox wget -qO- 127.0.0.1:9958/metrics").stdout
-    assert "\ncgperf_up 1\n" in page
-    assert 'cgroup="/p"' in page
-
-    stored = "systemctl show -P NFileDescriptorStore cgperfd"
-    assert int(host.run(stored).stdout) > 0
+    assert int(unit_property(host, "cgperfd", "NFileDescriptorStore")) > 0
     host.run("systemctl stop cgperfd")
-    assert int(host.run(stored).stdout) == 0
-    assert faults(host, "p") == 0
+    assert int(unit_property(host, "cgperfd", "NFileDescriptorStore")) == 0
+    assert total(host, "p") == 0
+
+
+def test_totals_outlive_a_bad_configuration(host):
+    """Seven failed starts are more than systemd's default limit."""
+    path = "/etc/cgperf/cgperfd.conf.d/typo.conf"
+    host.run("workload move-fault typo 1000")
+    host.put(path, "[Counters]\nEvents=instrutcions\n")
+    assert host.run("systemctl reload cgperfd", check=False).status != 0
+    assert host.run("systemctl restart cgperfd", check=False).status != 0
+    host.run("workload move-fault typo 1000")
+    wait_until(lambda: int(unit_property(host, "cgperfd", "NRestarts")) >= 7, "retries", interval=1)
+    assert f"{path}:2:" in host.run("journalctl -u cgperfd").stdout
+
+    host.run(f"rm {path}; systemctl start cgperfd")
+    assert total(host, "typo") == pytest.approx(2000, abs=20)
+
+
+def test_thousand_bad_clients_under_a_memory_cap(host, figure):
+    service = f"{CGROUP}/system.slice/cgperfd.service"
+    host.run("systemctl set-property --runtime cgperfd MemoryMax=64M")
+    # A new cgroup is charged for all that the daemon holds, its BPF maps included.
+    host.run("systemctl stop cgperfd; systemctl start cgperfd; workload mkdirs many 200")
+    assert int(host.get(f"{service}/memory.max")) == 64 << 20
+    pid = unit_property(host, "cgperfd", "MainPID")
+
+    clients = host.spawn(f"workload bad-clients {SOCKET} 1000")
+    clients.readline(PATIENCE)
+    host.run("workload move-fault many/c0 1000")
+    assert total(host, "many") == pytest.approx(1000, abs=10)
+    figure("clients still connected", host.json("cgperf status --json")["clients"])
+    clients.stop()
+
+    figure("peak MiB", int(host.get(f"{service}/memory.peak")) >> 20)
+    assert re.search(r"^max 0$", host.get(f"{service}/memory.events").decode(), re.M)
+    assert unit_property(host, "cgperfd", "MainPID") == pid
+    host.run(f"systemctl revert cgperfd; rmdir {CGROUP}/many/c*[0-9] {CGROUP}/many")
+
+
+def test_user_reads_only_what_systemd_delegated(host):
+    def user(uid):
+        ids = f"--reuid={uid} --regid={uid} --init-groups"
+        return f"setpriv {ids} env XDG_RUNTIME_DIR=/run/user/{uid}"
+
+    def manager(uid):
+        return f"/user.slice/user-{uid}.slice/user@{uid}.service"
+
+    for uid in 1000, 1001:
+        host.run(
+            f"useradd -u {uid} user{uid} && systemctl start user@{uid} && {user(uid)}"
+            f" systemd-run --user --wait --unit=job{uid} /usr/local/bin/workload fault 20000",
+            timeout=PATIENCE,
+        )
+    alice, own, other = user(1000), manager(1000), manager(1001)
+
+    job = f"{own}/app.slice/job1000.service"
+    assert total(host, job, user=alice) == total(host, job) >= 20000
+    paths = [cgroup["path"] for cgroup in host.json(f"{alice} cgperf read --json")["cgroups"]]
+    assert job in paths
+    assert all(f"{path}/".startswith(f"{own}/") for path in paths)
+
+    def refusal(target):
+        result = host.run(f"{alice} cgperf read {target}", check=False)
+        assert result.status == 1
+        return result.stdout, result.stderr.replace(f'"{target}"', "TARGET")
+
+    hidden = ("/", "/user.slice", other, f"{other}/app.slice/job1001.service")
+    assert {refusal(target) for target in hidden} == {refusal("/nowhere")}
+    assert refusal("cgperfd.service") == refusal("user@1001.service") == refusal("none.service")
+
+    add = f"{alice} cgperf stat -e minor-faults -G {own} -- true"
+    assert "only root and the group cgperf" in host.run(add, check=False).stderr
+    host.run(f"usermod -aG cgperf user1000 && {add} && {alice} cgperf read {other}")
+    host.run("systemctl stop user@1000 user@1001", timeout=PATIENCE)
+
+
+def held_in_the_kernel(host):
+    """systemd's own programs filter cgroups; they have no maps or links."""
+    found = [
+        item
+        for kind in ("prog", "map", "link")
+        for item in json.loads(host.run(f"bpftool --json {kind} show").stdout)
+        if not item["type"].startswith("cgroup_") and "libbpf" not in item.get("name", "")
+    ]
+    descriptors = host.run("ls -l /proc/[0-9]*/fd", check=False).stdout
+    return found + re.findall(r"\[perf_event\]|memfd:cgperf\S*", descriptors)
+
+
+def test_removal_leaves_nothing(host):
+    bpftool = Payload(host.arch)
+    bpftool.add_package("bpftool")
+    debian.load(host, bpftool)
+    host.run("curl -fsS 127.0.0.1:9958/metrics", timeout=PATIENCE)
+    assert held_in_the_kernel(host)
+
+    host.run("apt-get -y remove libcgperf0", timeout=PATIENCE)
+    wait_until(lambda: not held_in_the_kernel(host), "the kernel to let go", timeout=60)
+    assert host.run(f"pidof cgperfd cgperf-exporter || ls {SOCKET}", check=False).stdout == ""
+    assert host.run("curl 127.0.0.1:9958", check=False).status == 7
+
+    host.run("dpkg --purge cgperf cgperf-exporter", timeout=PATIENCE)
+    places = "/etc /usr/bin /usr/sbin /usr/lib/systemd /usr/share /var/lib/systemd"
+    assert host.run(f"find {places} -name '*cgperf*'").stdout == ""
+
+    debian.install(host, debs.build())
+    host.run("cgperf status")
