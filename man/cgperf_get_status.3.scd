@@ -21,7 +21,8 @@ void cgperf_status_free(struct cgperf_status *status);
 the numbers of cgroups and clients, and the counts of errors. Its member _json_ has
 the daemon's whole answer, including what this release of the library does not know.
 A user without privilege is told only of their own cgroups and connections, and of
-the configured events.
+the configured events. For them _has_health_ is false, and _read_errors_ to
+_rescans_ are unknown.
 
 *cgperf_status_free*() frees the result.
 

@@ -78,5 +78,5 @@ and leaves nothing in the kernel.
 
 *cgperf*(1), *cgperfd.conf*(5), *cgperf-exporter*(8), *perf_event_open*(2)
 
-In /usr/share/doc/cgperf, operations.md covers restarts, access, limits and
-troubleshooting, and protocol.md the socket.
+In /usr/share/doc/cgperf, operations.md covers restarts, access, limits, the
+journal's fields and troubleshooting, and protocol.md the socket.
