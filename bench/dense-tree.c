@@ -2,7 +2,8 @@
 
 /*
  * The daemon's tree and state log after a month in which every cgroup has run on every CPU, and no
- * CPU has been idle. Moving that many tasks would take an emulated guest hours. Prints their bytes.
+ * CPU has been idle. Moving that many tasks would take an emulated guest hours.
+ * Prints by how many bytes that exceeds a tree that has only its totals.
  */
 
 #include <err.h>
@@ -27,7 +28,7 @@ struct machine {
 	struct buffer log;
 	unsigned n_cpus;
 	bool multiplexed;
-	uint64_t peak;
+	uint64_t most, peak; /* Between snapshots, and during one. */
 };
 
 static void check(int r, const char *what)
@@ -93,6 +94,7 @@ static void collect(struct machine *m, uint64_t ns)
 				      about((double)ns / (double)m->tree->n_live));
 		check(logfile_append(&m->file, &m->log), "write the log");
 		buffer_clear(&m->log);
+		m->most = MAX(m->most, heap_bytes() + log_bytes(m));
 		if (!logfile_wants_snapshot(&m->file))
 			continue;
 
@@ -121,6 +123,8 @@ int main(int argc, char **argv)
 
 		*format_u64((char *)birth.name, id) = '\0';
 		check(tree_add(m.tree, &birth, 0, NULL), "add a cgroup");
+		check(ledger_reserve(&tree_find(m.tree, id)->account.total, ARRAY_SIZE(rates)),
+		      "add a cgroup");
 	}
 	m.tree->observer = (struct tree_observer){ .charged = on_charged, .userdata = &m.log };
 	check(logfile_format(&m.file), "start the log");
@@ -133,8 +137,7 @@ int main(int argc, char **argv)
 	collect(&m, MONTH_NS);
 	collect(&m, 10 * NSEC_PER_SEC);
 
-	printf("{\"now\": %ju, \"log\": %ju, \"peak\": %ju}\n",
-	       (uintmax_t)(heap_bytes() + log_bytes(&m) - empty), (uintmax_t)log_bytes(&m),
+	printf("{\"most\": %ju, \"peak\": %ju}\n", (uintmax_t)(m.most - empty),
 	       (uintmax_t)(m.peak - empty));
 	tree_free(m.tree);
 	return 0;

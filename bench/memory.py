@@ -38,14 +38,18 @@ def in_guest(cgroups: int, cpus: int) -> tuple[dict[str, int], int]:
     """Each part's bytes once every cgroup has run and all have been read; and their peak."""
     with Guest(Machine(cpus=cpus)) as guest:
         pods = crowd.make_pods(cgroups)
+        leaves = crowd.leaves(pods)
         kubernetes.create(guest, pods)
+
+        # Their runtime would have brought the cgroups into the kernel's cache of directories.
+        guest.run(f"cd {crowd.CGROUP} && xargs ls -d", stdin="\n".join(f".{p}" for p in leaves))
         guest.run(f"mkdir {crowd.CGROUP}/bench")
         for parent in crowd.CGROUP, f"{crowd.CGROUP}/bench":
             guest.run(f"echo +memory >{parent}/cgroup.subtree_control")
 
         # On one CPU, because each CPU takes charges in advance.
         guest.run(f"workload -p 0 exec sh -c '{crowd.start()}'")
-        crowd.visit(guest, crowd.leaves(pods), cpu=1)
+        crowd.visit(guest, leaves, cpu=1)
         guest.run("for i in 1 2 3; do cgperf read --json >/dev/null; done; sleep 2")
 
         stat = guest.run(f"cat {MEMORY}.stat").stdout
@@ -87,10 +91,10 @@ def report(cgroups: int, cpus: int, limit: int, *, with_dense: bool) -> Iterator
         return
 
     counts = dense(cgroups, cpus)
-    yield figure("dense", "  after each has run on each for a month", total + counts["now"], limit)
-    yield figure("dense_peak", "    during a snapshot", total + counts["peak"], limit)
+    yield figure("dense", "  after each has run on each for a month", total + counts["most"], limit)
+    yield figure("dense_peak", "    while a snapshot is written", total + counts["peak"])
     counts = dense(cgroups, cpus, "multiplexed")
-    yield figure("dense_multiplexed", "    with all 8 multiplexed", total + counts["now"])
+    yield figure("dense_multiplexed", "    with all 8 multiplexed", total + counts["most"])
 
 
 def measure() -> Iterator[Figure]:

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
@@ -125,15 +126,22 @@ static void raise_descriptor_limit(void)
 	(void)setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static void keep_memory_small(void)
+{
+	/* Left alone, glibc raises this to the size of a large reply, and keeps twice as much. */
+	(void)mallopt(M_MMAP_THRESHOLD, 128 << 10);
+
+	/* One huge page is more than the whole heap of a small machine. */
+	(void)prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 		const struct config *config, const char *socket_path)
 {
 	_cleanup_(manager_clear) struct manager m = { .source = source, .pmus = pmus };
 	int r;
 
-	/* Left alone, glibc raises this to the size of a large reply, and keeps twice as much. */
-	mallopt(M_MMAP_THRESHOLD, 128 << 10);
-
+	keep_memory_small();
 	raise_descriptor_limit();
 	r = store_open(&m.store);
 	if (r < 0)
@@ -164,6 +172,9 @@ int manager_run(const struct config_source *source, struct pmu_registry *pmus,
 		log_info("resumed from the saved state");
 	announce(m.collector);
 	(void)sd_notify(false, "READY=1");
+
+	/* Loading the programs took more memory than counting will. */
+	malloc_trim(0);
 
 	r = sd_event_loop(m.loop);
 	return r < 0 ? log_error_errno(r, "the event loop failed: %m") : 0;

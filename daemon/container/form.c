@@ -5,7 +5,8 @@
 #include "common/escape.h"
 #include "daemon/container/form.h"
 
-#define CRI_SOURCES (SOURCE_DOCKER | SOURCE_CONTAINERD | SOURCE_KUBELET)
+#define CONTAINERD_CRI_SOURCES (SOURCE_CONTAINERD | SOURCE_KUBELET)
+#define CRI_SOURCES (SOURCE_DOCKER | CONTAINERD_CRI_SOURCES)
 
 /* The first form that fits wins. No monitor (libpod-conmon-ID.scope, lxc.monitor.NAME) fits any. */
 static const struct form forms[] = {
@@ -16,8 +17,8 @@ static const struct form forms[] = {
 	{ "podman", NULL, "libpod-%h", "$1", NULL, SOURCE_PODMAN },
 	{ "podman", NULL, "libpod-payload-%h", "$1", NULL, SOURCE_PODMAN },
 
-	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CRI_SOURCES },
-	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CRI_SOURCES },
+	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CONTAINERD_CRI_SOURCES },
+	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CONTAINERD_CRI_SOURCES },
 	{ "containerd", NULL, "nerdctl-%h.scope", "$1", NULL, SOURCE_CONTAINERD },
 
 	{ "cri-o", NULL, "crio-%h.scope", "$1", NULL, SOURCE_CRIO | SOURCE_KUBELET },

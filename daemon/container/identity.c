@@ -18,6 +18,7 @@ struct namer {
 	int cgroup_root_fd;
 	struct workload_context context;
 	struct identity *root;
+	uint64_t highest_id;
 	void (*handler)(uint64_t cgroup_id, void *userdata);
 	void *userdata;
 };
@@ -38,6 +39,9 @@ struct identity {
 
 	uint64_t id; /* Its low half is the inode. */
 	uid_t creator;
+	uid_t owner; /* Of its directory, at a time when the cgroups up to owner_id had been made.
+		      */
+	uint64_t owner_id;
 	bool is_unit, is_slice; /* Of the host's systemd, which has only slices above its units. */
 	bool nested;            /* Inside a container. */
 	bool removed;
@@ -77,14 +81,26 @@ static uid_t directory_owner(const struct identity *identity)
 
 /*
  * Who could have made the cgroup: the owner of the highest directory above it that is not root's.
- * The parent is looked at anew for each child, since delegation comes after mkdir.
+ * Delegation comes after mkdir, so the parent is looked at anew for a child that may be younger
+ * than the last look. Ids grow with time.
  */
 // NOLINTNEXTLINE(misc-no-recursion): only paths shorter than PATH_MAX get here
 static uid_t creator_of(struct identity *identity)
 {
-	if (identity->creator == CREATOR_UNSET)
-		identity->creator =
-			creator_of(identity->parent) ?: directory_owner(identity->parent);
+	struct identity *parent = identity->parent;
+
+	if (identity->creator != CREATOR_UNSET)
+		return identity->creator;
+
+	identity->creator = creator_of(parent);
+	if (identity->creator != 0)
+		return identity->creator;
+
+	if (identity->id > parent->owner_id) {
+		parent->owner = directory_owner(parent);
+		parent->owner_id = identity->namer->highest_id;
+	}
+	identity->creator = parent->owner;
 	return identity->creator;
 }
 
@@ -234,6 +250,7 @@ int identity_new(struct namer *namer, struct identity *parent, uint64_t cgroup_i
 		.creator = parent ? CREATOR_UNSET : 0,
 	};
 
+	namer->highest_id = MAX(namer->highest_id, cgroup_id);
 	if (parent) {
 		int r;
 

@@ -81,7 +81,8 @@ static int parse_object(const char **position, const char *end, struct json_obje
 
 	for (const char *chunk = *position; chunk < end;) {
 		_cleanup_(json_object_putp) struct json_object *object = NULL;
-		size_t size = MIN((size_t)(end - chunk), JSON_CHUNK);
+		size_t size =
+			MIN((size_t)(end - chunk), may_exceed ? JSON_CHUNK : JSON_BRACKETS_MAX);
 
 		/* Those within strings count too: no quoting trick can then hide any. */
 		for (size_t i = 0; may_exceed && i < size; i++) {

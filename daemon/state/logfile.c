@@ -129,7 +129,7 @@ bool logfile_wants_snapshot(const struct logfile *file)
 {
 	uint64_t growth = file->end - file->snapshot - file->snapshot_size;
 
-	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 4);
+	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 8);
 }
 
 /* Finds the last snapshot, and the end of the last whole frame. */

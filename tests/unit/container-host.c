@@ -126,6 +126,7 @@ static struct cgroup *find(const char *path)
 // NOLINTNEXTLINE(misc-no-recursion)
 struct identity *host_cgroup(const char *path)
 {
+	static uint64_t n_made; /* Ids grow with time, and their low half is the inode. */
 	struct cgroup *cgroup = find(path);
 	struct identity *parent = NULL;
 	struct buffer escaped = { 0 };
@@ -150,8 +151,9 @@ struct identity *host_cgroup(const char *path)
 	name_escape(&escaped, path);
 	cgroup->path = strdup(path);
 	cgroup->escaped = buffer_take(&escaped);
-	assert_int_equal(
-		identity_new(host_namer, parent, st.st_ino, cgroup->escaped, &cgroup->identity), 0);
+	assert_int_equal(identity_new(host_namer, parent, ++n_made << 32 | (uint32_t)st.st_ino,
+				      cgroup->escaped, &cgroup->identity),
+			 0);
 	return cgroup->identity;
 }
 
