@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from tools import kernels
-from tools.arch import ARCHES, ARM64
+from tools.arch import ARCHES, ARM64, X86_64
 from tools.host import BUILD, ToolError
 
 COMMAND_LINE = (
@@ -67,6 +67,15 @@ class Machine:
         return "-".join([self.kernel, self.arch, size, *self.append.split()])
 
 
+def tsc_frequency() -> str:
+    """
+    An x86 guest has this machine's TSC. If it had to measure that while the machine is busy, its
+    clock might run several times too fast. On x86, BogoMIPS are twice the TSC's MHz.
+    """
+    match = re.search(r"(?m)^bogomips\s*: ([\d.]+)", Path("/proc/cpuinfo").read_text())
+    return f" tsc_early_khz={round(float(match[1]) * 500)}" if match and X86_64.native else ""
+
+
 def arguments(machine: Machine) -> list[str]:
     arch = ARCHES[machine.arch]
     possible = max(machine.cpus, machine.max_cpus)
@@ -83,7 +92,7 @@ def arguments(machine: Machine) -> list[str]:
         specific = "console=ttyAMA0" + f" maxcpus={machine.cpus}" * (possible > machine.cpus)
     else:
         argv += ["-machine", "pc", "-smp", f"{machine.cpus},maxcpus={possible}"]
-        specific = X86_COMMAND_LINE
+        specific = X86_COMMAND_LINE + ("" if machine.exact else tsc_frequency())
     if machine.exact:
         argv += ["-icount", "shift=0,sleep=off", "-rtc", "clock=vm"]
     argv += ["-append", " ".join([*COMMAND_LINE, specific, machine.append]).strip()]

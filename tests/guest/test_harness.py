@@ -23,6 +23,16 @@ def test_guest_is_what_was_asked_for(guest):
     assert f"cgroup2 {CGROUP} " in guest.run("cat /proc/mounts").stdout
 
 
+@pytest.mark.guest(kernel=KERNELS)
+def test_guest_clock_keeps_this_machines_pace(guest):
+    def uptime():
+        return time.monotonic(), float(guest.get("/proc/uptime").split()[0]), time.monotonic()
+
+    first, _, second = uptime(), time.sleep(0.5), uptime()
+    least, most = second[0] - first[2], second[2] - first[0]
+    assert least * 0.98 - 0.02 <= second[1] - first[1] <= most * 1.02 + 0.02
+
+
 def test_command_gives_status_and_both_outputs(guest):
     result = guest.run("cat; echo err >&2; exit 3", stdin="in", check=False)
     assert (result.status, result.stdout, result.stderr) == (3, "in", "err\n")
