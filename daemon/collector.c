@@ -74,7 +74,8 @@ void collector_collect_uncore(struct collector *c, struct counter *counter)
 {
 	struct buffer *log = state_log(&c->state);
 
-	uncore_collect(&counter->uncore);
+	if (uncore_collect(&counter->uncore))
+		state_keep_uncore(&c->state, &c->counters);
 	if (log)
 		record_uncore(log, counter);
 	state_commit(&c->state);
@@ -170,6 +171,7 @@ static int apply_counters(struct collector *c)
 		tree_reset_slot(c->tracker->tree, counter->slot);
 		counters_delete(&c->counters, counter);
 	}
+	state_keep_uncore(&c->state, &c->counters);
 	state_commit(&c->state);
 	return r;
 }

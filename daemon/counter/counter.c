@@ -380,9 +380,7 @@ static void pass_on_totals(struct counters *set, struct counter *unused)
 			heir->slot = unused->slot;
 			heir->started = true;
 			unused->slot = slot;
-			for (size_t i = 0; i < MIN(heir->uncore.n_boxes, unused->uncore.n_boxes);
-			     i++)
-				heir->uncore.boxes[i].total = unused->uncore.boxes[i].total;
+			uncore_inherit(&heir->uncore, &unused->uncore);
 			return;
 		}
 }

@@ -100,6 +100,11 @@ int perf_read(int fd, struct perf_reading *ret)
 	return 0;
 }
 
+int perf_get_id(int fd, uint64_t *ret)
+{
+	return ioctl(fd, PERF_EVENT_IOC_ID, ret) < 0 ? negative_errno(errno) : 0;
+}
+
 bool perf_error_is_shortage(int error)
 {
 	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;

@@ -27,6 +27,8 @@ int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigne
 /* -ENODATA: a pinned event that found no counter, and will not try again until started. */
 int perf_read(int fd, struct perf_reading *ret);
 
+int perf_get_id(int fd, uint64_t *ret);
+
 /* The daemon ran short of something, as opposed to the machine not having the event. */
 bool perf_error_is_shortage(int error);
 

@@ -11,10 +11,12 @@ static void close_box(struct uncore_box *box)
 static int open_box(struct uncore_box *box)
 {
 	const struct perf_event_attr *attr = &box->binding->attr;
+	int r;
 
 	close_box(box);
 	box->last = (struct perf_reading){ 0 };
-	return perf_open_group(&attr, 1, box->cpu, &box->fd);
+	r = perf_open_group(&attr, 1, box->cpu, &box->fd);
+	return r < 0 ? r : perf_get_id(box->fd, &box->id);
 }
 
 int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus)
@@ -48,20 +50,35 @@ void uncore_close(struct uncore *u)
 	*u = (struct uncore){ 0 };
 }
 
-static void collect_box(struct uncore_box *box)
+void uncore_inherit(struct uncore *heir, struct uncore *old)
+{
+	for (size_t i = 0; i < MIN(heir->n_boxes, old->n_boxes); i++) {
+		struct uncore_box *to = &heir->boxes[i], *from = &old->boxes[i];
+
+		to->total = from->total;
+		if (from->fd < 0)
+			continue;
+		close_box(to);
+		to->fd = TAKE_FD(from->fd);
+		to->id = from->id;
+		to->last = from->last;
+		from->id = 0; /* Or the next daemon might give the descriptor to this box. */
+	}
+}
+
+/* Returns whether the box is alive. */
+static bool collect_box(struct uncore_box *box)
 {
 	struct perf_reading now, last = box->last;
 	struct tally gain;
 
 	/* The kernel moves the event within its socket, but it dies with the socket's last CPU. */
-	if (box->fd < 0 || perf_read(box->fd, &now) < 0 || now.enabled_ns <= last.enabled_ns) {
-		(void)open_box(box);
-		return;
-	}
+	if (box->fd < 0 || perf_read(box->fd, &now) < 0 || now.enabled_ns <= last.enabled_ns)
+		return false;
 
 	box->last = now;
 	if (now.count < last.count || now.running_ns < last.running_ns)
-		return;
+		return true;
 
 	gain = (struct tally){
 		.raw = now.count - last.count,
@@ -71,12 +88,19 @@ static void collect_box(struct uncore_box *box)
 	};
 	gain.estimated = scaler_add(&box->scaler, &gain, &box->total);
 	tally_add(&box->total, &gain);
+	return true;
 }
 
-void uncore_collect(struct uncore *u)
+bool uncore_collect(struct uncore *u)
 {
+	bool reopened = false;
+
 	for (size_t i = 0; i < u->n_boxes; i++)
-		collect_box(&u->boxes[i]);
+		if (!collect_box(&u->boxes[i])) {
+			(void)open_box(&u->boxes[i]);
+			reopened = true;
+		}
+	return reopened;
 }
 
 void uncore_close_interval(struct uncore *u)

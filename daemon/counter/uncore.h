@@ -9,6 +9,7 @@ struct uncore_box {
 	const struct event_binding *binding;
 	unsigned cpu, socket;
 	int fd;
+	uint64_t id; /* The kernel's, for the event that is open. */
 	struct perf_reading last;
 	struct scaler scaler;
 	struct tally total;
@@ -24,5 +25,9 @@ struct uncore {
 int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus);
 void uncore_close(struct uncore *u);
 
-void uncore_collect(struct uncore *u);
+/* Takes over the totals of the same event, and its descriptors if it has any. */
+void uncore_inherit(struct uncore *heir, struct uncore *old);
+
+/* Returns whether a box had died, and has a new descriptor or none. */
+bool uncore_collect(struct uncore *u);
 void uncore_close_interval(struct uncore *u);

@@ -5,7 +5,7 @@ daemon_state_dependencies = [daemon_counter, libsystemd]
 daemon_state = declare_dependency(
   link_with: static_library(
     'daemon-state',
-    files('logfile.c', 'record.c', 'replay.c', 'state.c', 'store.c'),
+    files('logfile.c', 'record.c', 'replay.c', 'state.c', 'store.c', 'uncore.c'),
     dependencies: daemon_state_dependencies,
   ),
   dependencies: daemon_state_dependencies,

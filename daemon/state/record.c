@@ -86,8 +86,12 @@ void record_uncore(struct buffer *log, const struct counter *counter)
 	if (counter->uncore.n_boxes == 0)
 		return;
 	PUT(log, RECORD_UNCORE, counter->slot, counter->uncore.n_boxes);
-	for (size_t i = 0; i < counter->uncore.n_boxes; i++)
-		put_tally(log, &counter->uncore.boxes[i].total, &enabled_ns);
+	for (size_t i = 0; i < counter->uncore.n_boxes; i++) {
+		const struct uncore_box *box = &counter->uncore.boxes[i];
+
+		put_tally(log, &box->total, &enabled_ns);
+		PUT(log, box->id, box->last.count, box->last.enabled_ns, box->last.running_ns);
+	}
 }
 
 void record_counters(struct buffer *log, const struct counters *set)

@@ -23,7 +23,7 @@ enum record_type {
 	RECORD_DRAINED,   /* cpu, sealed, n_seals */
 	RECORD_COUNTERS,  /* n, and n times: slot, key */
 	RECORD_RESET,     /* slot */
-	RECORD_UNCORE,    /* slot, n, and n times: tally */
+	RECORD_UNCORE,    /* slot, n, and n times: tally, id, last reading */
 	RECORD_NAMED,     /* id, n, and n bytes */
 };
 

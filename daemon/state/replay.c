@@ -192,9 +192,15 @@ static int replay_uncore(const struct replay *replay, struct cursor *c)
 	if (GROW_ZEROED(counter->uncore.boxes, counter->uncore.n_boxes, n) < 0)
 		return -ENOMEM;
 
-	for (size_t i = 0; i < n; i++)
-		counter->uncore.boxes[i] =
-			(struct uncore_box){ .fd = -1, .total = get_tally(c, &enabled_ns) };
+	for (size_t i = 0; i < n; i++) {
+		struct uncore_box *box = &counter->uncore.boxes[i];
+
+		*box = (struct uncore_box){ .fd = -1, .total = get_tally(c, &enabled_ns) };
+		box->id = get_number(c);
+		box->last.count = get_number(c);
+		box->last.enabled_ns = get_number(c);
+		box->last.running_ns = get_number(c);
+	}
 	return 0;
 }
 

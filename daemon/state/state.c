@@ -33,6 +33,7 @@ void state_clear(struct state *s)
 		closep(&s->maps.fds[i]);
 	closep(&s->file.fd);
 	buffer_clear(&s->pending);
+	free(TAKE_PTR(s->uncore.ids));
 	free(TAKE_PTR(s->marks));
 }
 
@@ -76,6 +77,8 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 		for (size_t i = 0; i < N_HOOK_MAPS; i++)
 			store_drop(map_names[i]);
 		store_drop_unclaimed(store);
+	} else if (kept_uncore_claim(&s->uncore, store, set) < 0) {
+		(void)log_oom();
 	}
 	return r;
 }
@@ -142,6 +145,12 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
 
 	hooks_take_over(hooks);
 	store_drop_unclaimed(store);
+}
+
+void state_keep_uncore(struct state *s, const struct counters *set)
+{
+	if (s->file.fd >= 0)
+		(void)kept_uncore_update(&s->uncore, set);
 }
 
 struct buffer *state_log(struct state *s)

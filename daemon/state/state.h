@@ -4,6 +4,7 @@
 #include "daemon/counter/hooks.h"
 #include "daemon/state/logfile.h"
 #include "daemon/state/store.h"
+#include "daemon/state/uncore.h"
 
 /*
  * What lets a new daemon go on where the last one stopped or died. systemd keeps the BPF programs
@@ -17,6 +18,7 @@ struct state {
 	size_t n_cpus;
 	struct drain_mark *marks;
 	struct hook_maps maps; /* From state_restore(). */
+	struct kept_uncore uncore;
 };
 
 int state_init(struct state *s, size_t n_cpus);
@@ -31,6 +33,9 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 /* Has systemd keep this daemon's programs, maps and log, in place of all that it kept before. */
 void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
 		     const struct tree *tree, const struct counters *set);
+
+/* Call it when the configured uncore events, or their descriptors, have changed. */
+void state_keep_uncore(struct state *s, const struct counters *set);
 
 /* Where to append records, or NULL if they are not wanted. */
 struct buffer *state_log(struct state *s);

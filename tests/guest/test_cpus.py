@@ -6,11 +6,11 @@ from signal import SIGCONT, SIGSTOP
 
 import pytest
 
+from tests.guest.pmus import with_pmus
 from tests.harness import KERNELS, wait_until
 from tests.harness.varlink import Varlink, perf_descriptors
 
 CPUS = "/sys/devices/system/cpu"
-PMUS = "/sys/bus/event_source/devices"
 
 
 def set_online(guest, cpu, online):
@@ -175,12 +175,7 @@ def test_realtime_spinner_does_not_hold_up_a_query(guest):
 
 
 def daemon_with_pmus(guest, pmus, *args):
-    """Starts the daemon in a mount namespace where sysfs shows these PMUs."""
-    for name, files in pmus.items():
-        for path, text in {"format/event": "config:0-7", **files}.items():
-            guest.put(f"/tmp/pmus/{name}/{path}", text + "\n")
-    guest.put("/tmp/with-pmus", f'#!/bin/sh\nmount --bind /tmp/pmus {PMUS} && exec "$@"\n', 0o755)
-    return guest.daemon(*args, prefix="unshare -m /tmp/with-pmus")
+    return guest.daemon(*args, prefix=with_pmus(guest, pmus))
 
 
 @pytest.mark.guest(kernel=["6.1", "6.12"])

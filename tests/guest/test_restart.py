@@ -7,6 +7,7 @@ from signal import SIGKILL, SIGTERM
 
 import pytest
 
+from tests.guest.pmus import with_pmus
 from tests.harness import CGROUP, KERNELS, wait_until
 from tests.harness.varlink import Varlink
 
@@ -14,9 +15,9 @@ CONF = "/etc/cgperf/cgperfd.conf"
 
 
 class Service:
-    def __init__(self, guest):
+    def __init__(self, guest, prefix=""):
         self.guest = guest
-        self.supervisor = guest.spawn("exec workload supervise cgperfd")
+        self.supervisor = guest.spawn(f"exec workload supervise {prefix} cgperfd")
         self.start()
 
     def start(self, *, wait=True):
@@ -62,6 +63,30 @@ def test_nothing_is_lost_in_the_gap(guest):
     service.client.add("major-faults")
     assert service.client.counters("p")["major-faults"]["enabled_ns"] == 0
     assert len(service.stored("bpf_link")) == n_links > 0
+
+
+@pytest.mark.guest(fresh=True)
+def test_uncore_events_count_in_the_gap(guest):
+    """Each box is really the software PMU, counting one CPU's page faults."""
+    boxes = {f"uncore_imc_{n}": {"type": "1", "cpumask": str(n)} for n in (0, 1)}
+    guest.put(CONF, "[Counters]\nEvents=uncore_imc/event=2/,cpu-clock\n")
+    guest.run("taskset -p 1 $PPID")
+    service = Service(guest, with_pmus(guest, boxes))
+
+    def faults_on_second_cpu():
+        return service.client.call("Read")["uncore"][1]["counter"]["value"]
+
+    for _ in range(2):
+        before = faults_on_second_cpu()
+        service.kill()
+        guest.run("workload -p 1 fault 10000")
+        service.start()
+        assert faults_on_second_cpu() - before == pytest.approx(10000, abs=300)
+        assert len(service.stored("perf_event")) == 2
+
+    guest.put(CONF, "[Counters]\nEvents=cpu-clock\n")
+    guest.run(f"kill -HUP {service.pid}")
+    wait_until(lambda: not service.stored("perf_event"), "the store to let go")
 
 
 def test_restart_with_other_events_keeps_those_that_stay(guest):
