@@ -89,7 +89,7 @@ static uid_t creator_of(struct identity *identity)
 {
 	struct identity *parent = identity->parent;
 
-	if (identity->creator != CREATOR_UNSET)
+	if (!parent || identity->creator != CREATOR_UNSET)
 		return identity->creator;
 
 	identity->creator = creator_of(parent);
