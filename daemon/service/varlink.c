@@ -215,6 +215,24 @@ static int serve(struct varlink_connection *c)
 	return r < 0 ? r : complete;
 }
 
+/*
+ * The timer rests while a reply is unread or waits for its turn, or stalled streams would cost time
+ * that nobody pays for. It then skips the ticks that it has missed.
+ */
+static int resume_repeat(struct varlink_connection *c)
+{
+	uint64_t due_usec, now_usec = now_ns() / NSEC_PER_USEC;
+	int r = sd_event_source_get_time(c->repeat, &due_usec);
+
+	if (r < 0 || sd_event_source_get_enabled(c->repeat, NULL) > 0)
+		return r;
+
+	due_usec +=
+		((MAX(now_usec, due_usec) - due_usec) / c->interval_usec + 1) * c->interval_usec;
+	r = sd_event_source_set_time(c->repeat, due_usec);
+	return r < 0 ? r : sd_event_source_set_enabled(c->repeat, SD_EVENT_ONESHOT);
+}
+
 /* Sends what it can, and then waits for whatever comes next. An error ends the connection. */
 static int proceed(struct varlink_connection *c)
 {
@@ -233,6 +251,8 @@ static int proceed(struct varlink_connection *c)
 		events = 0;
 
 	r = sd_event_source_set_io_events(c->io, events);
+	if (r >= 0 && c->repeat && c->output.size == 0)
+		r = resume_repeat(c);
 	return r < 0 ? r : account_buffers(c);
 }
 
@@ -304,11 +324,6 @@ static int on_io(sd_event_source *source, int fd, uint32_t events, void *userdat
 static int on_repeat(sd_event_source *source, uint64_t due_usec, void *userdata)
 {
 	struct varlink_connection *c = userdata;
-	uint64_t now_usec = now_ns() / NSEC_PER_USEC;
-	uint64_t n_missed = (MAX(now_usec, due_usec) - due_usec) / c->interval_usec;
-
-	(void)sd_event_source_set_time(source, due_usec + (n_missed + 1) * c->interval_usec);
-	(void)sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 
 	if (c->output.size == 0)
 		step_in_turn(c);

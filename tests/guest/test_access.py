@@ -125,6 +125,20 @@ def test_user_is_slowed_down_but_not_refused(guest):
     assert (len(times), times[-1] - times[0]) == (400, pytest.approx(3e9, abs=5e7))
 
 
+@pytest.mark.guest(exact=True, slow=True)
+@pytest.mark.parametrize("n_cgroups", [0, 500])
+def test_user_gets_a_tenth_of_the_daemons_time(guest, figure, n_cgroups):
+    """Whether the cost is in the readings, or in keeping so many streams."""
+    daemon = guest.daemon()
+    guest.run(f"workload mkdirs alice {n_cgroups}; chown 1000 {CGROUP}/alice")
+    guest.spawn(f"workload -u 1000 bad-clients {SOCKET} 400 watch").readline()
+
+    times = f"cut -d' ' -f1 /proc/{daemon.pid}/schedstat"
+    before, after = map(int, guest.run(f"sleep 4; {times}; sleep 4; {times}").stdout.split())
+    figure("share", f"{(after - before) / 4e9:.1%}")
+    assert 0 < after - before < 0.12 * 4e9
+
+
 @pytest.mark.guest(fresh=True)
 def test_group_may_do_everything(guest):
     guest.run("echo cgperf:x:900: >>/etc/group")

@@ -42,12 +42,15 @@ int command_call(char **args)
 
 /*
  * In turn they never read their replies, stop in the middle of a long message, and talk nonsense.
- * Or else all are "idle", or have a "leftover": one byte that follows a long call.
+ * Or else all are "idle", "watch" without reading, or have a "leftover": one byte that follows a
+ * long call.
  */
 int command_bad_clients(char **args)
 {
 	static const char read_all[] = "{\"method\":\"io.cgperf.Counters.Read\"}";
 	static const char call_and_more[] = "{\"method\":\"Nothing\"}\0{";
+	static const char watch[] = "{\"method\":\"io.cgperf.Counters.Watch\",\"more\":true,"
+				    "\"parameters\":{\"interval_ms\":10}}";
 	static char blanks[100000];
 	uint64_t n = parse_number(args[1]);
 	const char *manner = args[2] ?: "";
@@ -62,7 +65,9 @@ int command_bad_clients(char **args)
 			continue;
 
 		/* The daemon may have hung up already, which is its right. */
-		if (strcmp(manner, "leftover") == 0) {
+		if (strcmp(manner, "watch") == 0) {
+			send(fd, watch, sizeof(watch), MSG_NOSIGNAL);
+		} else if (strcmp(manner, "leftover") == 0) {
 			send(fd, blanks, sizeof(blanks), MSG_NOSIGNAL);
 			send(fd, call_and_more, sizeof(call_and_more) - 1, MSG_NOSIGNAL);
 		} else if (i % 3 == 0) {
