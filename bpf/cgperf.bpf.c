@@ -114,9 +114,10 @@ static __always_inline __u64 append_row(struct journal *j, __u64 *index_entry,
 	return row;
 }
 
+/* Squared, because ids come in strides, and some strides would hit only a few entries. */
 static __always_inline __u64 index_of(__u64 owner)
 {
-	return owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
+	return owner * owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
 }
 
 /*
