@@ -50,6 +50,7 @@ HOLD = "echo ready; cat"
 class Setup:
     events: str = SOFTWARE
     cgroups: int = 100
+    busy: int = 2  # How many of them take turns on the CPU.
     depth: int = 4
     clients: int = 0
 

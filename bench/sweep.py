@@ -57,6 +57,7 @@ def growth_on(place: Place) -> Iterator[Figure]:
     yield from with_spread(place, "cgroups", sweep(place, "cgroups {}", sizes, *PEERS))
     clients = {n: Setup(clients=n) for n in (1, 100)}
     yield from with_spread(place, "clients", sweep(place, "clients {}", clients))
+    yield from sweep(place, "busy {}", {n: Setup(cgroups=n, busy=n) for n in (100, 1000)})
 
 
 def event_lists(events: Sequence[str], group_size: int) -> dict[int, Setup]:

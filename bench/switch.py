@@ -17,9 +17,11 @@ HOST_GROUP = "{cycles,instructions,branches,branch-misses}"
 NAPS = 4000
 
 
-def pingpong(place: Place, first: str, second: str) -> float:
-    command = f"workload -p 0 pingpong {first} {second} {place.switches // 2}"
-    return median(map(float, place.run(f"{command} && {command} && {command}").split()))
+def pingpong(place: Place, cgroups: Sequence[str]) -> float:
+    """Many processes are slow to start, so they run once, for longer."""
+    rounds, runs = (place.switches // 2, 3) if len(cgroups) == 2 else (place.switches // 100, 1)
+    command = f"workload -p 0 pingpong {' '.join(cgroups)} {rounds}"
+    return median(map(float, place.run(" && ".join([command] * runs)).split()))
 
 
 def napping(place: ExactGuest, cgroup: str) -> float:
@@ -34,12 +36,12 @@ def napping(place: ExactGuest, cgroup: str) -> float:
 
 
 def costs(place: Place, setup: Setup, names: Sequence[str], cases: Sequence[str]) -> Results:
-    first, second = setup.leaves[:2]
+    first = setup.leaves[0]
 
     def cost(case: str) -> float:
         if case == "idle" and isinstance(place, ExactGuest):
             return napping(place, first)
-        return pingpong(place, first, {"between": second, "within": first}[case])
+        return pingpong(place, {"between": setup.leaves[: setup.busy], "within": [first] * 2}[case])
 
     return compare(place, setup, names, lambda: {case: cost(case) for case in cases})
 

@@ -93,7 +93,7 @@ static void *run_thread(void *pair)
 /* The cgroups are made threaded, so they have to be children of the one that the process is in. */
 int command_threads(char **args)
 {
-	pthread_t threads[500];
+	pthread_t threads[MAX_THREADS];
 	size_t n;
 
 	for (n = 0; args[2 * n]; n++) {

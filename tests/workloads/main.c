@@ -13,7 +13,7 @@
 
 #include "tests/workloads/workload.h"
 
-#define ANY 1000
+#define ANY 10000
 
 static int command_exec(char **args)
 {
@@ -33,13 +33,13 @@ static const struct command {
 	{ "bursts", command_bursts, 3, 4, "N INSTRUCTIONS MAX-SLEEP-US [SEED]" },
 	{ "exec", command_exec, 1, ANY, "COMMAND..." },
 	{ "move-fault", command_move_fault, 2, 2, "CGROUP PAGES" },
-	{ "threads", command_threads, 2, ANY, "CGROUP PAGES [CGROUP PAGES]..." },
+	{ "threads", command_threads, 2, 2 * MAX_THREADS, "CGROUP PAGES [CGROUP PAGES]..." },
 	{ "clone-into", command_clone_into, 2, 2, "CGROUP PAGES" },
 	{ "churn", command_churn, 3, 3, "PARENT N PAGES" },
 	{ "mkdirs", command_mkdirs, 2, 2, "PARENT N" },
 	{ "shuttle", command_shuttle, 5, 5, "PID CGROUP CGROUP N MS" },
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
-	{ "pingpong", command_pingpong, 3, 3, "CGROUP CGROUP ROUNDS" },
+	{ "pingpong", command_pingpong, 3, ANY, "CGROUP CGROUP... ROUNDS" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },
 	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle | leftover]" },
 	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },

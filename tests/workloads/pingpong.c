@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Two processes that pass a byte back and forth, which on one CPU is nothing but switches. */
+/* Processes that pass a byte round and round, which on one CPU is nothing but switches. */
 
 #include <sched.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 #include "tests/workloads/workload.h"
 
-#define WARM_UP_ROUNDS 100
+#define WARM_UP_SWITCHES 200
 
 static void pass(int in, int out, uint64_t rounds)
 {
@@ -18,34 +18,56 @@ static void pass(int in, int out, uint64_t rounds)
 			err(1, "the other side is gone");
 }
 
+/* Starts a process in the cgroup, and returns where to read what it passes on. */
+static int add_player(const char *cgroup, int in, uint64_t rounds)
+{
+	int out[2];
+	pid_t pid;
+
+	if (pipe(out) < 0 || (pid = fork()) < 0)
+		err(1, "cannot start");
+	if (pid == 0) {
+		cgroup_join(cgroup);
+		pass(in, out[1], rounds);
+		_exit(0);
+	}
+	close(in);
+	close(out[1]);
+	return out[0];
+}
+
 /* Prints the nanoseconds per switch. */
 int command_pingpong(char **args)
 {
-	uint64_t rounds = parse_number(args[2]), start;
-	int there[2], back[2];
-	pid_t pid;
+	uint64_t n = 0, rounds, warm_up, start;
+	int first[2], last;
+
+	while (args[n + 1])
+		n++;
+	rounds = parse_number(args[n]);
+	warm_up = WARM_UP_SWITCHES / n + 2;
 
 	/* With no preemption on wake-up, every switch takes the same path through the kernel. */
 	if (sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 }) < 0)
 		err(1, "cannot use SCHED_BATCH");
-	if (pipe(there) < 0 || pipe(back) < 0 || (pid = fork()) < 0)
+	if (pipe(first) < 0)
 		err(1, "cannot start");
 
-	cgroup_join(args[pid == 0]);
-	if (pid == 0) {
-		pass(there[0], back[1], rounds + 2 * (uint64_t)WARM_UP_ROUNDS);
-		_exit(0);
-	}
+	last = dup(first[0]);
+	for (uint64_t i = 1; i < n; i++)
+		last = add_player(args[i], last, rounds + 2 * warm_up);
+	cgroup_join(args[0]);
 
-	if (write(there[1], "", 1) != 1)
+	if (write(first[1], "", 1) != 1)
 		err(1, "cannot write");
-	pass(back[0], there[1], WARM_UP_ROUNDS);
+	pass(last, first[1], warm_up);
 	start = now_ns();
-	pass(back[0], there[1], rounds);
-	printf("%.1f\n", (double)(now_ns() - start) / (double)(2 * rounds));
+	pass(last, first[1], rounds);
+	printf("%.1f\n", (double)(now_ns() - start) / (double)(n * rounds));
 
-	/* These keep the other side's exit out of the measurement. */
-	pass(back[0], there[1], WARM_UP_ROUNDS);
-	waitpid(pid, NULL, 0);
+	/* These keep the others' exits out of the measurement. */
+	pass(last, first[1], warm_up);
+	while (wait(NULL) > 0)
+		;
 	return 0;
 }

@@ -26,6 +26,7 @@ int command_spin(char **args);
 int command_bursts(char **args);
 
 /* cgroups.c */
+#define MAX_THREADS 500
 int cgroup_open(const char *cgroup);
 void cgroup_join(const char *cgroup);
 int command_move_fault(char **args);
