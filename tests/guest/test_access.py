@@ -92,6 +92,18 @@ def test_user_cannot_try_out_others_names(guest):
     assert read(guest, 1000)[0]["cgroups"] == []
 
 
+@pytest.mark.guest(fresh=True, slow=True)
+def test_path_too_long_to_look_at_does_not_stay_its_creators(guest):
+    guest.daemon()
+    guest.run(f"mkdir {CGROUP}/a; chown 1000 {CGROUP}/a")
+    descend = f"cd {CGROUP}/a; for i in $(seq 18); do %s {'x' * 250} && cd -P x* || exit; done"
+    guest.run(f"{ALICE} sh -c '{descend % 'mkdir'}'")
+    assert len(read(guest, 1000)[0]["cgroups"]) == 19
+
+    guest.run(f"chown 0 {CGROUP}/a; {descend % 'chown 0'}")
+    assert read(guest, 1000)[0]["cgroups"] == []
+
+
 @pytest.mark.slow
 def test_overlapping_targets_cannot_ask_for_any_size(guest):
     guest.daemon()
@@ -188,6 +200,17 @@ def test_one_user_cannot_take_all_connections(guest):
     logged = daemon.log.count("refusing a connection of user 1000")
     assert logged < 100
     assert logged + sum(map(int, dropped)) == 1600 - 1024 + 1
+
+
+@pytest.mark.slow
+def test_users_together_leave_a_quarter_of_the_connections(guest):
+    guest.daemon()
+    root = Varlink(guest)
+    for user, expected in (1000, 1024), (1001, 2048), (1002, 3072), (1003, 3072), (0, 4096):
+        guest.spawn(f"workload -u {user} bad-clients {SOCKET} 1100 idle").readline()
+        refused = guest.run(f"workload -u {user} exec cgperf status", check=False)
+        assert "too many connections" in refused.stderr
+        assert root.call("Status")["clients"] == min(expected + 1, 4096)
 
 
 def test_one_user_cannot_take_all_buffers(guest):
