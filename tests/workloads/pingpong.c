@@ -39,7 +39,7 @@ static int add_player(const char *cgroup, int in, uint64_t rounds)
 /* Prints the nanoseconds per switch. */
 int command_pingpong(char **args)
 {
-	uint64_t n = 0, rounds, warm_up, start;
+	uint64_t n = 2, rounds, warm_up, start;
 	int first[2], last;
 
 	while (args[n + 1])
