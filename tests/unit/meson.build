@@ -21,6 +21,7 @@ unit_tests = {
   'cpu-table': [daemon_cgroup],
   'scale': [daemon_cgroup],
   'state': [daemon_state],
+  'state-format': [container_host, daemon_state],
   'tree': [daemon_cgroup],
   'container-files': [container_host],
   'container-paths': [container_host],

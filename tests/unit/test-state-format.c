@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Format 1 of what one daemon leaves to the next. An upgrade resumes from it, so nothing here may
+ * be edited to suit a change: that needs a new STATE_VERSION, and a migration from this one.
+ */
+
+#include <assert.h>
+#include <sys/mman.h>
+
+#include "daemon/state/logfile.h"
+#include "tests/unit/container-host.h"
+
+#define PIN(type, member, offset, size)                                     \
+	static_assert(offsetof(struct type, member) == (offset) &&          \
+			      sizeof(((struct type *)0)->member) == (size), \
+		      #member)
+
+PIN(step, key, 0, 4);
+PIN(step, kind, 4, 2);
+PIN(step, previous, 6, 2);
+PIN(step, baseline, 8, 8);
+
+PIN(field, slot, 0, 2);
+PIN(field, count_column, 2, 2);
+PIN(field, running_column, 4, 2);
+PIN(field, is_pulse, 6, 2);
+
+PIN(plan, generation, 0, 4);
+PIN(plan, row_words, 4, 4);
+PIN(plan, n_fields, 8, 8);
+PIN(plan, steps, 16, 4224);
+PIN(plan, fields, 4240, 1024);
+
+PIN(journal, owner, 0, 8);
+PIN(journal, css_set, 8, 8);
+PIN(journal, switches, 16, 8);
+PIN(journal, migrated, 24, 8);
+PIN(journal, running, 32, 8);
+PIN(journal, sealed, 40, 8);
+PIN(journal, tag, 48, 4);
+PIN(journal, generation, 52, 4);
+PIN(journal, active_plan, 56, 4);
+PIN(journal, busy, 60, 4);
+PIN(journal, head, 64, 8);
+PIN(journal, tail, 72, 8);
+PIN(journal, reported_tail, 80, 8);
+PIN(journal, read_errors, 88, 8);
+PIN(journal, overflows, 96, 8);
+PIN(journal, n_seals, 104, 4);
+PIN(journal, sealed_plan, 108, 4);
+PIN(journal, n_slots, 112, 4);
+PIN(journal, plans, 128, 10624);
+PIN(journal, index, 10752, 16384);
+static_assert(offsetof(struct journal, words) == 27136, "words");
+
+PIN(notice, type, 0, 8);
+PIN(notice, id, 8, 8);
+PIN(notice, parent, 16, 8);
+PIN(notice, creator, 24, 8);
+PIN(notice, name, 32, 264);
+
+static_assert(COLUMN_PARENT == 1 && COLUMN_SWITCHES == 2 && COLUMN_FIRST_STEP == 3, "columns");
+static_assert(STEP_COUNT == 1 && STEP_MIGRATIONS == 2 && STEP_TIMED == 3 && STEP_RUNNING == 4,
+	      "steps");
+static_assert(NOTICE_CGROUP_REMOVED == 1 && NOTICE_FLUSH_WANTED == 2 && NOTICE_HOTPLUG == 3,
+	      "notices");
+static_assert(PERF_SLOTS == 1024 && OVERFLOW_ROW(0, 1) == 534 && NO_BASELINE >> 62 == 1, "bounds");
+
+#define PADDING 0, 0, 0, 0, 0, 0, 0, 0
+
+/* clang-format off */
+static const unsigned char snapshot[] = {
+	8, 2, 0, 'a', 0, 1, 'u', 0,                        /* Two counters */
+	10, 1, 1, 50, 5, 100, 10, 7, 60, 110, 99,          /* An uncore box */
+	7, 2, 0xac, 0x02, 4,                               /* CPU 2's mark */
+	5, 1, 1, 1, 4, 1, 0, 1, 0, 0, 0, 9, 20, PADDING,   /* Idle's table */
+	5, 0, 1, 1, 4, 1, 0, 1, 0, 0, 0, 3, 4, PADDING,    /* Lost's */
+	1, 2, 1, 0xe8, 0x07, 1, 'p', 0,                    /* /p, of user 1000 */
+	11, 2, 3, 'x', 0, 'y',                             /* Its names */
+	5, 3, 2, 2, 10, 2, 1, 1, 1, 1, 0, 1, 1,            /* Its table, with */
+	0, 0, 0x34, 0x12, 6, 100, 25, 1, 0xd8, 0xe7,       /*   CPU 0 and */
+	2, 0, 1, 0, 0, 10, 0, 1, 0, 0, PADDING,            /*   CPU 2 */
+	6, 3, 1, 1, 4, 1, 0, 1, 0, 1, 0, 7, 8, PADDING,    /* Its predecessors' */
+};
+
+static const unsigned char changes[] = {
+	1, 3, 2, 0, 1, 'c', 0,                             /* /p/c comes, */
+	4, 4, 1, 2, 0, 0xc8, 0x01, 2, 30, 3, 2, 9, 0, 0, 0, /*   is charged, */
+	2, 3, 5,                                           /*   is removed */
+	3, 3,                                              /*   and expires */
+	9, 2,                                              /* Slot 2 is reset */
+	1, 4, 2, 0, 0, 'u', 0,                             /* An untracked cgroup comes */
+	2, 4, 6,                                           /*   and is removed */
+};
+/* clang-format on */
+
+static void put(int fd, const void *data, size_t size)
+{
+	assert_int_equal(write(fd, data, size), size);
+}
+
+/* The header and the frames are in the machine's byte order. */
+static int stored_log(void)
+{
+	const bool big = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+	int fd = memfd_create("log", 0);
+
+	put(fd, "cgperfd", 8);
+	put(fd, (uint64_t[]){ 1, 24 }, 16);
+	put(fd, &(uint64_t){ sizeof(snapshot) << big | UINT64_C(1) << (big ? 0 : 63) }, 8);
+	put(fd, snapshot, sizeof(snapshot));
+	put(fd, &(uint64_t){ sizeof(changes) << big }, 8);
+	put(fd, changes, sizeof(changes));
+	return fd;
+}
+
+#define assert_tally(found, ...)                                                         \
+	assert_memory_equal((struct tally[]){ found }, (&(struct tally){ __VA_ARGS__ }), \
+			    sizeof(struct tally))
+
+static void assert_tree(const struct tree *tree)
+{
+	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers cpus = { 0 };
+	const struct cgroup *p = tree_find_path(tree, "/p"), *untracked = tree_find(tree, 4);
+
+	assert_tally(ledger_get(&tree->idle.total, 0), 9, 0, 20, 20);
+	assert_tally(ledger_get(&tree->lost.total, 0), 3, 0, 4, 4);
+	assert_tally(ledger_get(&tree->root->account.total, 0), 4861, 8, 140, 112);
+	assert_tally(ledger_get(&tree->root->account.total, 1), 2, 0, 70, 70);
+	assert_tally(ledger_get(&tree->root->account.total, 2), 0);
+
+	assert_int_equal(p->id, 2);
+	assert_int_equal(p->creator, 1000);
+	assert_int_equal(p->names_size, 3);
+	assert_memory_equal(p->names, "x\0y", 3);
+	assert_int_equal(cgroup_sum_per_cpu(p, true, &cpus), 0);
+	assert_int_equal(cpus.n_cpus, 3);
+	assert_tally(ledger_get(&cpus.ledgers[0], 0), 0x1234, 6, 100, 75);
+	assert_tally(ledger_get(&cpus.ledgers[0], 1), 1, 0, 60, 60);
+	assert_tally(ledger_get(&cpus.ledgers[1], 0), 207, 2, 38, 35);
+	assert_tally(ledger_get(&cpus.ledgers[2], 0), 1, 0, 10, 10);
+
+	assert_null(tree_find(tree, 3));
+	assert_false(untracked->tracked);
+	assert_int_equal(untracked->removed_ns, 6);
+}
+
+static void test_stored_log_is_replayed(void **state)
+{
+	_cleanup_(counters_clear) struct counters counters = { 0 };
+	_cleanup_(tree_freep) struct tree *tree = NULL;
+	_cleanup_close_ int fd = stored_log();
+	const struct uncore_box *box;
+	struct drain_mark marks[3] = { 0 };
+	uint64_t version;
+
+	assert_int_equal(tree_new(&tree), 0);
+	assert_int_equal(logfile_load(&(struct logfile){ fd },
+				      &(struct replay){ tree, &counters, 3, marks }, &version),
+			 0);
+	assert_tree(tree);
+	assert_int_equal(marks[2].sealed, 300);
+	assert_int_equal(marks[2].n_seals, 4);
+
+	assert_string_equal(counters.list->key, "a");
+	assert_int_equal(counters.list->next->slot, 1);
+	box = counters.list->next->uncore.boxes;
+	assert_tally(box->total, 50, 5, 100, 90);
+	assert_int_equal(box->id, 7);
+	assert_int_equal(box->last.count, 60);
+	assert_int_equal(box->last.enabled_ns, 110);
+	assert_int_equal(box->last.running_ns, 99);
+}
+
+static void test_stored_names_are_recalled(void **state)
+{
+	static const char path[] = POD_CGROUP "/cri-containerd-" ID ".scope";
+	static const char saved[] = "\0\0\0\0containerd\0app\0nginx\0cart-0\0shop";
+	struct identity *identity = host_cgroup(path);
+
+	assert_int_equal(identity_recall(identity, saved, sizeof(saved) - 1), -EBADMSG);
+	assert_int_equal(identity_recall(identity, saved, sizeof(saved)), 0);
+	assert_stays(path,
+		     "container containerd " ID " name=app image=nginx pod=cart-0 namespace=shop");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_stored_log_is_replayed),
+		host_test(test_stored_names_are_recalled),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
