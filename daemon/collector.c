@@ -94,7 +94,10 @@ int collector_collect(struct collector *c, bool with_idle)
 
 		if (r < 0)
 			error = r;
-		state_compact(&c->state, c->tracker->tree, &c->counters);
+
+		/* One round can add much to the log. A broken log waits for the tick. */
+		if (state_log(&c->state))
+			state_compact(&c->state, c->tracker->tree, &c->counters);
 	}
 	c->flushed_ns = start_ns;
 	tree_settle(c->tracker->tree, start_ns);
