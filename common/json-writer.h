@@ -4,8 +4,8 @@
 #include "common/buffer.h"
 
 /*
- * Appends JSON to a buffer. json-c does all the parsing, but its tree for a reading of 10,000
- * cgroups would take over 100 MiB, so output is streamed.
+ * Appends JSON to a buffer. json-c's tree for a reading of 10,000 cgroups would take over 100 MiB,
+ * so output is streamed.
  *
  * `key` is the member's name inside an object, and NULL anywhere else. Commas follow from the
  * buffer's last byte, so there is no other state. A byte that is not UTF-8 is written as U+FFFD;
