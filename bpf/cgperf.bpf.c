@@ -12,7 +12,7 @@
 #include "bpf/journal.h"
 #include "bpf/kernel-types.h"
 
-#define INDEX_PROBES 4
+#define INDEX_PROBES (CACHE_LINE / 8) /* All the entries of one line. */
 
 #define usually(condition) __builtin_expect(!!(condition), 1)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
