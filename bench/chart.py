@@ -35,21 +35,22 @@ set xrange [0:*]
 set yrange [4.6:-0.6]
 set offsets 0,graph 0.1,0,0
 unset xtics
+set ytics scale 0
 set border 2
 plot $bars using ($2/2):0:($2/2):(0.35):3:ytic(1) with boxxyerror lc rgb variable, \\
     $bars using 2:0:(sprintf("%d", $2)) with labels left offset 0.5,0
 
 set size 0.45,1
 set origin 0.55,0
-set title "by the depth of the cgroups"
+set title "by depth, on log scales"
 set border 3
 unset offsets
-set logscale x
+set logscale xy
 set xrange [0.9:36]
-set yrange [0:*]
+set yrange [*:*]
 set xtics (1, 4, 10, 32) nomirror
 unset mxtics
-set ytics autofreq
+set ytics autofreq scale 1
 plot {lines}
 """
 

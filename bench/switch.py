@@ -19,8 +19,9 @@ NAPS = 4000
 
 def pingpong(place: Place, cgroups: Sequence[str]) -> float:
     """Many processes are slow to start, so they run once, for longer."""
-    rounds, runs = (place.switches // 2, 3) if len(cgroups) == 2 else (place.switches // 100, 1)
-    command = f"workload -p 0 pingpong {' '.join(cgroups)} {rounds}"
+    n = len(cgroups)
+    switches, runs = (place.switches, 3) if n == 2 else (10 * place.switches, 1)
+    command = f"workload -p 0 pingpong {' '.join(cgroups)} {switches // n}"
     return median(map(float, place.run(" && ".join([command] * runs)).split()))
 
 

@@ -28,6 +28,7 @@ def test_host_gives_nanoseconds_and_leaves_nothing(guest, tmp_path):
     bench = install_script(guest, tmp_path / "bench-host.py")
     guest.install("perf")
     guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control; mkdir {CGROUP}/theirs")
+    files = guest.run("ls /tmp").stdout
 
     results = json.loads(guest.run(f"{bench} --host --json switch hardware", timeout=1800).stdout)
 
@@ -43,4 +44,4 @@ def test_host_gives_nanoseconds_and_leaves_nothing(guest, tmp_path):
         assert results["hardware"]["ratio_bperf"]["reason"] == "there is no PMU"
 
     assert guest.run(f"cd {CGROUP}; ls -d */").stdout == "theirs/\n"
-    assert guest.run("pidof cgperfd perf bench-hook; ls /tmp", check=False).stdout == ""
+    assert guest.run("pidof cgperfd perf bench-hook; ls /tmp", check=False).stdout == files
