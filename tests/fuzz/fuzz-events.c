@@ -26,6 +26,13 @@ static void check_spec(struct pmu_registry *pmus, const struct event_spec *spec,
 		return;
 	check(event_list_parse(&alone, pmus, spec->name, NULL) == 0 && alone.n_specs == 1);
 	check_same(alone.specs[0].name, spec->name);
+
+	/* A group is pinned or exclusive as a whole, whichever of its members asked for that. */
+	for (size_t i = 0; spec->group > 0 && i < MIN(spec->n_bindings, alone.specs[0].n_bindings);
+	     i++) {
+		alone.specs[0].bindings[i].attr.pinned = spec->bindings[i].attr.pinned;
+		alone.specs[0].bindings[i].attr.exclusive = spec->bindings[i].attr.exclusive;
+	}
 	check(event_spec_same_event(&alone.specs[0], spec));
 }
 
