@@ -86,6 +86,9 @@ def test_nothing_grows(guest, figure):
         configure(guest, number)
         guest.run(f"{removal}; kill -HUP {service.pid}")
         time.sleep(max(0, start + (number + 1) * MINUTES * 60 / ROUNDS - time.monotonic()))
+        if number % 30 == 0:
+            # At rest the floor does not depend on how many removed cgroups are still kept.
+            wait_until(lambda: not service.client.call("Status")["removed_cgroups"], interval=1)
         samples.append(measure(guest, pids, state_log))
 
     # A leak raises the floor. The log's floor is seldom seen: it fills up until a snapshot.
