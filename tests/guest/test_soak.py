@@ -72,7 +72,8 @@ def measure(guest, pids, state_log):
 def test_nothing_grows(guest, figure):
     configure(guest, 0)
     guest.cgroup("docker", "user")
-    service = Service(guest)
+    # malloc's cache of freed blocks is bounded, but fills so slowly that it looks like a leak.
+    service = Service(guest, "env GLIBC_TUNABLES=glibc.malloc.tcache_count=0")
     port = start_exporter(guest, "--cadvisor-compat")
     pids = {"daemon": service.pid, "exporter": int(guest.run("pidof cgperf-exporter").stdout)}
     [fd] = service.stored("memfd:")
