@@ -49,6 +49,13 @@ echo guest >hostname
 tr -d - </proc/sys/kernel/random/uuid >machine-id
 """
 
+# On a busy machine systemctl may give up on its call, and then says "unknown".
+AWAIT_SYSTEMD = """
+until [ -S /run/systemd/private ]; do sleep 0.2; done
+while state=$(systemctl is-system-running --wait); [ "$state" = unknown ]; do sleep 1; done
+[ "$state" = running ] || { echo "$state"; systemctl --failed; exit 1; }
+"""
+
 
 def disk(names: Iterable[str]) -> Path:
     """An ext4 image of a minimal Debian with these packages. It has no package sources."""
@@ -126,11 +133,7 @@ def boot(guest: Guest, payload: Payload | None = None) -> None:
     load(guest, payload or project(guest.arch))
 
     guest.call(Frame.HAND_OVER, "start systemd", data=b"/sbin/init")
-    guest.run(
-        "until [ -S /run/systemd/private ]; do sleep 0.2; done;"
-        "systemctl is-system-running --wait || { systemctl --failed; exit 1; }",
-        timeout=BOOT_TIMEOUT,
-    )
+    guest.run(AWAIT_SYSTEMD, timeout=BOOT_TIMEOUT)
 
 
 def for_packages(machine: Machine) -> Machine:
@@ -145,6 +148,8 @@ def boot_for_packages(guest: Guest) -> None:
     boot(guest, Payload(guest.arch, {p: files[p] for p in files if p.startswith(BIN)}))
     # busybox fills in the commands that the disk lacks. Indexing man pages would take minutes.
     guest.run("busybox --install -s /usr/bin; rm -f /var/lib/man-db/auto-update")
+    # Its wget tries only a name's first address, and the exporter is not on ::1.
+    guest.put("/etc/hosts", "127.0.0.1 localhost guest\n")
 
 
 def install(guest: Guest, files: Iterable[Path]) -> str:

@@ -120,3 +120,22 @@ def test_with_perf(arch):
     """
     result = vm(script, "--arch", arch, "--with", "perf")
     assert int(result.stdout.split(b",")[0]) == pytest.approx(5000, abs=200), result
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kernel", "size"), [("5.10", "--cpus=3"), ("6.12", "--exact")])
+def test_systemd(kernel, size, tmp_path):
+    shutil.copy("/bin/ls", tmp_path / "host-ls")
+    script = b"""set -e
+        { strace -V; host-ls; cgperf top; wget -qO- localhost:9958/metrics; } >/dev/null
+        workload move-fault a 1000; systemctl restart cgperfd; workload move-fault a 1000
+        cgperf read a --json | jq '.cgroups[0].counters["page-faults"].value'
+        uname -r; nproc; dpkg -S "$(command -v cgperfd)"
+        exit 42"""
+    options = ("--arch", NATIVE.name, "--kernel", kernel, size, "--with=strace", "--add=host-ls")
+    result = vm(script, "--systemd", *options, cwd=tmp_path)
+    assert result.returncode == 42, result.stderr
+    faults, release, cpus, owner = result.stdout.decode().splitlines()
+    assert int(faults) == pytest.approx(2000, abs=20)
+    assert release.startswith(f"{kernel}.")
+    assert (cpus, owner) == ("1" if size == "--exact" else "3", "cgperf: /usr/sbin/cgperfd")
