@@ -123,6 +123,7 @@ cgperf-exporter)
 	_arguments $common \
 		'*--web.listen-address=[where to listen]:host and port: ' \
 		'--web.telemetry-path=[where the metrics are]:path: ' \
+		'--web.local-users=[who may scrape over the loopback]:users:(all trusted)' \
 		'--timeout=[how long to wait for the daemon]:seconds: ' \
 		'*--cgroup.include=[export these cgroups too]:regular expression: ' \
 		'*--cgroup.exclude=[never export these cgroups]:regular expression: ' \

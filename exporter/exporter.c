@@ -9,6 +9,7 @@
 #include "exporter/gzip.h"
 #include "exporter/http.h"
 #include "exporter/negotiate.h"
+#include "exporter/peer.h"
 
 /* A scrape that waits for the daemon. */
 struct request {
@@ -234,13 +235,32 @@ static void serve_landing_page(struct exporter *e, struct http_client *client)
 	http_respond(client, response);
 }
 
+static void serve_metrics_if_allowed(struct exporter *e, struct http_client *client,
+				     struct MHD_Connection *connection)
+{
+	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	int r = e->options->trusted_users_only ? peer_is_trusted(fd) : true;
+
+	if (r < 0)
+		log_warning_errno(r,
+				  "cannot tell which user is scraping: %m; that needs the module "
+				  "tcp_diag and the host's network, or else --web.local-users all");
+	if (r > 0)
+		serve_metrics(e, client, connection);
+	else
+		http_respond_text(
+			client, MHD_HTTP_FORBIDDEN,
+			r < 0 ? "Cannot tell who you are; the exporter's log says why."
+			      : "Only system accounts and the group cgperf may read this.");
+}
+
 static void on_request(struct http_client *client, struct MHD_Connection *connection,
 		       const char *path, void *userdata)
 {
 	struct exporter *e = userdata;
 
 	if (streq(path, e->options->telemetry_path))
-		serve_metrics(e, client, connection);
+		serve_metrics_if_allowed(e, client, connection);
 	else if (streq(path, "/"))
 		serve_landing_page(e, client);
 	else if (streq(path, EXPORTER_HEALTH_PATH))

@@ -15,6 +15,7 @@ struct exporter_options {
 	const char *telemetry_path; /* Needs no escaping in HTML. */
 	const char *socket_path;
 	uint64_t timeout_ns;
+	bool trusted_users_only; /* Of those that come over the loopback. */
 	struct metrics_options metrics;
 };
 

@@ -25,6 +25,8 @@ static const char usage[] =
 	"                                  address (default: systemd's sockets, or else\n"
 	"                                  " LISTEN_DEFAULT_ADDRESS ")\n"
 	"  --web.telemetry-path PATH       Where the metrics are (default: /metrics)\n"
+	"  --web.local-users all|trusted   Who may scrape over the loopback; trusted are system\n"
+	"                                  accounts and the group cgperf (default: all)\n"
 	"  --socket PATH                   The daemon's socket (default: $CGPERF_SOCKET, or else\n"
 	"                                  " CGPERF_DEFAULT_SOCKET ")\n"
 	"  --timeout SECONDS               When to give up and answer cgperf_up 0 (default: 8)\n"
@@ -46,6 +48,7 @@ static const char usage[] =
 enum {
 	OPTION_LISTEN_ADDRESS = 0x100,
 	OPTION_TELEMETRY_PATH,
+	OPTION_LOCAL_USERS,
 	OPTION_SOCKET,
 	OPTION_TIMEOUT,
 	OPTION_CGROUP_INCLUDE,
@@ -61,6 +64,7 @@ enum {
 static const struct option long_options[] = {
 	{ "web.listen-address", required_argument, NULL, OPTION_LISTEN_ADDRESS },
 	{ "web.telemetry-path", required_argument, NULL, OPTION_TELEMETRY_PATH },
+	{ "web.local-users", required_argument, NULL, OPTION_LOCAL_USERS },
 	{ "socket", required_argument, NULL, OPTION_SOCKET },
 	{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
 	{ "cgroup.include", required_argument, NULL, OPTION_CGROUP_INCLUDE },
@@ -139,6 +143,11 @@ static int apply_option(struct arguments *args, int option, const char *value, c
 		return pattern_add(&selection->event_include, value, ret_message);
 	case OPTION_EVENT_EXCLUDE:
 		return pattern_add(&selection->event_exclude, value, ret_message);
+	case OPTION_LOCAL_USERS:
+		if (!streq(value, "all") && !streq(value, "trusted"))
+			return fail_with(ret_message, EINVAL, "write all or trusted");
+		options->trusted_users_only = streq(value, "trusted");
+		break;
 	case OPTION_SOCKET:
 		options->socket_path = value;
 		break;

@@ -19,7 +19,7 @@ exposition = declare_dependency(
 
 executable(
   'cgperf-exporter',
-  files('collector.c', 'exporter.c', 'gzip.c', 'http.c', 'listen.c', 'main.c'),
+  files('collector.c', 'exporter.c', 'gzip.c', 'http.c', 'listen.c', 'main.c', 'peer.c'),
   dependencies: [
     common,
     dependency('libmicrohttpd', version: '>= 0.9.74'),

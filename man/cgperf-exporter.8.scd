@@ -19,8 +19,8 @@ keeps no state, and needs the group *cgperf* and no other privilege. By default 
 exports the root, the cgroups directly below it, containers, pods and systemd
 services.
 
-There is no TLS and no authentication, and counters tell much about what a tenant
-is doing. Listen beyond the loopback only on a network that you trust, or behind a
+There is no TLS, remote clients are not authenticated, and counters tell much about
+what a tenant is doing. Listen beyond the loopback only on a network that you trust, or behind a
 proxy.
 
 # OPTIONS
@@ -35,6 +35,12 @@ be repeated.
 
 *--web.telemetry-path* _PATH_
 	Where the metrics are; /metrics by default.
+
+*--web.local-users* *all*|*trusted*
+	Who may scrape over the loopback. The default is *all*, but the service passes
+	*trusted*: system accounts (UIDs below 1000, systemd's dynamic users and nobody)
+	and members of the group *cgperf*. Others get status 403. That needs the kernel's
+	tcp_diag. A local proxy that is trusted passes everyone on.
 
 *--socket* _PATH_
 	The daemon's socket. The default is *$CGPERF_SOCKET*, or else

@@ -30,7 +30,7 @@ DISK_SIZE = "6G"  # The file is sparse.
 BOOT_TIMEOUT = 900.0
 
 # There is no udev to load the others on demand.
-MODULES = ("virtio_blk", "ext4", "autofs4", "fuse", "overlay")
+MODULES = ("virtio_blk", "ext4", "autofs4", "fuse", "overlay", "tcp_diag")
 
 SETTINGS = """\
 [Manager]

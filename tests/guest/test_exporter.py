@@ -215,3 +215,24 @@ def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, fi
 
     guests["b"].daemons[0].stop()
     prometheus.wait_for('ALERTS{alertname="CgperfDaemonDown", instance="b"}')
+
+
+@pytest.mark.guest(cpus=1, modules=("tcp_diag",), fresh=True)
+def test_ordinary_local_users_can_be_refused(guest):
+    guest.run("ip address add 192.0.2.1/32 dev lo")
+    guest.put("/etc/group", "cgperf:x:99:other,member\n")
+    guest.put("/etc/passwd", "member:x:1001:1::/:\nprimary:x:1002:99::/:\nplain:x:1000:1::/:\n")
+    guest.daemon()
+    guest.spawn(
+        "cgperf-exporter --web.local-users trusted --web.listen-address :9958 --timeout 600"
+    )
+    guest.run("until wget -qO- 127.0.0.1:9958/-/healthy; do sleep 0.1; done")
+
+    def status(uid, host):
+        wget = f"workload -u {uid} exec wget -SO /dev/null http://{host}:9958/metrics"
+        return int(re.search(r"HTTP/1.1 (\d+)", guest.run(wget, check=False).stderr)[1])
+
+    expected = {0: 200, 999: 200, 1000: 403, 1001: 200, 1002: 200, 65534: 200, 100000: 403}
+    for host in "127.0.0.1", "[::1]":
+        assert {uid: status(uid, host) for uid in expected} == expected
+    assert status(1000, "192.0.2.1") == 200

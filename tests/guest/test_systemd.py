@@ -149,9 +149,14 @@ def test_user_reads_only_what_systemd_delegated(host):
     assert {refusal(target) for target in hidden} == {refusal("/nowhere")}
     assert refusal("cgperfd.service") == refusal("user@1001.service") == refusal("none.service")
 
+    curl = "curl -so /dev/null -w %{http_code} 127.0.0.1:9958/metrics"
+    assert host.run(f"{alice} {curl}").stdout == "403"
+    assert host.run(f"setpriv --reuid=daemon {curl}").stdout == "200"
+
     add = f"{alice} cgperf stat -e minor-faults -G {own} -- true"
     assert "only root and the group cgperf" in host.run(add, check=False).stderr
     host.run(f"usermod -aG cgperf user1000 && {add} && {alice} cgperf read {other}")
+    assert host.run(f"{alice} {curl}").stdout == "200"
     host.run("systemctl stop user@1000 user@1001", timeout=PATIENCE)
 
 

@@ -41,7 +41,7 @@ static const struct command {
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
 	{ "pingpong", command_pingpong, 3, ANY, "CGROUP CGROUP... ROUNDS" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },
-	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle | leftover]" },
+	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle | watch | leftover]" },
 	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },
 	{},
 };

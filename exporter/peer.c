@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <grp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <pwd.h>
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+
+#include "common/log.h"
+#include "exporter/peer.h"
+
+#define PRIVILEGED_GROUP "cgperf"
+
+/* Between these lie people's accounts. systemd's dynamic users and "nobody" come after them. */
+#define FIRST_REGULAR_UID 1000
+#define FIRST_DYNAMIC_UID 61184
+#define NOBODY_UID 65534
+
+union endpoint {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static bool is_loopback(const union endpoint *e)
+{
+	const struct in6_addr *v6 = &e->v6.sin6_addr;
+
+	if (e->any.sa_family == AF_INET)
+		return ntohl(e->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return e->any.sa_family == AF_INET6 &&
+	       (IN6_IS_ADDR_LOOPBACK(v6) ||
+		(IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET));
+}
+
+/* Returns the port. */
+static __be16 get_address(const union endpoint *e, __be32 address[4])
+{
+	if (e->any.sa_family == AF_INET) {
+		address[0] = e->v4.sin_addr.s_addr;
+		return e->v4.sin_port;
+	}
+	memcpy(address, &e->v6.sin6_addr, sizeof(e->v6.sin6_addr));
+	return e->v6.sin6_port;
+}
+
+/* Who owns this machine's socket that is connected from `from` to `to`. */
+static int find_owner(const union endpoint *from, const union endpoint *to, uid_t *ret)
+{
+	_cleanup_close_ int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 body;
+	} request = {
+		.header = { sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST },
+		.body.sdiag_family = (__u8)from->any.sa_family,
+		.body.sdiag_protocol = IPPROTO_TCP,
+		.body.id.idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE },
+	};
+	struct {
+		struct nlmsghdr header;
+		union {
+			struct nlmsgerr error;
+			struct inet_diag_msg socket;
+		};
+	} reply = { 0 };
+
+	request.body.id.idiag_sport = get_address(from, request.body.id.idiag_src);
+	request.body.id.idiag_dport = get_address(to, request.body.id.idiag_dst);
+	if (fd < 0 || send(fd, &request, sizeof(request), 0) < 0 ||
+	    recv(fd, &reply, sizeof(reply), MSG_DONTWAIT) < 0)
+		return negative_errno(errno);
+	if (reply.header.nlmsg_type == NLMSG_ERROR)
+		return negative_errno(-reply.error.error);
+
+	/* The kernel falls back on a listener at that port, and says root of a closed socket. */
+	if (reply.socket.idiag_state == TCP_LISTEN || reply.socket.idiag_inode == 0)
+		return -ENOTCONN;
+	*ret = reply.socket.idiag_uid;
+	return 0;
+}
+
+static int is_member(uid_t uid)
+{
+	const struct group *group = getgrnam(PRIVILEGED_GROUP);
+	const struct passwd *user = group ? getpwuid(uid) : NULL;
+
+	if (!user)
+		return false;
+	for (char *const *name = group->gr_mem; *name; name++)
+		if (streq(*name, user->pw_name))
+			return true;
+	return user->pw_gid == group->gr_gid;
+}
+
+int peer_is_trusted(int fd)
+{
+	union endpoint here = { 0 }, there = { 0 };
+	uid_t uid;
+	int r;
+
+	if (getsockname(fd, &here.any, &(socklen_t){ sizeof(here) }) < 0 ||
+	    getpeername(fd, &there.any, &(socklen_t){ sizeof(there) }) < 0)
+		return negative_errno(errno);
+	if (!is_loopback(&here) && !is_loopback(&there))
+		return true;
+
+	r = find_owner(&there, &here, &uid);
+	if (r < 0)
+		return r;
+	return uid < FIRST_REGULAR_UID || (uid >= FIRST_DYNAMIC_UID && uid <= NOBODY_UID) ||
+	       is_member(uid);
+}
