@@ -27,11 +27,12 @@ def test_kernel_has_the_faults_that_it_should(guest, figure):
     assert results == expected_results(guest.machine), output
 
 
-# An exact guest has one CPU, but this takes two.
+# An exact guest has one CPU, but this takes two. Left idle, such a guest would spin.
 @pytest.mark.guest(
     kernel=[*KERNELS, "6.12-fixed-lockdep", "6.12-with-rotation-cost-lockdep"],
     arch="arm64",
     devices=("-icount", "shift=0,sleep=off"),
+    fresh=True,
     slow=True,
 )
 def test_rotation_cost_in_instructions(guest, figure):
