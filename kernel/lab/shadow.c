@@ -153,7 +153,7 @@ int shadow_try_read(unsigned slot, struct reading *ret)
 	return map_access(BPF_MAP_LOOKUP_ELEM, shadow.result, 0, ret);
 }
 
-struct reading shadow_read(int fd)
+struct reading shadow_read_again(int fd)
 {
 	struct reading reading;
 	int r;
@@ -161,11 +161,17 @@ struct reading shadow_read(int fd)
 	if (!shadow_available())
 		return event_read(fd);
 
-	shadow_set(0, fd);
 	r = shadow_try_read(0, &reading);
 	if (r < 0)
 		skip("bpf_perf_event_read_value() failed: %s", strerror(-r));
 	return reading;
+}
+
+struct reading shadow_read(int fd)
+{
+	if (shadow_available())
+		shadow_set(0, fd);
+	return shadow_read_again(fd);
 }
 
 const char *shadow_reader_name(void)

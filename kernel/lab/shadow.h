@@ -22,4 +22,8 @@ int shadow_try_read(unsigned slot, struct reading *ret);
 
 /* Through BPF, in slot 0; or through read() where the helper is refused. */
 struct reading shadow_read(int fd);
+
+/* For the event that was read last. This starts no grace period, and so wakes no kernel thread. */
+struct reading shadow_read_again(int fd);
+
 const char *shadow_reader_name(void);

@@ -3,7 +3,7 @@
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/faults.h"
 
-#define ROUNDS 9
+#define ROUNDS 24
 #define STRETCH (2 * NSEC_PER_MSEC)
 
 static struct partner partner;
@@ -11,7 +11,8 @@ static int cgroup;
 
 /*
  * cpu-clock counts the time that it is on, without the cgroup's clock. The fault adds or drops
- * the whole stretch in every round, whereas a stall of a virtual CPU upsets only the odd one.
+ * the whole stretch in every round but those in which another cgroup ran, as a kernel thread may at
+ * every tick. A stall of a virtual CPU upsets only the odd one.
  */
 static bool drifts(const char *when, int fd, void (*provoke)(void))
 {
@@ -35,7 +36,7 @@ static bool drifts(const char *when, int fd, void (*provoke)(void))
 
 	saw("%s: %.1f ms enabled for %.1f ms counted, apart in %u of %d rounds", when, ms(enabled),
 	    ms(counted), wrong, ROUNDS);
-	return wrong > ROUNDS / 2;
+	return wrong > ROUNDS / 4;
 }
 
 static void switch_within_cgroup(void)

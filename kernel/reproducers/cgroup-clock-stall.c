@@ -3,20 +3,22 @@
 #include "kernel/lab/shadow.h"
 #include "kernel/reproducers/faults.h"
 
-#define ROUNDS 40
+/* Enough to outlast a kernel thread that follows every tick, as RCU's does for a while. */
+#define ROUNDS 300
 
 /* A cgroup switch starts the clock again and hides the fault, but only for that round. */
 static bool stalls(const char *when, int fd, void (*provoke)(int), int pinned)
 {
 	unsigned still = 0;
 
+	(void)shadow_read(fd);
 	for (int i = 0; i < ROUNDS; i++) {
 		uint64_t before;
 
 		provoke(pinned);
-		before = shadow_read(fd).enabled;
+		before = shadow_read_again(fd).enabled;
 		spin(100 * NSEC_PER_USEC);
-		still += shadow_read(fd).enabled == before;
+		still += shadow_read_again(fd).enabled == before;
 	}
 
 	saw("%s: stood still in %u of %d", when, still, ROUNDS);
@@ -38,7 +40,7 @@ static void switch_in(int pinned)
 
 static void await_rotation(int pinned)
 {
-	spin(NSEC_PER_MSEC);
+	spin(200 * NSEC_PER_USEC);
 }
 
 void reproduce_cgroup_clock_stall(void)
