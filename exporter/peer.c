@@ -10,9 +10,8 @@
 #include <linux/sock_diag.h>
 
 #include "common/log.h"
+#include "common/privilege.h"
 #include "exporter/peer.h"
-
-#define PRIVILEGED_GROUP "cgperf"
 
 /* Between these lie people's accounts. systemd's dynamic users and "nobody" come after them. */
 #define FIRST_REGULAR_UID 1000

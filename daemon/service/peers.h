@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "common/privilege.h"
 #include "common/util.h"
 
-#define PRIVILEGED_GROUP "cgperf"
 #define NO_GROUP ((gid_t) - 1)
 
 /* The id of PRIVILEGED_GROUP, or NO_GROUP. */
