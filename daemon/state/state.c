@@ -150,7 +150,7 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
 void state_keep_uncore(struct state *s, const struct counters *set)
 {
 	if (s->file.fd >= 0)
-		(void)kept_uncore_update(&s->uncore, set);
+		kept_uncore_update(&s->uncore, set);
 }
 
 struct buffer *state_log(struct state *s)

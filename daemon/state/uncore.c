@@ -73,7 +73,7 @@ static int keep(struct kept_uncore *kept, const struct uncore_box *box)
 	return r < 0 ? r : add(kept, box->id);
 }
 
-int kept_uncore_update(struct kept_uncore *kept, const struct counters *set)
+void kept_uncore_update(struct kept_uncore *kept, const struct counters *set)
 {
 	const struct counter *counter;
 	int r = 0;
@@ -90,9 +90,7 @@ int kept_uncore_update(struct kept_uncore *kept, const struct counters *set)
 			r = keep(kept, &counter->uncore.boxes[i]);
 
 	if (r == -E2BIG)
-		return log_warning_errno(r, "only %d uncore counters go on during a restart",
-					 MAX_KEPT);
-	if (r < 0)
-		return log_warning_errno(r, "uncore counters may pause during a restart: %m");
-	return 0;
+		log_warning_errno(r, "only %d uncore counters go on during a restart", MAX_KEPT);
+	else if (r < 0)
+		log_warning_errno(r, "uncore counters may pause during a restart: %m");
 }

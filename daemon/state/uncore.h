@@ -13,5 +13,5 @@ struct kept_uncore {
 /* Gives the restored counters their descriptors back. A box that finds none is opened anew. */
 int kept_uncore_claim(struct kept_uncore *kept, struct store *store, struct counters *set);
 
-/* Has systemd keep those of the configured counters, and no others. */
-int kept_uncore_update(struct kept_uncore *kept, const struct counters *set);
+/* Has systemd keep those of the configured counters, and no others. Logs a failure. */
+void kept_uncore_update(struct kept_uncore *kept, const struct counters *set);
