@@ -167,6 +167,14 @@ bool any_event_is_supported(const struct cgperf_reading *reading)
 	return false;
 }
 
+bool any_cgroup_is_incomplete(const struct cgperf_reading *reading)
+{
+	for (size_t i = 0; i < reading->n_cgroups; i++)
+		if (reading->cgroups[i]->losses > 0)
+			return true;
+	return false;
+}
+
 double counted_percent(const struct cgperf_counter *counter)
 {
 	double percent;
@@ -188,5 +196,14 @@ double least_counted_percent(const struct cgperf_reading *reading,
 	for (size_t i = 0; i < reading->n_events; i++)
 		if (counters[i].state != CGPERF_NOT_SUPPORTED)
 			least = fmin(least, counted_percent(&counters[i]));
+	return least;
+}
+
+double least_counted_percent_of_any_cgroup(const struct cgperf_reading *reading)
+{
+	double least = 100;
+
+	for (size_t i = 0; i < reading->n_cgroups; i++)
+		least = fmin(least, least_counted_percent(reading, reading->cgroups[i]->counters));
 	return least;
 }

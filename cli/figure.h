@@ -49,7 +49,11 @@ uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_coun
 bool event_is_supported(const struct cgperf_reading *reading, size_t event);
 bool any_event_is_supported(const struct cgperf_reading *reading);
 
+/* Whether the daemon dropped counts that may belong to one of the reading's cgroups. */
+bool any_cgroup_is_incomplete(const struct cgperf_reading *reading);
+
 /* The percentage of its time for which a counter ran: 0 or 100 only if that is exact. */
 double counted_percent(const struct cgperf_counter *counter);
 double least_counted_percent(const struct cgperf_reading *reading,
 			     const struct cgperf_counter *counters);
+double least_counted_percent_of_any_cgroup(const struct cgperf_reading *reading);

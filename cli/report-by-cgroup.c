@@ -105,8 +105,8 @@ static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
 	if (l->report->short_ids)
 		put_short_path(&path, cgroup->path);
 	table_add(l->table, CELL_LEFT, "%s", name.data ?: "");
-	table_add(l->table, CELL_LEFT, "%s%s", path.data ?: cgroup->path,
-		  cgroup->removed ? " (removed)" : "");
+	table_add(l->table, CELL_LEFT, "%s%s%s", path.data ?: cgroup->path,
+		  cgroup->removed ? " (removed)" : "", cgroup->losses > 0 ? " (incomplete)" : "");
 	table_end_row(l->table);
 }
 

@@ -107,6 +107,8 @@ static void add_cgroup(const struct report *report, struct table *t,
 		buffer_printf(&subject, " (%s)", name.data);
 	if (cgroup->removed && !report->command)
 		buffer_puts(&subject, " (removed)");
+	if (cgroup->losses > 0)
+		buffer_puts(&subject, " (incomplete)");
 
 	t->cells.failed |= subject.failed || name.failed;
 	add_block(report, t, subject.data ?: "", cgroup);

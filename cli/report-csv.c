@@ -171,4 +171,5 @@ void report_put_csv(const struct report *report, const char *separator, bool cgr
 	if (report_has_activity(report, reading->lost))
 		buffer_puts(out,
 			    "# some counts could be charged to no cgroup: see cgperf status\n");
+	report_put_losses(report, "# ", out);
 }

@@ -84,6 +84,16 @@ void report_put_table(const struct report *report, struct buffer *out)
 
 	table_render(&cgroups, out);
 	table_render(&uncore, out);
+	report_put_losses(report, report->timestamp ? "# " : "\n", out);
+}
+
+void report_put_losses(const struct report *report, const char *prefix, struct buffer *out)
+{
+	if (any_cgroup_is_incomplete(report->reading))
+		buffer_printf(out,
+			      "%s(incomplete): cgperfd dropped counts, so these may be too low; "
+			      "'cgperf status' as root says why.\n",
+			      prefix);
 }
 
 static bool any_cgroup_has(const struct cgperf_reading *reading, size_t event,

@@ -19,6 +19,9 @@ struct report {
 /* Chooses one of the layouts below, and adds uncore events. */
 void report_put_table(const struct report *report, struct buffer *out);
 
+/* One line after the prefix, if any cgroup may lack counts. A table and CSV end with it. */
+void report_put_losses(const struct report *report, const char *prefix, struct buffer *out);
+
 /* What the table's reader should know about events that have no count. */
 void report_put_notes(const struct report *report, struct buffer *out);
 

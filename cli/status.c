@@ -21,6 +21,18 @@ static const struct syntax syntax = {
 		table_end_row(t);                      \
 	} while (0)
 
+static void add_losses(struct table *t, const struct cgperf_status *s)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+
+	for (size_t i = 0; i < s->n_losses; i++)
+		if (s->losses[i]->count > 0)
+			buffer_printf(&list, "%s%s %s", list.size > 0 ? ", " : "",
+				      format_count(s->losses[i]->count).text, s->losses[i]->cause);
+	t->cells.failed |= list.failed;
+	add_fact(t, "Losses", "%s", list.data ?: "none");
+}
+
 static void add_facts(struct table *t, const struct cgperf_status *s)
 {
 	add_fact(t, "Daemon", "cgperfd %s, pid %" PRIu64 ", counting for %s", s->version, s->pid,
@@ -43,6 +55,8 @@ static void add_facts(struct table *t, const struct cgperf_status *s)
 	if (!s->has_health)
 		return;
 
+	if (s->n_losses > 0)
+		add_losses(t, s);
 	add_fact(t, "Read errors", "%s%s", format_count(s->read_errors).text,
 		 s->read_errors > 0 ? " (impossible readings, which were dropped)" : "");
 	add_fact(t, "Overflows", "%s%s", format_count(s->overflows).text,

@@ -59,14 +59,6 @@ static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
 	return !event_is_clock(reading->events[event]) && event_is_supported(reading, event);
 }
 
-static bool is_multiplexed(const struct cgperf_reading *reading)
-{
-	for (size_t i = 0; i < reading->n_cgroups; i++)
-		if (least_counted_percent(reading, reading->cgroups[i]->counters) < 100)
-			return true;
-	return false;
-}
-
 int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading)
 {
 	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
@@ -81,7 +73,7 @@ int top_columns_init(struct top_columns *columns, const struct cgperf_reading *r
 		ok = !deserves_columns(reading, i) || add_figures(columns, reading, i);
 	for (size_t i = 0; ok && i < reading->n_events; i++)
 		ok = !deserves_columns(reading, i) || add_rate(columns, reading, i);
-	if (ok && is_multiplexed(reading))
+	if (ok && least_counted_percent_of_any_cgroup(reading) < 100)
 		ok = add_column(columns, counted, "counted", "", 0, "counted");
 	return ok ? 0 : -ENOMEM;
 }

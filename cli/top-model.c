@@ -133,6 +133,7 @@ static int update_row(struct top_model *m, const struct cgperf_reading *delta,
 		return -ENOMEM;
 
 	row->removed = cgroup->removed;
+	row->incomplete = cgroup->losses > 0;
 	row->container = cgroup->container;
 	row->marked = true;
 	m->n_cgroups += !cgroup->removed;

@@ -13,7 +13,7 @@ struct top_row {
 	char *path;
 	char *name;  /* Of its container or pod, or empty. */
 	char *image; /* Or empty. */
-	bool removed, container, folded;
+	bool removed, incomplete, container, folded;
 	struct top_row *parent; /* NULL for the top of a tree. */
 
 	/* For each column the latest TOP_HISTORY values, oldest first. NAN before it was seen. */

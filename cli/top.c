@@ -141,9 +141,21 @@ static int take_reading(struct top *t, struct cgperf_reading **ret)
 static void choose_notice(struct top *t, const struct report *report)
 {
 	const struct cgperf_reading *delta = report->reading;
+	double percent = least_counted_percent_of_any_cgroup(delta);
 
+	if (any_cgroup_is_incomplete(delta)) {
+		buffer_puts(&t->notice, "Incomplete rows may be too low: see cgperf status");
+		return;
+	}
 	if (report_has_activity(report, delta->lost)) {
 		buffer_puts(&t->notice, "Some counts belong to no cgroup: see cgperf status");
+		return;
+	}
+	/* The column that has each row's share is the last, and often out of view. */
+	if (percent < 100) {
+		buffer_printf(&t->notice,
+			      "Some rates are estimates, from as little as %d%% of the time",
+			      (int)percent);
 		return;
 	}
 	if (!t->session.status->pmu && !t->session.added) {
@@ -185,6 +197,7 @@ static int print_frame(const struct top *t, const struct report *report)
 		end_line(&text);
 	}
 
+	report_put_losses(report, "\n", &text);
 	if (t->n_frames == 1)
 		report_put_notes(report, &text);
 	return write_text(stdout, &text);

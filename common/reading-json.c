@@ -91,6 +91,8 @@ void json_put_cgroup(struct buffer *b, const char *const *events, size_t n_event
 	if (cgroup->pod)
 		put_pod(b, cgroup->pod);
 	json_put_optional_string(b, "unit", cgroup->unit);
+	if (cgroup->losses > 0)
+		json_put_u64(b, "losses", cgroup->losses);
 	json_put_counters(b, "counters", events, n_events, cgroup->counters);
 
 	if (cgroup->n_cpus > 0) {

@@ -117,7 +117,7 @@ void exposition_double(struct exposition *x, const struct buffer *labels, double
 	buffer_printf(x->out, "%.17g\n", value);
 }
 
-/* Zero is kept for an event that never ran. */
+/* Zero is kept for an event that never ran, and one for an event that always did. */
 static uint64_t running_ratio(const struct cgperf_counter *c)
 {
 	uint64_t ratio;
@@ -125,7 +125,7 @@ static uint64_t running_ratio(const struct cgperf_counter *c)
 	if (c->running_ns >= c->enabled_ns)
 		return RATIO_ONE;
 	ratio = (uint64_t)((double)c->running_ns * RATIO_ONE / (double)c->enabled_ns + 0.5);
-	return MAX(ratio, (uint64_t)(c->running_ns > 0));
+	return MIN(MAX(ratio, (uint64_t)(c->running_ns > 0)), RATIO_ONE - 1);
 }
 
 bool counter_has(const struct cgperf_counter *c, enum quantity quantity)
@@ -138,8 +138,8 @@ bool counter_has(const struct cgperf_counter *c, enum quantity quantity)
 	case QUANTITY_RAW:
 		return c->state == CGPERF_COUNTED;
 	case QUANTITY_RATIO_IF_MULTIPLEXED:
-		/* The two times may come from different clocks, so allow them 0.1%. */
-		return c->running_ns < c->enabled_ns - c->enabled_ns / 1000;
+		/* The two times may come from different clocks: without an estimate, allow 0.1%. */
+		return c->value > c->raw || c->running_ns < c->enabled_ns - c->enabled_ns / 1000;
 	default:
 		return true;
 	}

@@ -58,6 +58,13 @@ static void write_daemon(struct exposition *x, const struct cgperf_status *statu
 		     "Notifications of new and removed cgroups that were dropped.");
 	write_number(x, "cgperf_rescans_total", status->rescans,
 		     "Scans of the cgroup tree that made up for dropped notifications.");
+
+	exposition_family(x, "cgperf_losses_total", "Times that the daemon dropped counts.");
+	for (size_t i = 0; i < status->n_losses; i++) {
+		labels.size = 0;
+		label_add(&labels, "cause", status->losses[i]->cause);
+		exposition_u64(x, &labels, status->losses[i]->count);
+	}
 }
 
 /* The status also lists what other clients have added, possibly under the same name. */
@@ -156,6 +163,15 @@ static void describe(struct buffer *labels, const struct selected *row)
 		label_add(labels, "nested", "true");
 }
 
+static void write_losses(struct exposition *x, const struct table *table)
+{
+	exposition_family(x, "cgperf_cgroup_losses_total",
+			  "Times that the daemon dropped counts which may be this cgroup's.");
+	for (size_t i = 0; i < table->n_rows; i++)
+		if (table->cgroups[i].cgroup->losses > 0)
+			exposition_u64(x, &table->row_labels[i], table->cgroups[i].cgroup->losses);
+}
+
 static void write_raw(struct exposition *x, const struct table *table)
 {
 	exposition_family(x, "cgperf_events_raw_total",
@@ -220,6 +236,7 @@ static int write_reading(struct exposition *x, const struct metrics_options *opt
 	exposition_family(x, "cgperf_events_total",
 			  "Events in a cgroup's subtree, scaled for multiplexing.");
 	table_write_cgroups(&table, x, QUANTITY_VALUE);
+	write_losses(x, &table);
 	write_ratios(x, &table, options->raw ? SIZE_MAX : METRICS_SIZE_TARGET - TRAILER_SIZE);
 
 	if (options->raw)

@@ -95,6 +95,7 @@ struct cgperf_cgroup {
 	const struct cgperf_counter *counters;
 	size_t n_cpus; /* 0 without CGPERF_READ_PER_CPU */
 	const struct cgperf_cpu *const *cpus;
+	uint64_t losses; /* If not 0, the daemon dropped counts, and these may be too low. */
 };
 
 /* An event that belongs to a socket, and so to no cgroup. */
@@ -144,9 +145,9 @@ CGPERF_API int cgperf_read(struct cgperf *c, const struct cgperf_read_options *o
 CGPERF_API void cgperf_reading_free(struct cgperf_reading *reading);
 
 /*
- * What happened between two readings that were taken with the same options. A cgroup that only
- * `after` has appears whole. A counter is not counted if its cgroup ran and its event did not, if
- * `before` lacks its event, or if its total went down, as when the daemon has restarted.
+ * What happened between two readings that were taken with the same options. A cgroup that was
+ * created in between appears whole. A counter is not counted if its cgroup ran and its event did
+ * not, or if `before` does not show where it stood, as when its total has started again.
  */
 CGPERF_API int cgperf_reading_diff(const struct cgperf_reading *before,
 				   const struct cgperf_reading *after, struct cgperf_reading **ret);
@@ -206,6 +207,12 @@ CGPERF_API void cgperf_event_list_free(struct cgperf_event_list *list);
 
 /* Status. The socket's Status method describes each member. */
 
+/* How often the daemon dropped counts for one cause. Later releases may add causes. */
+struct cgperf_loss {
+	const char *cause;
+	uint64_t count;
+};
+
 struct cgperf_status {
 	const char *json; /* The daemon's whole answer. */
 	const char *version;
@@ -230,6 +237,8 @@ struct cgperf_status {
 	uint64_t untracked_cgroups;
 	uint64_t max_cgroups;
 	bool has_health; /* False without privilege: read_errors to rescans are then unknown. */
+	size_t n_losses; /* 0 without privilege */
+	const struct cgperf_loss *const *losses;
 };
 
 CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);

@@ -17,6 +17,7 @@ struct differ {
 	size_t n_events;
 	size_t *earlier_event;         /* For each event, where the earlier reading has it. */
 	struct entry *entries, *index; /* The earlier reading's cgroups. */
+	uint64_t newest_id;            /* Of those. The kernel's ids only grow. */
 };
 
 static void differ_clear(struct differ *d)
@@ -25,6 +26,12 @@ static void differ_clear(struct differ *d)
 	free(d->entries);
 	free(d->earlier_event);
 	arena_freep(&d->arena);
+}
+
+static bool went_down(const struct cgperf_counter *before, const struct cgperf_counter *after)
+{
+	return after->value < before->value || after->raw < before->raw ||
+	       after->enabled_ns < before->enabled_ns || after->running_ns < before->running_ns;
 }
 
 /* before is NULL when nobody knows where the counter stood. */
@@ -37,8 +44,7 @@ static struct cgperf_counter subtract(const struct cgperf_counter *before,
 		return (struct cgperf_counter){ .state = CGPERF_NOT_SUPPORTED };
 
 	/* A total that went down has started again, and what it gained before that is unknown. */
-	if (!before || after->value < before->value || after->raw < before->raw ||
-	    after->enabled_ns < before->enabled_ns || after->running_ns < before->running_ns)
+	if (!before || before->state == CGPERF_NOT_SUPPORTED || went_down(before, after))
 		return (struct cgperf_counter){ .state = CGPERF_NOT_COUNTED };
 
 	delta = (struct cgperf_counter){
@@ -55,18 +61,25 @@ static struct cgperf_counter subtract(const struct cgperf_counter *before,
 	return delta;
 }
 
-/* before is NULL for something new, which is taken whole. */
+/* Where before is NULL, the counters are known only if they started from zero. */
 static const struct cgperf_counter *diff_counters(struct differ *d,
 						  const struct cgperf_counter *before,
-						  const struct cgperf_counter *after)
+						  const struct cgperf_counter *after,
+						  bool from_zero)
 {
+	static const struct cgperf_counter zero;
 	struct cgperf_counter *delta = arena_array(d->arena, struct cgperf_counter, d->n_events);
 
 	for (size_t i = 0; delta && i < d->n_events; i++) {
 		size_t j = d->earlier_event[i];
+		const struct cgperf_counter *start = NULL;
 
-		delta[i] =
-			before ? subtract(j == NO_EVENT ? NULL : &before[j], &after[i]) : after[i];
+		/* A reading without cgroups does not name its events. */
+		if (before && j != NO_EVENT)
+			start = &before[j];
+		else if (!before && from_zero && (j != NO_EVENT || !d->index))
+			start = &zero;
+		delta[i] = subtract(start, &after[i]);
 	}
 	return delta;
 }
@@ -84,8 +97,9 @@ static const struct cgperf_counter *find_cpu(const struct cgperf_cgroup *cgroup,
 	return NULL;
 }
 
-static const struct cgperf_cpu *const *
-diff_cpus(struct differ *d, const struct cgperf_cgroup *before, const struct cgperf_cgroup *after)
+static const struct cgperf_cpu *const *diff_cpus(struct differ *d,
+						 const struct cgperf_cgroup *before,
+						 const struct cgperf_cgroup *after, bool from_zero)
 {
 	const struct cgperf_cpu **list =
 		arena_array(d->arena, const struct cgperf_cpu *, after->n_cpus);
@@ -95,7 +109,7 @@ diff_cpus(struct differ *d, const struct cgperf_cgroup *before, const struct cgp
 	for (size_t i = 0; list && cpus && i < after->n_cpus; i++) {
 		cpus[i].cpu = after->cpus[i]->cpu;
 		cpus[i].counters = diff_counters(d, find_cpu(before, cpus[i].cpu, &cursor),
-						 after->cpus[i]->counters);
+						 after->cpus[i]->counters, from_zero);
 		list[i] = &cpus[i];
 	}
 	return list;
@@ -138,19 +152,25 @@ static const void *key_of(const struct differ *d, const struct cgperf_cgroup *cg
 	return d->by_path ? (const void *)cgroup->path : &cgroup->id;
 }
 
-static const struct cgperf_cgroup *diff_cgroup(struct differ *d, const struct cgperf_cgroup *after)
+static const struct cgperf_cgroup *find_earlier(const struct differ *d,
+						const struct cgperf_cgroup *after)
 {
-	struct cgperf_cgroup *delta = arena_array(d->arena, struct cgperf_cgroup, 1);
-	const struct cgperf_cgroup *before;
 	struct entry *entry;
 	size_t size;
 	const void *key = key_of(d, after, &size);
 
+	HASH_FIND(hh, d->index, key, size, entry);
+	return entry ? entry->cgroup : NULL;
+}
+
+static const struct cgperf_cgroup *diff_cgroup(struct differ *d, const struct cgperf_cgroup *after)
+{
+	struct cgperf_cgroup *delta = arena_array(d->arena, struct cgperf_cgroup, 1);
+	const struct cgperf_cgroup *before = find_earlier(d, after);
+	bool is_new = !before && after->id > d->newest_id;
+
 	if (!delta)
 		return NULL;
-
-	HASH_FIND(hh, d->index, key, size, entry);
-	before = entry ? entry->cgroup : NULL;
 
 	*delta = (struct cgperf_cgroup){
 		.id = after->id,
@@ -160,10 +180,14 @@ static const struct cgperf_cgroup *diff_cgroup(struct differ *d, const struct cg
 		.container = after->container ? copy_container(d->arena, after->container) : NULL,
 		.pod = after->pod ? copy_pod(d->arena, after->pod) : NULL,
 		.unit = arena_strdup(d->arena, after->unit),
-		.counters = diff_counters(d, before ? before->counters : NULL, after->counters),
+		.counters =
+			diff_counters(d, before ? before->counters : NULL, after->counters, is_new),
 		.n_cpus = after->n_cpus,
-		.cpus = diff_cpus(d, before, after),
+		.cpus = diff_cpus(d, before, after, before || is_new),
+		.losses = after->losses,
 	};
+	if (before && before->losses <= after->losses)
+		delta->losses -= before->losses;
 	return delta;
 }
 
@@ -214,11 +238,30 @@ static int index_earlier(struct differ *d, const struct cgperf_reading *before,
 		const void *key = key_of(d, before->cgroups[i], &size);
 
 		entry->cgroup = before->cgroups[i];
+		d->newest_id = MAX(d->newest_id, entry->cgroup->id);
 		HASH_ADD_KEYPTR(hh, d->index, key, size, entry);
 		if (!HASH_WAS_ADDED(hh, entry))
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* If one cgroup's total has started again then all have, even those that have since caught up. */
+static void forget_restarted_events(struct differ *d, const struct cgperf_reading *after)
+{
+	for (size_t i = 0; i < after->n_cgroups; i++) {
+		const struct cgperf_cgroup *now = after->cgroups[i], *then = find_earlier(d, now);
+
+		if (!then || then->id != now->id)
+			continue;
+		for (size_t event = 0; event < d->n_events; event++) {
+			size_t j = d->earlier_event[event];
+
+			if (j != NO_EVENT && (then->counters[j].state == CGPERF_NOT_SUPPORTED ||
+					      went_down(&then->counters[j], &now->counters[event])))
+				d->earlier_event[event] = NO_EVENT;
+		}
+	}
 }
 
 int cgperf_reading_diff(const struct cgperf_reading *before, const struct cgperf_reading *after,
@@ -238,6 +281,7 @@ int cgperf_reading_diff(const struct cgperf_reading *before, const struct cgperf
 		return -EINVAL;
 	if (!d.arena || index_earlier(&d, before, after) < 0)
 		return -ENOMEM;
+	forget_restarted_events(&d, after);
 
 	events = arena_array(d.arena, const char *, after->n_events);
 	cgroups = arena_array(d.arena, const struct cgperf_cgroup *, after->n_cgroups);
@@ -265,9 +309,9 @@ int cgperf_reading_diff(const struct cgperf_reading *before, const struct cgperf
 		.elapsed_ns = after->time_ns - MIN(before->time_ns, after->time_ns),
 	};
 	if (before->idle && after->idle)
-		delta->public.idle = diff_counters(&d, before->idle, after->idle);
+		delta->public.idle = diff_counters(&d, before->idle, after->idle, false);
 	if (before->lost && after->lost)
-		delta->public.lost = diff_counters(&d, before->lost, after->lost);
+		delta->public.lost = diff_counters(&d, before->lost, after->lost, false);
 	if (arena_failed(d.arena))
 		return -ENOMEM;
 

@@ -147,8 +147,27 @@ void cgperf_event_list_free(struct cgperf_event_list *list)
 	result_free(list);
 }
 
+static void decode_losses(struct decoder *d, json_object *object, struct cgperf_status *s)
+{
+	size_t n = (size_t)json_object_object_length(object);
+	const struct cgperf_loss **list = arena_array(d->arena, const struct cgperf_loss *, n);
+	struct cgperf_loss *losses = arena_array(d->arena, struct cgperf_loss, n);
+	struct json_object_iterator member = json_object_iter_begin(object);
+
+	for (size_t i = 0; list && losses && i < n; i++, json_object_iter_next(&member)) {
+		const char *cause = json_object_iter_peek_name(&member);
+
+		losses[i].cause = arena_strdup(d->arena, cause);
+		losses[i].count = decode_u64(d, object, cause, REQUIRED);
+		list[i] = &losses[i];
+	}
+	s->losses = list;
+	s->n_losses = n;
+}
+
 static void decode_status(struct decoder *d, json_object *reply, void *result)
 {
+	json_object *losses = decode_member(d, reply, "losses", json_type_object, OPTIONAL);
 	struct cgperf_status *s = result;
 
 	s->json = decode_text(d, reply);
@@ -173,6 +192,8 @@ static void decode_status(struct decoder *d, json_object *reply, void *result)
 	s->max_cgroups = decode_u64(d, reply, "max_cgroups", REQUIRED);
 	s->rescans = decode_u64(d, reply, "rescans", OPTIONAL);
 	s->has_health = decode_member(d, reply, "rescans", json_type_int, OPTIONAL);
+	if (losses)
+		decode_losses(d, losses, s);
 }
 
 int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret)

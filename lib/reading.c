@@ -153,6 +153,7 @@ static void add_cgroup(json_object *object, void *userdata)
 	cgroup->container = decode_container(d, object);
 	cgroup->pod = decode_pod(d, object);
 	cgroup->unit = decode_string(d, object, "unit", OPTIONAL);
+	cgroup->losses = decode_u64(d, object, "losses", OPTIONAL);
 	cgroup->counters = decode_counters(d, object, "counters", REQUIRED);
 	cgroup->cpus = decode_array(d, object, "cpus", OPTIONAL, decode_cpu, &cgroup->n_cpus);
 	buffer_append(&state->cgroups, &cgroup, sizeof(void *));

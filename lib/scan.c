@@ -175,6 +175,7 @@ const char *scan_cgroup(struct arena *arena, const char *text, const char *end,
 	cgroup->container = take(s, ",\"container\":") ? get_container(s) : NULL;
 	cgroup->pod = take(s, ",\"pod\":") ? get_pod(s) : NULL;
 	cgroup->unit = OPTIONAL_STRING(s, "unit");
+	cgroup->losses = take(s, ",\"losses\":") ? get_number(s) : 0;
 	cgroup->counters = get_counters(s);
 	get_cpus(s, cgroup);
 	if (!take(s, "}") || arena_failed(arena))

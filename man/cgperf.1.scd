@@ -31,6 +31,9 @@ regular expression, which has to match a whole path, with or without the first
 slash: system.slice/[^/]\*. Targets are turned into paths once, at the start. A
 path that is removed and made again goes on counting.
 
+A cgroup marked *(incomplete)* may lack counts that the daemon had to drop. As root,
+*cgperf status* gives the causes.
+
 _EVENTS_ has the syntax of *perf-list*(1): cycles,instructions:u, or
 {cycles,instructions} for a group.
 

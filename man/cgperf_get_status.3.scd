@@ -24,6 +24,9 @@ A user without privilege is told only of their own cgroups and connections, and 
 the configured events. For them _has_health_ is false, and _read_errors_ to
 _rescans_ are unknown.
 
+_losses_ says how many times the daemon has dropped counts, for each _cause_. Later
+releases may add causes. Without privilege the list is empty.
+
 *cgperf_status_free*() frees the result.
 
 # RETURN VALUE

@@ -25,6 +25,10 @@ void cgperf_reading_free(struct cgperf_reading *reading);
 counters cover its whole subtree, and run parallel to the reading's _events_. A
 counter's _value_ has a meaning only if its _state_ is *CGPERF_COUNTED*.
 
+A cgroup's _losses_ is the number of times that the daemon dropped counts which may
+be that cgroup's. Unless it is 0, the counters may be too low.
+*cgperf_get_status*(3) gives the causes.
+
 _options_ may be NULL. Otherwise make it with *CGPERF_READ_OPTIONS*(), which takes
 designated initializers for these members:
 

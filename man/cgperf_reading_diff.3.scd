@@ -28,8 +28,16 @@ were taken with *CGPERF_READ_BY_PATH*.
 - A cgroup that was created in between has its whole total.
 - One that did not run is *CGPERF_COUNTED*, with zeros.
 - If it ran and an event never had a counter, that is *CGPERF_NOT_COUNTED*.
-- An event that was added, or whose total went down, is *CGPERF_NOT_COUNTED* with
-  zero times.
+- _losses_ is subtracted too. Unless it is 0, the interval may lack counts.
+
+Where _before_ does not show where a counter stood, it is *CGPERF_NOT_COUNTED* with
+zero times:
+
+- The event was added in between, or was not supported before.
+- The event's totals have started again, as when a reload gives its name to another
+  event.
+- The cgroup is missing from _before_ but is older than one that is there, as when it
+  was delegated in between.
 
 Totals start again when the daemon is stopped and started, so take a new first
 reading after reconnecting.

@@ -155,6 +155,24 @@ tests:
                 Its figures are mostly estimates. Configure fewer events, or find the other user of
                 the PMU.
 
+  - name: one loss is reported with its cause, for a while
+    interval: 1m
+    input_series:
+      - series: cgperf_losses_total{instance="a", cause="saved-state"}
+        values: 0+0x4 1+0x30
+      - series: cgperf_losses_total{instance="a", cause="uncore"}
+        values: 7+0x35
+    alert_rule_test:
+      - alertname: CgperfIncompleteCounts
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a, cause: saved-state }
+            exp_annotations:
+              summary: cgperfd on a has dropped counts (saved-state)
+              description: The cgroups whose cgperf_cgroup_losses_total rose may read low.
+      - alertname: CgperfIncompleteCounts
+        eval_time: 30m
+
   - name: lasting losses and errors alert, and slight or brief ones do not
     interval: 1m
     input_series:

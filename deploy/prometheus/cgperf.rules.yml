@@ -141,6 +141,14 @@ groups:
             {{ $value | humanizePercentage }} of the counts on {{ $labels.instance }} reach no cgroup
           description: Cgroups read low by that much. Run cgperf status there.
 
+      - alert: CgperfIncompleteCounts
+        expr: increase(cgperf_losses_total[15m]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: cgperfd on {{ $labels.instance }} has dropped counts ({{ $labels.cause }})
+          description: The cgroups whose cgperf_cgroup_losses_total rose may read low.
+
       - alert: CgperfReadErrors
         expr: increase(cgperf_read_errors_total[5m]) > 0
         for: 10m

@@ -62,6 +62,8 @@ class Cgroup:
     removed: bool = False
     identity: dict = dataclasses.field(default_factory=dict)  # container, pod or unit
     parent: "Cgroup | None" = None
+    losses: int = 0  # not rolled up
+    losses_per_step: int = 0
 
     def lineage(self):
         return [self, *self.parent.lineage()] if self.parent else [self]
@@ -125,6 +127,7 @@ class FakeDaemon:
             self.time_ns += round(seconds * SECOND)
             for cgroup in [*self.cgroups, self.idle, self.lost]:
                 add_to(cgroup.counts, {e: round(r * seconds) for e, r in cgroup.rates.items()})
+                cgroup.losses += cgroup.losses_per_step
 
     def parameters_of(self, method):
         with self.lock:
@@ -289,6 +292,7 @@ class FakeDaemon:
             "removed": cgroup.removed,
             "kind": next(iter(cgroup.identity), "cgroup" if cgroup.parent else "root"),
             **cgroup.identity,
+            **({"losses": cgroup.losses} if cgroup.losses else {}),
             "counters": self._counters(events, counts),
         }
         if per_cpu:

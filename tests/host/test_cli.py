@@ -197,3 +197,75 @@ def test_status(cgperf, fake):
     fake.status = {"overflows": 1234, "from_a_later_release": [1]}
     assert "Overflows: 1,234 (" in cgperf("status").stdout
     assert json.loads(cgperf("--json", "status").stdout)["from_a_later_release"] == [1]
+
+
+def test_status_gives_the_causes_of_losses(cgperf, fake):
+    assert "Losses" not in cgperf("status").stdout
+    fake.status = {"losses": {"uncore": 0}}
+    assert "Losses: none\n" in cgperf("status").stdout
+    fake.status = {"losses": {"journal-full": 1234, "uncore": 0, "from-a-later-release": 1}}
+    assert "Losses: 1,234 journal-full, 1 from-a-later-release\n" in cgperf("status").stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "read",
+        "read /short web",
+        "stat -G /short,web true",
+        "stat -G / --recursive true",
+        "stat -G /short,web -I 10 --interval-count 1",
+        "top -d .01",
+    ],
+)
+def test_counts_that_may_be_too_low_are_marked(cgperf, fake, arguments):
+    def output():
+        result = cgperf(*arguments.split())
+        return result.stdout + result.stderr
+
+    cgroup = fake.add_cgroup("/short", rates=load(1))
+    assert "incomplete" not in output()
+
+    cgroup.losses_per_step = 1
+    *marked, note = [line for line in output().splitlines() if "(incomplete)" in line]
+    assert marked
+    assert all("short" in line for line in marked)
+    assert "cgperf status" in note
+
+    # An old loss is in the totals, and in no later interval.
+    cgroup.losses_per_step = 0
+    assert ("incomplete" in output()) == arguments.startswith("read")
+
+
+def test_losses_in_csv_and_json(cgperf, fake):
+    cgroup = fake.add_cgroup("/short", rates=load(1))
+    stat = ["stat", "-G", "/short,web"]
+    whole = cgperf(*stat, "-x,", "true").stderr.splitlines()
+
+    cgroup.losses, cgroup.losses_per_step = 40, 2
+    *lines, comment = cgperf(*stat, "-x,", "true").stderr.splitlines()
+    assert lines == whole
+    assert re.fullmatch("# .*too low.*cgperf status.*", comment)
+
+    short, web = json.loads(cgperf(*stat, "--json", "true").stdout)["cgroups"]
+    assert short["losses"] == 2
+    assert "losses" not in web
+    [short] = json.loads(cgperf("read", "short", "--json").stdout)["cgroups"]
+    assert short["losses"] == cgroup.losses
+
+
+@pytest.mark.parametrize(
+    ("arguments", "share"),
+    [
+        ("read", "99.99%"),
+        ("read web", "(99.99%)"),
+        ("stat -G web true", "(99.99%)"),
+        ("stat -G / --recursive true", "99.99%"),
+        ("stat -G web -x, true", ",99.99,"),
+        ("top -d .01", " 99%"),
+    ],
+)
+def test_the_least_estimate_shows_a_share_below_100(cgperf, fake, arguments, share):
+    fake.shares["cycles"] = 1 - 1e-8
+    result = cgperf(*arguments.split())
+    assert share in result.stdout + result.stderr

@@ -142,6 +142,19 @@ def test_daemon_goes_away_and_returns(terminal, fake):
     terminal.expect(r"db +100\.0 +300M(?s:.*)newcomer +25\.0 +150M", without="Retrying")
 
 
+def test_screen_tells_of_estimates_and_losses(terminal, fake):
+    """Even when the column that has the share is out of view."""
+    fake.shares["cycles"] = 0.25
+    cgroup = fake.add_cgroup("/short", rates=load(1))
+    terminal.start()
+    terminal.resize(70, 20)
+    terminal.expect("estimates.* 25%", without="counted  ")
+    cgroup.losses_per_step = 1
+    terminal.expect(r"short \(incomplete\)(?s:.*)too low.*cgperf status")
+    cgroup.losses_per_step = 0
+    terminal.expect("short ", without="incomplete")
+
+
 def test_terminal_without_utf8(terminal, fake):
     fake.add_cgroup("/café")
     terminal.start(environment="LC_ALL=C")

@@ -209,6 +209,29 @@ def test_health(machine, start_exporter):
     assert scrape.value("cgperf_event_scale", event="cas_count_read") == 2**-14
 
 
+def test_losses(machine, start_exporter):
+    machine.status["losses"] = {"journal-full": 3, "uncore": 0}
+    add_unit(machine, "/system.slice/short.service").losses = 2
+    scrape = start_exporter().scrape()
+
+    by_cause = {s.labels["cause"]: s.value for s in scrape.select("cgperf_losses_total")}
+    assert by_cause == machine.status["losses"]
+    [sample] = scrape.select("cgperf_cgroup_losses_total")
+    assert sample.value == 2
+    assert sample.labels == {
+        "cgroup": "/system.slice/short.service",
+        "kind": "unit",
+        "unit": "short.service",
+    }
+
+
+def test_the_least_estimate_has_a_ratio_below_one(machine, start_exporter):
+    machine.shares["cycles"] = 1 - 1e-8
+    scrape = start_exporter("--cadvisor-compat").scrape()
+    assert scrape.value(RATIO, event="cycles", cgroup="/p") == 0.999999
+    assert scrape.value("container_perf_events_scaling_ratio", event="cycles", id="/p") == 0.999999
+
+
 def test_uncore_adds_up_the_dies_of_a_socket(machine, start_exporter):
     samples = start_exporter().scrape().select("cgperf_uncore_events_total", pmu="uncore_imc_0")
     assert {s.labels["socket"]: s.value for s in samples} == {"0": 100, "1": 600}

@@ -17,6 +17,7 @@ DEFINE_CLEANUP(struct cgperf_reading *, cgperf_reading_free)
 #define COUNTER(value, enabled, running)                                                \
 	"{'state':'counted','value':" #value ",'raw':" #value ",'enabled_ns':" #enabled \
 	",'running_ns':" #running "}"
+#define UNSUPPORTED "{'state':'not-supported','value':null,'raw':0,'enabled_ns':0,'running_ns':0}"
 #define NEVER_RAN(enabled) \
 	"{'state':'not-counted','value':null,'raw':0,'enabled_ns':" #enabled ",'running_ns':0}"
 #define COUNTED(value) "{'e':" COUNTER(value, value, value) "}"
@@ -29,7 +30,7 @@ DEFINE_CLEANUP(struct cgperf_reading *, cgperf_reading_free)
 	"{'time_ns':5,'cgroups':[{'id':18446744073709551615,'path':'/é\\\\x2d','removed':true," \
 	"'kind':'container','container':{'runtime':'r','id':'i','name':'n','image':'m','pod':'p'," \
 	"'namespace':'s'},'pod':{'uid':'u','name':'n','namespace':'s'},'unit':'t'," \
-	"'counters':" COUNTED(3) ",'cpus':[{'cpu':7,'counters':" COUNTED(3) "}]}]," \
+	"'losses':6,'counters':" COUNTED(3) ",'cpus':[{'cpu':7,'counters':" COUNTED(3) "}]}]," \
 	"'idle':" COUNTED(2) ",'lost':" COUNTED(1) ",'uncore':[{'event':'u','pmu':'imc'," \
 	"'socket':1,'counter':" COUNTER(4, 4, 4) ",'scale':0.25,'unit':'MiB'}]}"
 /* clang-format on */
@@ -185,7 +186,7 @@ static void test_shortcut_reads_what_json_c_would(void **state)
 #define EVERY_MEMBER \
 	"{'id':2,'path':'/é\\\\x2d\\\\','removed':true,'kind':'container','container':{" \
 	"'runtime':'r','id':'i','name':'n','image':'m','pod':'p','namespace':'s'},'pod':{" \
-	"'uid':'u','name':'o','namespace':'z'},'unit':'t','counters':" TWO_COUNTERS \
+	"'uid':'u','name':'o','namespace':'z'},'unit':'t','losses':6,'counters':" TWO_COUNTERS \
 	",'cpus':[{'cpu':7,'counters':" TWO_COUNTERS "},{'cpu':8,'counters':" TWO_COUNTERS "}]}"
 /* clang-format on */
 
@@ -345,6 +346,18 @@ static void test_diff_states(void **state)
 		{ ONE("'f':" COUNTER(1, 1, 1) ",'e':" COUNTER(2, 2, 2)),
 		  ONE("'e':" COUNTER(9, 9, 9)), CGPERF_COUNTED, 7 },
 		{ ONE("'f':" COUNTER(1, 1, 1)), ONE("'e':" COUNTER(9, 9, 9)), CGPERF_NOT_COUNTED },
+		/* A reload has put an event that works behind the name. */
+		{ ONE("'e':" UNSUPPORTED), ONE("'e':" COUNTER(9, 9, 9)), CGPERF_NOT_COUNTED },
+		/* The cgroup is new, but so is the event, which may have missed its start. */
+		{ ONE("'f':" COUNTER(1, 1, 1)), READING(2, CGROUP(2, "/a", COUNTED(9))),
+		  CGPERF_NOT_COUNTED },
+		/* The cgroup is older than one that was read, so it has only come into view. */
+		{ READING(1, CGROUP(3, "/b", COUNTED(1))), READING(2, CGROUP(2, "/a", COUNTED(9))),
+		  CGPERF_NOT_COUNTED },
+		/* The event started again, as another cgroup shows. This one has caught up. */
+		{ READING(1, CGROUP(1, "/a", COUNTED(5)) "," CGROUP(2, "/b", COUNTED(5))),
+		  READING(2, CGROUP(1, "/a", COUNTED(9)) "," CGROUP(2, "/b", COUNTED(1))),
+		  CGPERF_NOT_COUNTED },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
