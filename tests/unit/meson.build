@@ -16,6 +16,7 @@ unit_tests = {
   'escape': [],
   'holdings': [daemon_service],
   'throttle': [daemon_service],
+  'json': [],
   'json-writer': [json_c],
   'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
   'cpu-table': [daemon_cgroup],
