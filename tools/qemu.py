@@ -52,6 +52,7 @@ class Machine:
     arch: str = "x86_64"
     cpus: int = 2
     exact: bool = False
+    parallel: bool = False  # a host thread for each CPU, so that they run at the same instant
     append: str = ""
     memory: int = 1024  # MiB
     max_cpus: int = 0  # possible CPUs, where they are more than those present
@@ -59,11 +60,18 @@ class Machine:
     devices: tuple[str, ...] = ()  # further arguments for QEMU
 
     def __post_init__(self) -> None:
+        if self.parallel and self.exact:
+            raise ToolError("an exact guest has one CPU, so it cannot be parallel")
+        if self.parallel and self.arch != ARM64.name:
+            raise ToolError(
+                f"a parallel guest needs --arch arm64: on {self.arch}, QEMU's parallel CPUs run"
+                " stale code while Linux patches itself, and the guest freezes"
+            )
         if self.exact:
             object.__setattr__(self, "cpus", 1)
 
     def __str__(self) -> str:
-        size = "exact" if self.exact else f"{self.cpus}cpu"
+        size = "exact" if self.exact else f"{self.cpus}cpu" + "-parallel" * self.parallel
         return "-".join([self.kernel, self.arch, size, *self.append.split()])
 
 
@@ -81,10 +89,10 @@ def arguments(machine: Machine) -> list[str]:
     possible = max(machine.cpus, machine.max_cpus)
     argv = [f"qemu-system-{arch.gnu}", "-nodefaults", "-no-user-config", "-no-reboot"]
     argv += ["-display", "none", "-m", str(machine.memory)]
-    # The CPUs take turns. With a thread each, one can translate code just as another patches it,
-    # and keep the old bytes: Linux then meets a breakpoint that is no longer there, for ever.
-    # Switching a tracepoint on and off does that within a minute, in QEMU 7.2 and 10.0 alike.
-    argv += ["-accel", "tcg,thread=single"]
+    # With a thread each, one x86 CPU can translate code just as another patches it, and keep the
+    # old bytes: Linux then meets a breakpoint that is no longer there, for ever. Switching a
+    # tracepoint on and off does that within a minute, in QEMU 7.2 and 10.0 alike.
+    argv += ["-accel", f"tcg,thread={'multi' if machine.parallel else 'single'}"]
     if arch is ARM64:
         # This board cannot add CPUs, so all are there and only some are started.
         argv += ["-machine", f"virt,gic-version={2 if possible <= 8 else 3}", "-cpu", "cortex-a57"]

@@ -61,6 +61,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--cpus", type=positive, metavar="N", help="default: 2")
     add("--max-cpus", type=positive, default=0, metavar="N", help="possible CPUs, if more")
     add("--exact", action="store_true", help="one CPU, and a clock of 1 ns per instruction")
+    add("--parallel", action="store_true", help="run the CPUs at the same instant; arm64 only")
     add(
         "--memory",
         type=mebibytes,
@@ -191,6 +192,7 @@ def main(argv: list[str]) -> int:
         arch=options.arch,
         cpus=options.cpus,
         exact=options.exact,
+        parallel=options.parallel,
         append=" ".join(options.append),
         memory=options.memory,
         max_cpus=options.max_cpus,

@@ -11,6 +11,7 @@ import pytest
 
 from tests.harness import CGROUP, KERNELS
 from tools.guest import CommandError
+from tools.host import CPUS
 from tools.qemu import GuestError, GuestTimeoutError
 
 
@@ -103,9 +104,20 @@ def test_kernel_warnings_and_hangs_are_failures(guest):
     guest.failed = False
 
 
+@pytest.mark.skipif(CPUS < 2, reason="this machine has one CPU")
+@pytest.mark.guest(arch="arm64", parallel=[False, True])
+def test_only_parallel_cpus_run_at_the_same_instant(guest, figure):
+    """CPUs that take turns need two turns for each round, and have at most 1,000 a second."""
+    milliseconds = 100_000 if guest.machine.parallel else 500
+    rounds = int(guest.run(f"workload volley 1000000 {milliseconds}").stdout)
+    figure("rounds", rounds)
+    assert rounds >= 1_000_000 if guest.machine.parallel else rounds < 500
+
+
 @pytest.mark.guest(fresh=True, slow=True)
+@pytest.mark.guest(arch="arm64", parallel=True, fresh=True, slow=True)
 def test_guest_survives_the_patching_of_code_that_another_cpu_runs(guest):
-    """With a host thread for each CPU, this froze the guest within 700 turns."""
+    """With a host thread for each x86 CPU, this froze the guest within 700 turns."""
     guest.spawn("workload -p 1 bursts 100000000 1 300")
     guest.run(
         "cd /sys/kernel/tracing/events/sched/sched_switch;"

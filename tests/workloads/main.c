@@ -40,6 +40,8 @@ static const struct command {
 	{ "shuttle", command_shuttle, 5, 5, "PID CGROUP CGROUP N MS" },
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
 	{ "pingpong", command_pingpong, 3, ANY, "CGROUP CGROUP... ROUNDS" },
+	{ "volley", command_volley, 2, 2, "N MS" },
+	{ "kill-at", command_kill_at, 2, 2, "PID N" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },
 	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle | watch | leftover]" },
 	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },
@@ -82,7 +84,7 @@ bool await_line(void)
 	return false;
 }
 
-static void pin(uint64_t cpu)
+void pin(uint64_t cpu)
 {
 	cpu_set_t set;
 

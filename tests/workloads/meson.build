@@ -4,7 +4,17 @@
 # bound at start-up, before it joins a cgroup.
 executable(
   'workload',
-  files('cgroups.c', 'clients.c', 'count.c', 'main.c', 'pingpong.c', 'supervise.c', 'work.c'),
+  files(
+    'cgroups.c',
+    'clients.c',
+    'count.c',
+    'kill-at.c',
+    'main.c',
+    'pingpong.c',
+    'supervise.c',
+    'volley.c',
+    'work.c',
+  ),
   include_directories: includes,
   dependencies: threads,
   link_args: '-Wl,-z,now',

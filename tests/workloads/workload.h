@@ -16,6 +16,7 @@ uint64_t parse_number(const char *text);
 uint64_t now_ns(void);
 void sleep_ns(uint64_t ns);
 bool await_line(void);
+void pin(uint64_t cpu);
 
 /* work.c */
 void execute_instructions(uint64_t n);
@@ -45,6 +46,12 @@ int command_bad_clients(char **args);
 
 /* pingpong.c */
 int command_pingpong(char **args);
+
+/* volley.c */
+int command_volley(char **args);
+
+/* kill-at.c */
+int command_kill_at(char **args);
 
 /* supervise.c */
 int command_supervise(char **args);

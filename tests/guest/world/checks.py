@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: MIT
+"""What has to hold in the random test: "What holds" in docs/architecture.md, against the model."""
+
+from collections import Counter
+
+from tests.guest.world import model
+from tests.harness.varlink import perf_descriptors
+
+NUMBERS = ("value", "raw", "enabled_ns", "running_ns")
+ALL_CPUS = "all"
+
+
+def check_all(world):
+    check_conservation(world)
+    for holder in world.holders:
+        check_holder(world, holder)
+    check_churn(world)
+    check_health(world)
+    check_descriptors(world)
+
+    world.work_checked = {cgroup.id: cgroup.work.copy() for cgroup in world.top.subtree()}
+    world.events_checked = {event for holder in world.holders for event in holder.names}
+
+
+def check_conservation(world):
+    """The root, idle and lost add up to a CPU-wide event."""
+    first_before, first_total, first_after = world.first_bracket
+    before, total, after = world.bracket()
+    least, most = before - first_after, after - first_before
+    assert least <= total - first_total <= most, "the machine's faults do not add up"
+
+
+def read(world, holder, target, **parameters):
+    reading = holder.client.call(
+        "Read", targets=[target], events=list(holder.names.values()), **parameters
+    )
+    for entry in reading["cgroups"]:
+        assert world.may_have_lost or not entry.get("losses"), f"{entry['path']} has losses"
+    return reading
+
+
+def counters_of(entry, holder):
+    """By CPU and event. A value that is missing is 0."""
+    parts = {ALL_CPUS: entry} | {cpu["cpu"]: cpu for cpu in entry["cpus"]}
+    return {
+        (cpu, event): Counter({n: part["counters"][name][n] or 0 for n in NUMBERS})
+        for cpu, part in parts.items()
+        for event, name in holder.names.items()
+    }
+
+
+def check_holder(world, holder):
+    reading = read(world, holder, world.top.path, recursive=True, per_cpu=True)
+    entries = {entry["id"]: entry for entry in reading["cgroups"]}
+    now = {number: counters_of(entry, holder) for number, entry in entries.items()}
+    assert entries.keys() <= {cgroup.id for cgroup in world.top.subtree()}
+
+    for cgroup in world.top.subtree():
+        if not (entry := entries.get(cgroup.id)):
+            assert cgroup.may_be_nameless, f"{cgroup.path} is missing"
+            continue
+        if not cgroup.may_be_nameless:
+            assert entry["path"] == cgroup.path
+            cgroup.listed = True
+        assert entry["removed"] == cgroup.removed
+
+        for event, name in holder.names.items():
+            where = f"{name} of {cgroup.path[-40:]} ({cgroup.id})"
+            check_total(world, event, now[cgroup.id], where)
+            check_work(world, holder, event, cgroup, now, where)
+        for (cpu, event), before in holder.seen.get(cgroup.id, {}).items():
+            if event in holder.kept:
+                where = f"{holder.names[event]} of {cgroup.path[-40:]} ({cgroup.id}), CPU {cpu}"
+                check_difference(before, now[cgroup.id].get((cpu, event), Counter()), where)
+
+    holder.seen, holder.kept = now, set(holder.names)
+
+
+def check_total(world, event, counters, where):
+    total = counters[ALL_CPUS, event]
+    cpus = [counter for (cpu, e), counter in counters.items() if e == event and cpu != ALL_CPUS]
+    assert total["running_ns"] <= total["enabled_ns"], where
+    assert total["raw"] == sum(cpu["raw"] for cpu in cpus), where
+    if not event.hardware:
+        assert total["value"] == total["raw"] == sum(cpu["value"] for cpu in cpus), where
+
+    # An exact guest has one cycle to the nanosecond, so no estimate should go beyond the time.
+    if event in model.CYCLES and world.guest.machine.exact:
+        assert total["value"] <= 1.03 * total["enabled_ns"] + 100_000, where
+
+
+def check_difference(before, after, where):
+    gain = {number: after[number] - before[number] for number in NUMBERS}
+    least_gain = min(gain.values())
+    assert least_gain >= 0, f"{where} fell from {dict(before)} to {dict(after)}"
+    if gain["value"] > gain["raw"]:
+        assert gain["running_ns"] < gain["enabled_ns"], f"{where} hides an estimate: {gain}"
+
+
+def split(cgroup, listed):
+    """The cgroups whose work shows as this one's own, and the nearest listed ones below it."""
+    own, below = [cgroup], []
+    for child in cgroup.children:
+        more_own, more_below = ([], [child]) if child.id in listed else split(child, listed)
+        own, below = own + more_own, below + more_below
+    return own, below
+
+
+def check_work(world, holder, event, cgroup, now, where):
+    """A cgroup's total, less those of its children, is the work that was done in it."""
+    own, below = split(cgroup, now)
+
+    def own_count(totals, number):
+        def total(c):
+            return totals[c.id][ALL_CPUS, event][number] if c.id in totals else 0
+
+        return total(cgroup) - sum(map(total, below))
+
+    work = sum((c.work for c in own), Counter())
+    new_work = work - sum((world.work_checked.get(c.id, Counter()) for c in own), Counter())
+    raw = own_count(now, "raw")
+
+    if event is model.CLOCK:
+        assert (raw > 0) == (work["jobs"] > 0) and raw >= 0, where
+    if not event.measures:
+        return
+
+    least, most = model.bounds(work if event in world.events_checked else new_work, event)
+    always_open = event is model.FAULTS
+    assert (least if always_open else 0) <= raw <= most, where
+
+    if event in holder.kept:
+        least, most = model.bounds(new_work, event)
+        gain = {n: own_count(now, n) - own_count(holder.seen, n) for n in NUMBERS}
+        always_on = not event.hardware or gain["running_ns"] == gain["enabled_ns"] > 0
+        assert (least if always_on else 0) <= gain["raw"] <= most, where
+
+
+def check_churn(world):
+    """Its jobs are born in their cgroups, so their rusage is the exact count."""
+    [entry] = read(world, world.configuration, "/churn")["cgroups"]
+    faults = entry["counters"][world.configuration.names[model.FAULTS]]["value"]
+    assert faults >= max(world.churned_faults, world.totals_checked["/churn"])
+    assert world.churner or faults == world.churned_faults
+    world.totals_checked["/churn"] = faults
+
+
+def check_health(world):
+    lost = read(world, world.configuration, "/")["lost"]
+    assert all(counter["enabled_ns"] == 0 for counter in lost.values()), lost
+    status = world.configuration.client.call("Status")
+    assert (status["read_errors"], status["overflows"]) == (0, 0)
+    assert "afresh" not in world.supervisor.stderr
+
+
+def check_descriptors(world):
+    """An event is opened once on each CPU; a hardware event at most once for each group."""
+    groups = [group for holder in world.holders for group in holder.groups]
+    events = {event for group in groups for event in group}
+    least = sum(event.descriptors for event in events) + world.n_fillers
+
+    # Where the kernel lacks the time helper, each hardware group also has a clock.
+    hardware = {frozenset(e for e in group if e.hardware) for group in groups} - {frozenset()}
+    most = least - sum(e.hardware for e in events) + sum(len(group) + 1 for group in hardware)
+    assert least * world.cpus <= perf_descriptors(world.guest, world) <= most * world.cpus
