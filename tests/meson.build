@@ -4,4 +4,5 @@
 subdir('events')
 subdir('unit')
 subdir('fuzz')
+subdir('releases')
 subdir('workloads')

@@ -90,15 +90,18 @@ def make(directory: Path, paths: Sequence[Path] = ()) -> None:
     call("ninja", "-C", directory, "--quiet", "-k0", *names)
 
 
+def gcc_machine_file(arch: Arch) -> str:
+    gcc = compiler(arch.tool("gcc"))
+    if arch.native:
+        return f"[binaries]\nc = {gcc}\n"
+    return CROSS_FILE.format(compiler=gcc, arch=arch, root=apt.sysroot(arch))
+
+
 def release(arch: Arch, *, everything: bool = False) -> Path:
     """Builds with gcc what runs in guests or, with `everything`, the host's tests too."""
     packages.require(*packages.BUILD, *arch.cross_packages)
-    directory, gcc = BUILD / arch.name, compiler(arch.tool("gcc"))
-    if arch.native:
-        machine_file, tests = f"[binaries]\nc = {gcc}\n", packages.is_present("cmocka.pc")
-    else:
-        machine_file = CROSS_FILE.format(compiler=gcc, arch=arch, root=apt.sysroot(arch))
-        tests = False
+    directory, machine_file = BUILD / arch.name, gcc_machine_file(arch)
+    tests = arch.native and packages.is_present("cmocka.pc")
     with locked(directory):
         configure(directory, machine_file, f"-Dtests={'enabled' if tests else 'disabled'}")
         make(directory, [] if everything else [target.path for target in targets(directory)])

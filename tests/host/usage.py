@@ -19,8 +19,17 @@ def help_text(build_dir, command):
     return subprocess.check_output([build_dir / PROGRAMS[program], *verb, "--help"], text=True)
 
 
+def verbs_in(text):
+    return re.findall(r"(?m)^  ([a-z]+) ", text)
+
+
+def flags_in(text):
+    lists = re.findall(rf"(?m)^ +((?:{FLAG}(?:, )?)+)", text)
+    return set(re.findall(FLAG, " ".join(lists)))
+
+
 def verbs(build_dir):
-    return re.findall(r"(?m)^  ([a-z]+) ", help_text(build_dir, "cgperf"))
+    return verbs_in(help_text(build_dir, "cgperf"))
 
 
 def commands(build_dir):
@@ -28,5 +37,4 @@ def commands(build_dir):
 
 
 def flags(build_dir, command):
-    lists = re.findall(rf"(?m)^ +((?:{FLAG}(?:, )?)+)", help_text(build_dir, command))
-    return set(re.findall(FLAG, " ".join(lists)))
+    return flags_in(help_text(build_dir, command))
