@@ -4,14 +4,13 @@
 #include "common/escape.h"
 #include "common/log.h"
 
-/* No request needs more than three levels, or more than four objects and arrays. */
+/*
+ * No request needs more than three levels, or more than four objects and arrays. Without
+ * limits, json-c would take 250 times the size of "{},{},...".
+ */
 #define MAX_JSON_DEPTH 8U
 #define MAX_JSON_CONTAINERS 64U
 #define MAX_JSON_VALUES 65536U
-
-/* What json-c spends on each. Without limits, "{},{},..." would take 250 times its size. */
-#define CONTAINER_FOOTPRINT 1024
-#define VALUE_FOOTPRINT 160
 
 DEFINE_CLEANUP(struct json_tokener *, json_tokener_free)
 
@@ -121,8 +120,6 @@ int call_parse(struct call *call, const char *text, size_t size, struct buffer *
 			return -EMSGSIZE;
 
 		call->request = parse_json(text, size);
-		call->footprint = size + shape.n_containers * CONTAINER_FOOTPRINT +
-				  shape.n_values * VALUE_FOOTPRINT;
 	}
 
 	fault = read_envelope(call);

@@ -14,9 +14,10 @@ struct call {
 	const char *method;
 	struct json_object *parameters; /* May be NULL. */
 	bool more, oneway;
-	size_t footprint; /* About how much memory the parsed request takes. */
 
 	struct buffer *reply;
+	size_t allowance; /* The memory that the reply may take without asking for more. */
+	int (*ask_for_memory)(struct call *call, size_t size);
 	bool continues; /* Another reply will follow. */
 	bool failed;
 };
@@ -24,6 +25,15 @@ struct call {
 /* text has a NUL after its `size` bytes. If it is no call, the reply says so. */
 int call_parse(struct call *call, const char *text, size_t size, struct buffer *reply);
 void call_clear(struct call *call);
+
+/*
+ * A method whose reply can be large calls this with the memory that it takes, as that grows, and
+ * returns any error. After -EAGAIN it will be called again, when there is room.
+ */
+static inline int call_afford(struct call *call, size_t size)
+{
+	return size <= call->allowance ? 0 : call->ask_for_memory(call, size);
+}
 
 enum parameter_type {
 	PARAMETER_BOOL,     /* bool */

@@ -12,6 +12,7 @@ struct trial {
 
 struct listing {
 	struct service *service;
+	struct call *call;
 	struct buffer *reply;
 };
 
@@ -84,7 +85,7 @@ static int put_entry(const struct catalog_entry *entry, void *userdata)
 	json_put_optional_string(l->reply, "description", entry->description);
 	r = put_availability(l, entry);
 	json_end_object(l->reply);
-	return r;
+	return r < 0 ? r : call_afford(l->call, l->reply->size);
 }
 
 int method_list_events(struct call *call, struct client *client)
@@ -106,7 +107,7 @@ int method_list_events(struct call *call, struct client *client)
 	call_begin_reply(call);
 	json_begin_array(call->reply, "events");
 	r = catalog_foreach(counters->pmus, pattern, put_entry,
-			    &(struct listing){ service, call->reply });
+			    &(struct listing){ service, call, call->reply });
 	json_end_array(call->reply);
 	call_end_reply(call);
 	return r;

@@ -18,6 +18,9 @@
 /* For users without privilege. Looking up a name takes a walk of the tree. */
 #define MAX_TARGETS 256U
 
+/* A connection knows MAX_READING_EVENTS names at most, so only repeats can reach this. */
+#define MAX_EVENT_NAMES 1024U
+
 /* A container that is asked for the moment it starts gets this long for its name to be read. */
 #define NAME_PATIENCE_NS (50 * NSEC_PER_MSEC)
 
@@ -88,6 +91,9 @@ static void select_events(struct call *call, const struct client *client, const 
 {
 	if (!q->events.array)
 		select_all_events(reading, client);
+	if (q->events.n > MAX_EVENT_NAMES)
+		call_fail_limit(call, "MessageTooLarge", MAX_EVENT_NAMES,
+				"a reading may name at most %u events", MAX_EVENT_NAMES);
 
 	for (size_t i = 0; i < q->events.n && !call->failed; i++) {
 		const struct named_counter *item = find_event(client, strings_get(&q->events, i));
@@ -144,21 +150,28 @@ static int select_cgroup(struct reading *reading, struct cgroup *cgroup, bool re
 
 static int select_everything(struct reading *reading)
 {
-	VIEW_FOREACH_TOP(top, &reading->view)
-		if (!(reading->by_path && top->newer) && select_cgroup(reading, top, true) < 0)
+	_cleanup_(cgroup_list_clear) struct cgroup_list tops = { 0 };
+	int r = view_list_tops(&reading->view, &tops);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < tops.n; i++)
+		if (!(reading->by_path && tops.items[i]->newer) &&
+		    select_cgroup(reading, tops.items[i], true) < 0)
 			return -ENOMEM;
 	return 0;
 }
 
 static int resolve(const struct collector *c, const struct view *view, const char *target,
-		   struct cgroup_list *matches)
+		   struct cgroup_list *matches, bool *waited)
 {
 	int r = target_resolve(view, target, matches);
 
 	/* Only root's containers are waited for, and the wait would tell others of them. */
-	if (r < 0 || matches->n > 0 || target[0] == '/' || view->uid != 0)
+	if (r < 0 || matches->n > 0 || target[0] == '/' || view->uid != 0 || *waited)
 		return r;
 
+	*waited = true;
 	namer_settle(c->tracker->namer, NAME_PATIENCE_NS);
 	return target_resolve(view, target, matches);
 }
@@ -167,6 +180,7 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 			  struct reading *reading)
 {
 	int r = q->targets.n == 0 ? select_everything(reading) : 0;
+	bool waited = false;
 
 	if (q->targets.n > MAX_TARGETS && reading->view.uid != 0)
 		call_fail_limit(call, "MessageTooLarge", MAX_TARGETS,
@@ -176,7 +190,9 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 		_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
 		const char *target = strings_get(&q->targets, i);
 
-		r = resolve(c, &reading->view, target, &matches);
+		r = resolve(c, &reading->view, target, &matches, &waited);
+		if (r >= 0)
+			r = call_afford(call, reading->cgroups.capacity * sizeof(struct cgroup *));
 		if (r < 0)
 			break;
 
@@ -225,7 +241,7 @@ static int reply_reading(struct call *call, struct client *client, const struct 
 		collector_collect_uncore(c, reading.uncore.counters[i]);
 
 	call_begin_reply(call);
-	r = json_put_reading(call->reply, &reading);
+	r = json_put_reading(call, &reading);
 	call_end_reply(call);
 	return r;
 }

@@ -3,7 +3,7 @@
 #include "daemon/service/reading.h"
 #include "common/reading-json.h"
 #include "daemon/container/identity.h"
-#include "daemon/service/varlink.h"
+#include "daemon/service/sums.h"
 
 /* Room for one cgroup's counts on every CPU. */
 struct per_cpu {
@@ -66,24 +66,20 @@ static int per_cpu_init(struct per_cpu *p, const struct reading *reading)
 	return 0;
 }
 
-static int per_cpu_fill(struct per_cpu *p, const struct reading *reading,
-			const struct cgroup *cgroup, bool by_path)
+static void per_cpu_fill(struct per_cpu *p, const struct reading *reading,
+			 const struct cpu_ledgers *sums)
 {
-	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers sums = { 0 };
-	int r = p->n > 0 ? cgroup_sum_per_cpu(cgroup, by_path, &sums) : 0;
-
-	for (size_t i = 0; r >= 0 && i < p->n; i++) {
-		struct ledger ledger = cpu_ledgers_get(&sums, p->cpus[i].cpu);
+	for (size_t i = 0; i < p->n; i++) {
+		struct ledger ledger = cpu_ledgers_get(sums, p->cpus[i].cpu);
 
 		fill(&p->counters[i * reading->events.n], &reading->events, &ledger);
 	}
-	return r;
 }
 
 static int put_cgroup(struct buffer *b, const struct reading *reading, struct cgroup *cgroup,
-		      struct per_cpu *per_cpu)
+		      struct per_cpu *per_cpu, struct sums *sums)
 {
-	_cleanup_(ledger_clear) struct ledger sum = { 0 };
+	_cleanup_(sum_clear) struct sum sum = { 0 };
 	bool by_path = reading->by_path && view_allows_by_path(&reading->view, cgroup);
 	struct cgperf_counter counters[MAX_READING_EVENTS];
 	struct cgperf_cgroup entry = {
@@ -95,11 +91,11 @@ static int put_cgroup(struct buffer *b, const struct reading *reading, struct cg
 		.cpus = per_cpu->pointers,
 	};
 
-	if (cgroup_sum(cgroup, by_path, &sum) < 0 ||
-	    per_cpu_fill(per_cpu, reading, cgroup, by_path) < 0)
+	if (sums_get(sums, cgroup, by_path, &sum) < 0)
 		return -ENOMEM;
 
-	fill(counters, &reading->events, &sum);
+	per_cpu_fill(per_cpu, reading, &sum.cpus);
+	fill(counters, &reading->events, &sum.total);
 	identity_describe(cgroup->identity, view_audience(&reading->view), &entry);
 	json_put_cgroup(b, reading->events.names, reading->events.n, &entry);
 	return 0;
@@ -143,17 +139,19 @@ static void put_uncore(struct buffer *b, const char *name, const struct counter 
 	}
 }
 
-int json_put_reading(struct buffer *b, const struct reading *reading)
+int json_put_reading(struct call *call, const struct reading *reading)
 {
+	_cleanup_(sums_clear) struct sums sums = { .per_cpu = reading->cpus };
+	struct buffer *b = call->reply;
 	_cleanup_(per_cpu_clear) struct per_cpu per_cpu = { 0 };
 	int r = reading->cpus ? per_cpu_init(&per_cpu, reading) : 0;
 
 	json_put_u64(b, "time_ns", reading->time_ns);
 	json_begin_array(b, "cgroups");
 	for (size_t i = 0; r >= 0 && i < reading->cgroups.n; i++) {
-		r = put_cgroup(b, reading, reading->cgroups.items[i], &per_cpu);
-		if (reading->view.uid != 0 && b->size > MAX_USER_REPLY_SIZE)
-			r = -EMSGSIZE;
+		r = put_cgroup(b, reading, reading->cgroups.items[i], &per_cpu, &sums);
+		if (r >= 0)
+			r = call_afford(call, b->size + sums.size);
 	}
 	json_end_array(b);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "common/buffer.h"
 #include "daemon/counter/counter.h"
+#include "daemon/service/call.h"
 #include "daemon/service/target.h"
 
 /* The configuration's events and a connection's. */
@@ -26,4 +26,4 @@ struct reading {
 };
 
 /* Writes the members of the reply. */
-int json_put_reading(struct buffer *b, const struct reading *reading);
+int json_put_reading(struct call *call, const struct reading *reading);

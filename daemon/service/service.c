@@ -103,9 +103,9 @@ static int on_call(struct call *call, void *userdata)
 
 struct view client_view(const struct client *client)
 {
-	const struct tracker *t = client->service->collector->tracker;
+	struct owners *owners = &client->service->owners;
 
-	return (struct view){ t->tree, t->root_fd, t->root, client->uid };
+	return (struct view){ owners->tree, owners, client->uid, now_ns() };
 }
 
 static int identify(int fd, void *userdata, uid_t *ret)
@@ -146,11 +146,16 @@ int service_new(sd_event *loop, int listen_fd, struct collector *collector, stru
 	static const struct varlink_handlers handlers = { identify, on_connect, on_disconnect,
 							  on_call };
 	_cleanup_free_ struct service *service = malloc(sizeof(*service));
+	const struct tracker *t = collector->tracker;
 	int r;
 
 	if (!service)
 		return -ENOMEM;
-	*service = (struct service){ .collector = collector, .started_ns = now_ns() };
+	*service = (struct service){
+		.collector = collector,
+		.owners = { t->tree, t->root_fd, t->root },
+		.started_ns = now_ns(),
+	};
 	service_reload(service);
 
 	r = varlink_server_new(loop, listen_fd, &handlers, service, &service->server);
@@ -167,5 +172,6 @@ void service_free(struct service *service)
 		return;
 	varlink_server_free(service->server);
 	service_forget_trials(service);
+	owners_clear(&service->owners);
 	free(service);
 }

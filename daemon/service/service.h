@@ -10,6 +10,7 @@
 struct service {
 	struct collector *collector;
 	struct varlink_server *server;
+	struct owners owners;
 	gid_t privileged_group;
 	uint64_t started_ns;
 

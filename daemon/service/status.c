@@ -35,6 +35,7 @@ static void put_events(struct buffer *b, const struct client *client)
 
 static void put_cgroup_counts(struct buffer *b, const struct view *view)
 {
+	_cleanup_(cgroup_list_clear) struct cgroup_list tops = { 0 };
 	size_t n_live = 0, n_removed = 0, n_untracked = 0;
 
 	if (view->uid == 0) {
@@ -42,8 +43,9 @@ static void put_cgroup_counts(struct buffer *b, const struct view *view)
 		n_removed = view->tree->n_removed;
 		n_untracked = view->tree->n_untracked;
 	} else {
-		VIEW_FOREACH_TOP(top, view)
-			SUBTREE_FOREACH(cgroup, top) {
+		b->failed |= view_list_tops(view, &tops) < 0;
+		for (size_t i = 0; i < tops.n; i++)
+			SUBTREE_FOREACH(cgroup, tops.items[i]) {
 				n_live += cgroup->tracked && !cgroup->removed;
 				n_removed += cgroup->tracked && cgroup->removed;
 				n_untracked += !cgroup->tracked && !cgroup->removed;

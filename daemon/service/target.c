@@ -2,32 +2,8 @@
 
 #include "daemon/service/target.h"
 #include "common/escape.h"
-#include "common/path.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
-
-int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup)
-{
-	if (list->n == list->capacity &&
-	    GROW_ZEROED(list->items, list->capacity, 2 * list->n + 8) < 0)
-		return -ENOMEM;
-	list->items[list->n++] = cgroup;
-	return 0;
-}
-
-void cgroup_list_clear(struct cgroup_list *list)
-{
-	free(list->items);
-	*list = (struct cgroup_list){ 0 };
-}
-
-static int compare_paths(const void *a_item, const void *b_item)
-{
-	const struct cgroup *a = *(const struct cgroup *const *)a_item;
-	const struct cgroup *b = *(const struct cgroup *const *)b_item;
-
-	return path_compare(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
-}
 
 int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path)
 {
@@ -47,7 +23,7 @@ int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_
 		}
 
 	if (!in_order)
-		qsort(list->items + first, list->n - first, sizeof(*list->items), compare_paths);
+		cgroup_list_sort(list, first);
 	return 0;
 }
 
@@ -99,7 +75,7 @@ static int find_path(const struct view *view, const char *target, struct cgroup 
 
 		cgroup = find_visible(view, spelling);
 		if (!cgroup && target[0] == '/')
-			cgroup = find_below(view, spelling, view->mount_point)
+			cgroup = find_below(view, spelling, view->owners->mount_point)
 					 ?: find_below(view, spelling, USUAL_MOUNT_POINT);
 	}
 	*ret = cgroup;
@@ -141,6 +117,7 @@ static int consider(const struct view *view, struct cgroup *cgroup, const char *
 
 int target_resolve(const struct view *view, const char *target, struct cgroup_list *matches)
 {
+	_cleanup_(cgroup_list_clear) struct cgroup_list tops = { 0 };
 	struct cgroup *found;
 	unsigned best = 0;
 	int r;
@@ -156,8 +133,11 @@ int target_resolve(const struct view *view, const char *target, struct cgroup_li
 	if (target[0] == '/')
 		return 0;
 
-	VIEW_FOREACH_TOP(top, view)
-		SUBTREE_FOREACH(cgroup, top)
+	r = view_list_tops(view, &tops);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < tops.n; i++)
+		SUBTREE_FOREACH(cgroup, tops.items[i])
 			if (consider(view, cgroup, target, matches, &best) < 0)
 				return -ENOMEM;
 	return 0;

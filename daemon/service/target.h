@@ -3,15 +3,6 @@
 
 #include "daemon/service/view.h"
 
-/* A zeroed struct is an empty list. */
-struct cgroup_list {
-	size_t n, capacity;
-	struct cgroup **items;
-};
-
-int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup);
-void cgroup_list_clear(struct cgroup_list *list);
-
 /* Adds all that is below `top`, sorted by path. With by_path, only the newest of each path. */
 int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path);
 

@@ -5,12 +5,6 @@
 
 #include "daemon/service/call.h"
 
-/* The longest request. It can name some 5,000 cgroups with paths as long as Kubernetes makes. */
-#define MAX_REQUEST_SIZE (1U << 20)
-
-/* For users without privilege, whose targets could overlap without end. */
-#define MAX_USER_REPLY_SIZE (16U << 20)
-
 /* A Varlink server: connections, framing and flow control. */
 struct varlink_server;
 struct varlink_connection;
@@ -24,8 +18,7 @@ struct varlink_handlers {
 			 void **ret);
 	void (*disconnected)(void *userdata);
 
-	/* Replies, or returns an errno to have that reported. -EMSGSIZE: see MAX_USER_REPLY_SIZE.
-	 */
+	/* Replies, or returns an errno to have that reported. */
 	int (*called)(struct call *call, void *userdata);
 };
 
@@ -39,6 +32,6 @@ size_t varlink_server_n_connections(const struct varlink_server *server, uid_t u
 
 /*
  * During `called`, for a call with "more": has the handler called again with it at each interval,
- * until it replies with an error or the connection closes.
+ * until it replies with an error or the connection closes. It may fail the call instead.
  */
 int varlink_repeat_call(struct varlink_connection *connection, uint64_t interval_usec);

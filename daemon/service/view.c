@@ -1,52 +1,79 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Which cgroups a client may see. */
+
 #include "daemon/service/view.h"
-#include "daemon/cgroup/cgroupfs.h"
+#include "common/path.h"
 
-/* Nothing tells of a chown, and no client should make the daemon stat every cgroup at will. */
-#define OWNER_CACHE_NS NSEC_PER_SEC
-
-/* Nobody owns a removed cgroup. It may have changed hands since it was last looked at. */
-static bool is_own(const struct view *view, struct cgroup *cgroup, uint64_t not_before_ns)
+int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup)
 {
-	return cgroup->tracked && !cgroup->removed &&
-	       cgroupfs_owner(view->root_fd, cgroup, not_before_ns) == view->uid;
+	if (list->n == list->capacity &&
+	    GROW_ZEROED(list->items, list->capacity, 2 * list->n + 8) < 0)
+		return -ENOMEM;
+	list->items[list->n++] = cgroup;
+	return 0;
 }
 
-static struct cgroup *top_of(const struct view *view, struct cgroup *cgroup, uint64_t not_before_ns)
+void cgroup_list_clear(struct cgroup_list *list)
 {
-	struct cgroup *top = NULL;
-
-	if (view->uid == 0)
-		return view->tree->root;
-	for (; cgroup; cgroup = cgroup->parent)
-		if (is_own(view, cgroup, not_before_ns))
-			top = cgroup;
-	return top;
+	free(list->items);
+	*list = (struct cgroup_list){ 0 };
 }
 
-static uint64_t cache_horizon(void)
+static int compare_paths(const void *a_item, const void *b_item)
 {
-	uint64_t now = now_ns();
+	const struct cgroup *a = *(const struct cgroup *const *)a_item;
+	const struct cgroup *b = *(const struct cgroup *const *)b_item;
 
-	return now - MIN(now - 1, OWNER_CACHE_NS);
+	return path_compare(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
+}
+
+void cgroup_list_sort(struct cgroup_list *list, size_t first)
+{
+	if (list->n > first)
+		qsort(list->items + first, list->n - first, sizeof(*list->items), compare_paths);
 }
 
 struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup)
 {
-	return top_of(view, cgroup, now_ns());
+	struct cgroup *line[MAX_DELEGATION_DEPTH + 1]; /* A ring, left with the highest ones. */
+	size_t n = 0;
+
+	if (view->uid == 0)
+		return view->tree->root;
+
+	for (; cgroup; cgroup = cgroup->parent)
+		line[n++ % ARRAY_SIZE(line)] = cgroup;
+
+	for (size_t depth = 0; depth < MIN(n, ARRAY_SIZE(line)); depth++) {
+		cgroup = line[(n - 1 - depth) % ARRAY_SIZE(line)];
+		if (owners_get(view->owners, cgroup, view->start_ns) == view->uid)
+			return cgroup;
+	}
+	return NULL;
 }
 
-struct cgroup *view_next_top(const struct view *view, struct cgroup *previous)
+int view_list_tops(const struct view *view, struct cgroup_list *tops)
 {
-	struct cgroup *root = view->tree->root;
-	struct cgroup *cgroup = previous ? cgroup_walk_past(previous, root) : root;
-	uint64_t horizon = cache_horizon();
+	int r;
+
+	if (view->uid == 0)
+		return cgroup_list_add(tops, view->tree->root);
+
+	r = owners_update(view->owners);
+	if (r < 0)
+		return r;
 
 	/* An old answer is good enough to deny, but not to allow. */
-	while (cgroup && !(is_own(view, cgroup, horizon) && is_own(view, cgroup, now_ns())))
-		cgroup = cgroup_walk(cgroup, root);
-	return cgroup;
+	for (struct id_entry *entry = view->owners->delegated; entry; entry = entry->hh.next) {
+		struct cgroup *cgroup = tree_find(view->tree, entry->id);
+
+		if (cgroup->owner == view->uid && view_top_of(view, cgroup) == cgroup &&
+		    cgroup_list_add(tops, cgroup) < 0)
+			return -ENOMEM;
+	}
+	cgroup_list_sort(tops, 0);
+	return 0;
 }
 
 enum audience view_audience(const struct view *view)
@@ -56,7 +83,7 @@ enum audience view_audience(const struct view *view)
 
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup)
 {
-	const struct cgroup *top = top_of(view, cgroup, cache_horizon());
+	const struct cgroup *top = view_top_of(view, cgroup);
 
 	return top && !top->older && !top->forgotten;
 }

@@ -1,30 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/tree.h"
 #include "daemon/container/identity.h"
+#include "daemon/service/owners.h"
+
+/* A zeroed struct is an empty list. */
+struct cgroup_list {
+	size_t n, capacity;
+	struct cgroup **items;
+};
+
+int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup);
+void cgroup_list_clear(struct cgroup_list *list);
+
+/* Sorts the items from `first` on by path, and those of one path by age. */
+void cgroup_list_sort(struct cgroup_list *list, size_t first);
 
 /*
- * The part of the tree that a client may know of. Counters are a side channel, so for any user but
- * 0 that is the subtrees whose top directory is the user's, and the rest looks as if it did not
- * exist.
+ * The part of the tree that a client may know of, during one call. Counters are a side channel, so
+ * for any user but 0 that is the subtrees whose top directory is the user's, and the rest looks as
+ * if it did not exist.
  */
 struct view {
 	struct tree *tree;
-	int root_fd;
-	const char *mount_point;
+	struct owners *owners;
 	uid_t uid;
+	uint64_t start_ns; /* An owner that was found before this is not trusted. */
 };
 
 /* The highest cgroup, at or above this one, that the client may see. NULL if there is none. */
 struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup);
 
-/* The next such top after `previous`, which starts as NULL. One that is a second new may be missed.
- */
-struct cgroup *view_next_top(const struct view *view, struct cgroup *previous);
-
-#define VIEW_FOREACH_TOP(top, view) \
-	for (struct cgroup *top = view_next_top(view, NULL); top; top = view_next_top(view, top))
+/* Adds all such tops to an empty list, sorted by path. */
+int view_list_tops(const struct view *view, struct cgroup_list *tops);
 
 enum audience view_audience(const struct view *view);
 

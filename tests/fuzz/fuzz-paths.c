@@ -48,7 +48,7 @@ static void check_escapes(const char *raw)
 
 static bool is_users(const struct view *view, struct cgroup *cgroup)
 {
-	return view_top_of(&(struct view){ view->tree, view->root_fd, "", USER }, cgroup);
+	return view_top_of(&(struct view){ view->tree, view->owners, USER, now_ns() }, cgroup);
 }
 
 /* Whether the target may mean the cgroup, which may be NULL. */
@@ -109,13 +109,15 @@ void fuzz_one(const char *data, size_t size)
 {
 	_cleanup_(world_clear) struct tracker world;
 	_cleanup_free_ char *copy = strdup(data);
+	_cleanup_(owners_clear) struct owners owners;
 	struct view root, user;
 	char *line, *rest = copy;
 
 	check_escapes(data);
 
 	world_init(&world, loop);
-	root = user = (struct view){ world.tree, world.root_fd, world.root, 0 };
+	owners = (struct owners){ world.tree, world.root_fd, world.root };
+	root = user = (struct view){ world.tree, &owners };
 	user.uid = USER;
 
 	for (size_t n = 0; n < MAX_LINES && (line = strsep(&rest, "\n")); n++) {
@@ -126,6 +128,7 @@ void fuzz_one(const char *data, size_t size)
 			cgroup = world_mkdir(&world, line, verb == '+' ? USER : WORLD_SAME_OWNER);
 		if (verb == '-' && cgroup && cgroup->parent)
 			tree_remove(world.tree, cgroup, 0);
+		user.start_ns = now_ns();
 		resolves_to(&root, line, NULL);
 		resolves_to(&user, line, NULL);
 	}

@@ -49,6 +49,11 @@ WRAP(void, throttle_charge, struct throttle *t, uid_t uid, uint64_t now, uint64_
 {
 }
 
+WRAP(bool, throttle_charge_connection, struct throttle *t, uint64_t now, uint64_t spent_ns)
+{
+	return false;
+}
+
 WRAP(int, perf_try_event, const struct event_spec *spec, const struct cpuset *where)
 {
 	return spec->n_bindings > 0 && spec->bindings[0].attr.config % 7 != 6 ? 0 : -ENOENT;
@@ -129,8 +134,7 @@ static void add_others_cgroups(struct host *host)
 	add(host, "/u/you", NEIGHBOUR);
 	add_removed(host, "/u/you/job", NEIGHBOUR);
 
-	check(view_top_of(&(struct view){ host->tracker.tree, host->tracker.root_fd, "", USER },
-			  handed_on));
+	check(owners_get(&host->service->owners, handed_on, now_ns()) == USER);
 	add_removed(host, handed_on->path, NEIGHBOUR);
 	host->tracker.n_rescans = 7;
 }

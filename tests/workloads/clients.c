@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "tests/workloads/workload.h"
 
@@ -43,7 +44,7 @@ int command_call(char **args)
 /*
  * In turn they never read their replies, stop in the middle of a long message, and talk nonsense.
  * Or else all are "idle", "watch" without reading, or have a "leftover": one byte that follows a
- * long call.
+ * long call. Or they "hang-up" at once, every other one after a byte.
  */
 int command_bad_clients(char **args)
 {
@@ -63,6 +64,11 @@ int command_bad_clients(char **args)
 
 		if (strcmp(manner, "idle") == 0)
 			continue;
+		if (strcmp(manner, "hang-up") == 0) {
+			send(fd, "{", i % 2, MSG_NOSIGNAL);
+			close(fd);
+			continue;
+		}
 
 		/* The daemon may have hung up already, which is its right. */
 		if (strcmp(manner, "watch") == 0) {

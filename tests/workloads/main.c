@@ -43,7 +43,8 @@ static const struct command {
 	{ "volley", command_volley, 2, 2, "N MS" },
 	{ "kill-at", command_kill_at, 2, 2, "PID N" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },
-	{ "bad-clients", command_bad_clients, 2, 3, "SOCKET N [idle | watch | leftover]" },
+	{ "bad-clients", command_bad_clients, 2, 3,
+	  "SOCKET N [idle | watch | leftover | hang-up]" },
 	{ "supervise", command_supervise, 1, ANY, "COMMAND..." },
 	{},
 };

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/cgroup/tree.h"
+
+/* A directory further down is its ancestors' owner's. This bounds the cost of finding an owner. */
+#define MAX_DELEGATION_DEPTH 32
+
+struct id_entry {
+	uint64_t key, id;
+	UT_hash_handle hh;
+};
+
+/* Who owns the cgroups' directories. Set the first three, and zero the rest. */
+struct owners {
+	struct tree *tree;
+	int root_fd;
+	const char *mount_point;
+
+	/* Cgroups, by their id, that belong to a user who does not own the parent. */
+	struct id_entry *delegated;
+
+	bool started;
+	int inotify_fd;
+	struct id_entry *watches; /* Directories, by their watch descriptor. */
+	size_t max_watches;       /* With more than this, those of removed cgroups are dropped. */
+	uint64_t just_watched;    /* The id of the last, which spares its other children a call. */
+
+	/* Cgroups to look at, by their id: now, and each second as their parent has no watch. */
+	struct id_entry *changed, *polled;
+	uint64_t next_poll_ns;
+};
+
+void owners_clear(struct owners *o);
+
+/* The user who owns a cgroup's directory, or 0. An answer found since not_before_ns will do. */
+uid_t owners_get(struct owners *o, struct cgroup *cgroup, uint64_t not_before_ns);
+
+/* Brings o->delegated up to date. A polled cgroup may be a second behind. */
+int owners_update(struct owners *o);

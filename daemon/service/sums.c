@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Adds up the counts that the tree does not keep added up: a subtree's for each CPU, and those of
+ * all the cgroups that have had one path. A sum that took many steps is kept for the rest of the
+ * reading, so that nested and repeated targets do not take those steps again.
+ */
+
+#include "daemon/service/sums.h"
+
+/* Fewer would keep more sums in memory, and more would repeat more work. */
+#define STEPS_WORTH_KEEPING 16
+
+struct kept_sum {
+	const struct cgroup *cgroup;
+	struct sum sum;
+	UT_hash_handle hh;
+};
+
+void sum_clear(struct sum *sum)
+{
+	ledger_clear(&sum->total);
+	cpu_ledgers_clear(&sum->cpus);
+}
+
+static int sum_add(struct sum *sum, const struct sum *part)
+{
+	if (GROW_ZEROED(sum->cpus.ledgers, sum->cpus.n_cpus, part->cpus.n_cpus) < 0)
+		return -ENOMEM;
+	for (size_t cpu = 0; cpu < part->cpus.n_cpus; cpu++)
+		if (ledger_add(&sum->cpus.ledgers[cpu], &part->cpus.ledgers[cpu]) < 0)
+			return -ENOMEM;
+	return ledger_add(&sum->total, &part->total);
+}
+
+static const struct sum *find(struct kept_sum *table, const struct cgroup *cgroup)
+{
+	struct kept_sum *kept;
+
+	HASH_FIND(hh, table, &cgroup, sizeof(void *), kept);
+	return kept ? &kept->sum : NULL;
+}
+
+static int keep(struct sums *sums, struct kept_sum **table, const struct cgroup *cgroup,
+		const struct sum *sum)
+{
+	struct kept_sum *kept = calloc(1, sizeof(*kept));
+
+	if (!kept)
+		return -ENOMEM;
+	kept->cgroup = cgroup;
+	HASH_ADD(hh, *table, cgroup, sizeof(void *), kept);
+	if (!HASH_WAS_ADDED(hh, kept)) {
+		free(kept);
+		return -ENOMEM;
+	}
+
+	sums->size += sizeof(*kept) +
+		      (sum->cpus.n_cpus + 1) * cgroup->account.total.n_slots * sizeof(struct tally);
+	return sum_add(&kept->sum, sum);
+}
+
+static void forget(struct kept_sum **table)
+{
+	struct kept_sum *kept = *table, *next;
+
+	HASH_CLEAR(hh, *table);
+	for (; kept; kept = next) {
+		next = kept->hh.next;
+		sum_clear(&kept->sum);
+		free(kept);
+	}
+}
+
+void sums_clear(struct sums *sums)
+{
+	forget(&sums->subtrees);
+	forget(&sums->paths);
+}
+
+/* The next cgroup of a walk that does not enter the subtrees whose sums are kept. */
+static const struct cgroup *walk(const struct sums *sums, const struct cgroup *cgroup,
+				 const struct cgroup *top)
+{
+	return find(sums->subtrees, cgroup) ? cgroup_walk_past(cgroup, top)
+					    : cgroup_walk(cgroup, top);
+}
+
+static int add_subtree(const struct sums *sums, const struct cgroup *top, struct sum *sum)
+{
+	for (const struct cgroup *c = top; c; c = walk(sums, c, top)) {
+		const struct sum *kept = find(sums->subtrees, c);
+
+		if ((kept ? sum_add(sum, kept) : cpu_table_unpack(&c->account.own, &sum->cpus)) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int keep_if_large(struct sums *sums, const struct cgroup *top)
+{
+	_cleanup_(sum_clear) struct sum sum = { 0 };
+	unsigned steps = 0;
+
+	for (const struct cgroup *c = top; c && steps < STEPS_WORTH_KEEPING; c = walk(sums, c, top))
+		steps++;
+	if (steps < STEPS_WORTH_KEEPING)
+		return 0;
+
+	if (add_subtree(sums, top, &sum) < 0)
+		return -ENOMEM;
+	return keep(sums, &sums->subtrees, top, &sum);
+}
+
+/* Children come before their parents, without recursion, because users choose the depth. */
+static int keep_large_subtrees(struct sums *sums, const struct cgroup *top)
+{
+	for (const struct cgroup *c = top;; c = c->next) {
+		while (c->children && !find(sums->subtrees, c))
+			c = c->children;
+		for (; c != top && !c->next; c = c->parent)
+			if (keep_if_large(sums, c->parent) < 0)
+				return -ENOMEM;
+		if (c == top)
+			return 0;
+	}
+}
+
+static int add_cgroup(struct sums *sums, const struct cgroup *cgroup, bool by_path, struct sum *sum)
+{
+	const struct account *forgotten = by_path ? cgroup->forgotten : NULL;
+
+	if (ledger_add(&sum->total, &cgroup->account.total) < 0 ||
+	    (forgotten && ledger_add(&sum->total, &forgotten->total) < 0))
+		return -ENOMEM;
+	if (!sums->per_cpu)
+		return 0;
+
+	if (keep_large_subtrees(sums, cgroup) < 0 || add_subtree(sums, cgroup, sum) < 0)
+		return -ENOMEM;
+	return forgotten ? cpu_table_unpack(&forgotten->own, &sum->cpus) : 0;
+}
+
+int sums_get(struct sums *sums, const struct cgroup *cgroup, bool by_path, struct sum *ret)
+{
+	const struct sum *kept = by_path ? find(sums->paths, cgroup) : NULL;
+	unsigned steps = 0;
+
+	if (kept)
+		return sum_add(ret, kept);
+
+	for (const struct cgroup *c = cgroup; c; c = by_path ? c->older : NULL, steps++)
+		if (add_cgroup(sums, c, by_path, ret) < 0)
+			return -ENOMEM;
+	return steps < STEPS_WORTH_KEEPING ? 0 : keep(sums, &sums->paths, cgroup, ret);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/cgroup/tree.h"
+
+/* A cgroup's counts, with those of all below it. A zeroed struct is all zeros. */
+struct sum {
+	struct ledger total;
+	struct cpu_ledgers cpus;
+};
+
+void sum_clear(struct sum *sum);
+
+/* The sums of one reading. Set per_cpu if they are wanted for each CPU, and zero the rest. */
+struct sums {
+	bool per_cpu;
+	size_t size; /* About how much memory it holds. */
+	struct kept_sum *subtrees, *paths;
+};
+
+void sums_clear(struct sums *sums);
+
+/* Fills a zeroed *ret. With by_path it includes the cgroups that had the same path earlier. */
+int sums_get(struct sums *sums, const struct cgroup *cgroup, bool by_path, struct sum *ret);
