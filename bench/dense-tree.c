@@ -56,9 +56,9 @@ static uint64_t log_bytes(const struct machine *m)
 	return (uint64_t)st.st_blocks * 512;
 }
 
-static void on_charged(uint64_t owner, const struct charge *charge, void *log)
+static void on_booked(const struct batch *batch, uint64_t id, const struct charge *charge)
 {
-	record_charged(log, owner, charge);
+	record_charged(batch->userdata, id, batch->cpu, charge);
 }
 
 /* Between half of it and one and a half times. */
@@ -67,10 +67,11 @@ static uint64_t about(double value)
 	return (uint64_t)(value * (0.5 + drand48()));
 }
 
-static void charge_cgroup(struct machine *m, uint64_t id, unsigned cpu, uint64_t ns)
+static void charge_cgroup(struct machine *m, struct batch *batch, struct cgroup *cgroup,
+			  uint64_t ns)
 {
 	struct sample samples[ARRAY_SIZE(rates)];
-	struct charge charge = { id, 0, cpu, ARRAY_SIZE(samples), samples };
+	struct charge charge = { cgroup->id, 0, ARRAY_SIZE(samples), samples };
 	uint64_t running_ns = ns;
 
 	for (unsigned slot = 0; slot < ARRAY_SIZE(samples); slot++) {
@@ -80,18 +81,20 @@ static void charge_cgroup(struct machine *m, uint64_t id, unsigned cpu, uint64_t
 			slot, true, { about((double)running_ns * rates[slot]), 0, ns, running_ns }
 		};
 	}
-	check(tree_charge(m->tree, &charge), "charge a cgroup");
+	check(batch_add(batch, &cgroup->account, &charge), "charge a cgroup");
 }
 
 /* As collector_collect() does, after the CPUs have run for so long. */
 static void collect(struct machine *m, uint64_t ns)
 {
 	for (unsigned cpu = 0; cpu < m->n_cpus; cpu++) {
+		struct batch batch = { cpu, 0, on_booked, &m->log };
 		uint64_t old_log;
 
 		SUBTREE_FOREACH(cgroup, m->tree->root)
-			charge_cgroup(m, cgroup->id, cpu,
+			charge_cgroup(m, &batch, cgroup,
 				      about((double)ns / (double)m->tree->n_live));
+		batch_roll_up(&batch);
 		check(logfile_append(&m->file, &m->log), "write the log");
 		buffer_clear(&m->log);
 		m->most = MAX(m->most, heap_bytes() + log_bytes(m));
@@ -126,7 +129,6 @@ int main(int argc, char **argv)
 		check(ledger_reserve(&tree_find(m.tree, id)->account.total, ARRAY_SIZE(rates)),
 		      "add a cgroup");
 	}
-	m.tree->observer = (struct tree_observer){ .charged = on_charged, .userdata = &m.log };
 	check(logfile_format(&m.file), "start the log");
 	check(logfile_snapshot(&m.file, &m.log, m.tree), "write a snapshot");
 	empty = heap_bytes() + log_bytes(&m);

@@ -12,7 +12,9 @@
 #include "bpf/journal.h"
 #include "bpf/kernel-types.h"
 
-#define INDEX_PROBES (CACHE_LINE / 8) /* All the entries of one line. */
+/* A full queue has at most 16 rows for each entry of the index, and a search follows up to 96. */
+#define LINKS_PER_CALL 12
+#define CALLS_PER_SEARCH 8
 
 #define usually(condition) __builtin_expect(!!(condition), 1)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
@@ -50,6 +52,12 @@ static __always_inline void send(struct notice *notice, __u64 size)
 {
 	if (bpf_ringbuf_output(&notices, notice, size, 0) != 0)
 		__sync_fetch_and_add(&lost_notices, 1);
+}
+
+/* From then on users' notices are kept to the minimum, so that they cannot crowd out the rest. */
+static __always_inline bool is_backlogged(void)
+{
+	return bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > NOTICES_SIZE / 8;
 }
 
 static __always_inline void wake_daemon(enum notice_type why)
@@ -106,8 +114,10 @@ static __always_inline __u64 append_row(struct journal *j, __u64 *index_entry,
 	}
 
 	j->words[row + COLUMN_OWNER] = j->owner;
+	if (*index_entry >= j->sealed)
+		j->words[row + COLUMN_PARENT] = (j->head - *index_entry) << PARENT_BITS;
 	if (task && cgroup_of(task)->kn->id == j->owner)
-		j->words[row + COLUMN_PARENT] = parent_id(cgroup_of(task));
+		j->words[row + COLUMN_PARENT] |= parent_id(cgroup_of(task)) & PARENT_MASK;
 
 	*index_entry = j->head;
 	j->head = head;
@@ -120,26 +130,42 @@ static __always_inline __u64 index_of(__u64 owner)
 	return owner * owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
 }
 
+/* The position of a row that is open, and is not the owner's. */
+static __always_inline bool is_anothers(struct journal *j, __u64 position)
+{
+	return position >= j->sealed &&
+	       j->words[(position & (queue_words - 1)) + COLUMN_OWNER] != j->owner;
+}
+
 /*
- * The index is only a cache. An owner that is pushed out of it gets a second row, and the daemon
- * adds both.
+ * Goes some way along a chain of rows, and stops at the owner's. Returns 0 at the chain's end. It
+ * is global for the reason that take_batch_at() is.
  */
+__noinline __u64 follow_chain(__u32 cpu, __u64 position)
+{
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+
+	for (int i = 0; j && i < LINKS_PER_CALL && is_anothers(j, position); i++) {
+		__u64 back =
+			j->words[(position & (queue_words - 1)) + COLUMN_PARENT] >> PARENT_BITS;
+
+		if (back == 0)
+			return 0;
+		position -= back;
+	}
+	return position;
+}
+
 static __noinline __u64 find_row(struct journal *j, struct task_struct *task)
 {
-	__u64 *entry;
+	__u64 *entry = &j->index[index_of(j->owner)], position = *entry;
 
-#pragma unroll
-	for (int probe = 0; probe < INDEX_PROBES; probe++) {
-		__u64 row;
+	for (int i = 0; i < CALLS_PER_SEARCH && is_anothers(j, position); i++)
+		position = follow_chain(bpf_get_smp_processor_id(), position);
 
-		entry = &j->index[index_of(j->owner) ^ probe];
-		if (*entry < j->sealed)
-			break;
-		row = *entry & (queue_words - 1);
-		if (j->words[row + COLUMN_OWNER] == j->owner)
-			return row;
-	}
-	return append_row(j, entry, task);
+	if (position < j->sealed || is_anothers(j, position))
+		return append_row(j, entry, task);
+	return position & (queue_words - 1);
 }
 
 /* Counting goes on from the next good reading. */
@@ -267,6 +293,8 @@ static __always_inline void hand_over(struct journal *j, struct task_struct *pre
 	struct plan *plan = active_plan(j);
 
 	if (rarely(plan->generation != j->generation)) {
+		if (owner > OWNER_ROOT)
+			j->ran_uncounted = j->is_wanted;
 		j->switches = 0;
 		j->owner = owner;
 		return;
@@ -385,8 +413,12 @@ int BPF_PROG(cgperf_attach, struct cgroup *cgroup, const char *path, struct task
 		return 0;
 
 	settle(false, false);
-	if (!moved_itself || (threadgroup && task->signal->nr_threads > 1))
-		wake_daemon(NOTICE_FLUSH_WANTED);
+	if (!moved_itself || (threadgroup && task->signal->nr_threads > 1)) {
+		if ((__u32)bpf_get_current_uid_gid() == 0)
+			wake_daemon(NOTICE_FLUSH_WANTED);
+		else if (!is_backlogged())
+			wake_daemon(NOTICE_MOVED_BY_USER);
+	}
 	return 0;
 }
 
@@ -416,7 +448,7 @@ int BPF_PROG(cgperf_mkdir, struct cgroup *cgroup)
 	if (!is_cgroup2(cgroup))
 		return 0;
 
-	if (have_probe_read)
+	if (have_probe_read && (notice.creator == 0 || !is_backlogged()))
 		length = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
 						   cgroup->kn->name);
 	/* Hides from the compiler what it knows, so that the verifier gets to see the check. */

@@ -24,10 +24,18 @@
 /* A row is an array of 64-bit words: these, and then one for each step of the plan. */
 enum row_column {
 	COLUMN_OWNER,
-	COLUMN_PARENT, /* The owner's parent, in case the daemon never learns of the owner; or 0. */
+	COLUMN_PARENT, /* Two numbers: see PARENT_BITS. */
 	COLUMN_SWITCHES,
 	COLUMN_FIRST_STEP,
 };
+
+/*
+ * The low bits of COLUMN_PARENT are the id of the owner's parent, in case the daemon never learns
+ * of the owner; or 0. The high bits chain the rows that share an entry of the index: they say how
+ * many words earlier the last such row is, or are 0.
+ */
+#define PARENT_BITS 44
+#define PARENT_MASK ((1ULL << PARENT_BITS) - 1)
 
 #define MAX_ROW_WORDS (COLUMN_FIRST_STEP + MAX_STEPS)
 
@@ -52,7 +60,7 @@ struct step {
 
 /* Where one event is in a row. Only the daemon looks at these. */
 struct field {
-	__u16 slot;           /* In the ledgers. */
+	__u16 slot;           /* In the ledgers; or NO_SLOT if the event has been given up. */
 	__u16 count_column;   /* 0 if the event does not exist on this CPU. */
 	__u16 running_column; /* 0 if the event cannot be multiplexed. */
 	__u16 is_pulse;       /* It counts whenever the CPU works, unless the PMU has stopped. */
@@ -93,12 +101,16 @@ struct journal {
 	__u64 reported_tail; /* The daemon has been told that the queue from here on is long. */
 	__u64 read_errors;
 	__u64 overflows;
-	__u32 n_seals;     /* Its lowest bit selects one of the two overflow rows. */
-	__u32 sealed_plan; /* The plan that the sealed rows follow. */
-	__u32 n_slots;     /* The daemon's. No perf event of this CPU has a higher slot. */
+	__u32 n_seals;          /* Its lowest bit selects one of the two overflow rows. */
+	__u32 sealed_plan;      /* The plan that the sealed rows follow. */
+	__u32 n_slots;          /* The daemon's. No perf event of this CPU has a higher slot. */
+	__u32 read_errors_seen; /* The daemon's. It has reported so many. */
+	__u32 is_wanted;        /* The daemon's. The CPU ought to be counting. */
+	__u32 ran_uncounted;    /* It was wanted, and a cgroup ran while its plan was void. */
 
 	struct plan plans[2];         /* The one that is not active is the daemon's. */
-	__u64 index[1 << INDEX_BITS]; /* Row positions by owner. Those before `sealed` are free. */
+	__u64 index[1 << INDEX_BITS]; /* By owner: the last row of a chain, unless before `sealed`.
+				       */
 
 	/*
 	 * The queue; then room for a row to run past its end, so that no row wraps; then the
@@ -122,11 +134,15 @@ enum flush_result {
 	FLUSH_BUSY,
 };
 
+/* The ring buffer holds the creation and the removal of some 8,000 containers. */
+#define NOTICES_SIZE (1U << 20)
+
 enum notice_type {
 	NOTICE_CGROUP_CREATED,
 	NOTICE_CGROUP_REMOVED,
 	NOTICE_FLUSH_WANTED, /* A running task may have been moved, or a journal is half full. */
 	NOTICE_HOTPLUG,
+	NOTICE_MOVED_BY_USER, /* Also wants a flush, but users can cause these at will. */
 };
 
 /* A record in the ring buffer. It ends after the name's NUL, or before a name that is missing. */

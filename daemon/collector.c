@@ -7,6 +7,7 @@
 #include "common/log.h"
 #include "daemon/collector.h"
 #include "daemon/container/identity.h"
+#include "daemon/counter/lineage.h"
 #include "daemon/event/parse.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
@@ -22,86 +23,128 @@
 
 DEFINE_CLEANUP(struct collector *, collector_free)
 
-/* This can run in the middle of a drain, so anything that flushes is left to on_chores(). */
-static void on_notice(const struct notice *notice, const char *name, void *userdata)
+static void commit(struct collector *c)
 {
-	struct collector *c = userdata;
+	state_commit(&c->state);
+	notices_release(&c->notices);
+}
 
-	if (notice->type == NOTICE_CGROUP_CREATED || notice->type == NOTICE_CGROUP_REMOVED) {
-		tracker_notice(c->tracker, notice, name);
-		return;
+/* Anything that flushes is left to on_chores(). */
+static void take_notices(struct collector *c)
+{
+	unsigned long end = notices_end(&c->notices);
+	const struct notice *notice;
+	const char *name;
+
+	while ((notice = notices_next(&c->notices, end, &name))) {
+		if (notice->type == NOTICE_CGROUP_CREATED ||
+		    notice->type == NOTICE_CGROUP_REMOVED) {
+			tracker_notice(c->tracker, notice, name);
+			continue;
+		}
+		c->want_flush |= notice->type == NOTICE_FLUSH_WANTED;
+		c->user_moved_task |= notice->type == NOTICE_MOVED_BY_USER;
+		(void)sd_event_source_set_enabled(c->chore_source, SD_EVENT_ONESHOT);
 	}
-	c->want_flush |= notice->type == NOTICE_FLUSH_WANTED;
-	(void)sd_event_source_set_enabled(c->chore_source, SD_EVENT_ONESHOT);
 }
 
 void collector_update_tree(struct collector *c)
 {
 	uint64_t lost = hooks_lost_notices(c->hooks);
 
-	hooks_take_notices(c->hooks);
+	take_notices(c);
 	tracker_repair(c->tracker, lost);
-	state_commit(&c->state);
+	tracker_find_names(c->tracker);
+	commit(c);
 }
 
-static void on_charge(struct charge *charge, void *userdata)
+static void on_booked(const struct batch *batch, uint64_t account_id, const struct charge *charge)
 {
-	struct collector *c = userdata;
+	record_charged(batch->userdata, account_id, batch->cpu, charge);
+}
 
-	/* The notice of a cgroup is sent before anything can run in it. */
-	if (charge->owner != OWNER_IDLE && !tree_find(c->tracker->tree, charge->owner))
-		hooks_take_notices(c->hooks);
+/* Returns the kinds of loss that it met, each as a bit. */
+static unsigned account_rows(struct collector *c, unsigned cpu, struct drain *drain)
+{
+	struct buffer *log = state_log(&c->state);
+	struct batch batch = { cpu, now_ns(), log ? on_booked : NULL, log };
+	struct sample samples[MAX_CPU_EVENTS];
+	struct tree *tree = c->tracker->tree;
+	struct charge charge;
+	unsigned losses = 0;
 
-	for (size_t i = 0; i < charge->n_samples; i++) {
-		const struct sample *s = &charge->samples[i];
+	while (drain_next(drain, samples, &charge)) {
+		struct account *account = tree_account_of(tree, charge.owner, charge.parent);
 
-		c->saw_multiplexing |= s->multiplexed && s->tally.running_ns < s->tally.enabled_ns;
+		/* Until the next scan an unknown owner may be a live cgroup. */
+		if (charge.owner == OWNER_LOST)
+			losses |= 1U << LOSS_JOURNAL_FULL;
+		else if (account == &tree->lost ||
+			 (c->tracker->want_scan && account->id != charge.owner))
+			losses |= 1U << LOSS_UNKNOWN_CGROUP;
+
+		if (charge.n_samples > 0 && batch_add(&batch, account, &charge) < 0)
+			losses |= 1U << LOSS_OUT_OF_MEMORY;
+
+		for (const struct sample *s = samples; s < samples + charge.n_samples; s++)
+			c->saw_multiplexing |=
+				s->multiplexed && s->tally.running_ns < s->tally.enabled_ns;
 	}
-
-	if (tree_charge(c->tracker->tree, charge) < 0)
-		log_with(LOG_FIELDS(FIELD_CPU(charge->cpu)), LOG_WARNING, 0,
-			 "out of memory, so some counts of CPU %u are dropped", charge->cpu);
+	batch_roll_up(&batch);
+	return losses;
 }
 
-static void on_drained(unsigned cpu, const struct journal *journal, void *userdata)
+/* A cgroup's notice is sent before anything can run in it, so the tree comes after the sealing. */
+static void drain_cpus(struct collector *c)
 {
-	struct collector *c = userdata;
+	collector_update_tree(c);
 
-	state_commit_drain(&c->state, cpu, journal);
+	for (unsigned number = 0; number < c->n_cpus; number++) {
+		struct drain *drain = c->cpus[number] ? cpu_begin_drain(c->cpus[number]) : NULL;
+		unsigned losses;
+
+		if (!drain)
+			continue;
+
+		losses = account_rows(c, number, drain) | cpu_losses(c->cpus[number]);
+		for (enum loss loss = 0; loss < N_LOSSES; loss++)
+			if (losses & 1U << loss)
+				tree_note_loss(c->tracker->tree, loss, c->flushed_ns);
+
+		state_note_drain(&c->state, number, drain->journal);
+		commit(c);
+		cpu_release(c->cpus[number]);
+
+		/* One round can add much to the log. A broken log waits for the tick. */
+		if (state_log(&c->state))
+			state_compact(&c->state, c->tracker->tree, &c->counters);
+	}
 }
 
 void collector_collect_uncore(struct collector *c, struct counter *counter)
 {
 	struct buffer *log = state_log(&c->state);
 
-	if (uncore_collect(&counter->uncore))
+	if (uncore_collect(&counter->uncore)) {
+		tree_note_loss(c->tracker->tree, LOSS_UNCORE, 0);
 		state_keep_uncore(&c->state, &c->counters);
+	}
 	if (log)
 		record_uncore(log, counter);
-	state_commit(&c->state);
+	commit(c);
 }
 
 int collector_collect(struct collector *c, bool with_idle)
 {
-	uint64_t start_ns;
+	uint64_t start_ns = now_ns();
 	int error = 0;
 
-	collector_update_tree(c);
-	start_ns = now_ns();
+	CPUSET_FOREACH(number, &c->counting)
+		error = cpu_seal(c->cpus[number], with_idle) ?: error;
+	drain_cpus(c);
 
-	CPUSET_FOREACH(number, &c->counting) {
-		int r = cpu_collect(c->cpus[number], with_idle);
-
-		if (r < 0)
-			error = r;
-
-		/* One round can add much to the log. A broken log waits for the tick. */
-		if (state_log(&c->state))
-			state_compact(&c->state, c->tracker->tree, &c->counters);
-	}
 	c->flushed_ns = start_ns;
 	tree_settle(c->tracker->tree, start_ns);
-	state_commit(&c->state);
 	return error;
 }
 
@@ -109,12 +152,10 @@ static int sync_cpus(struct collector *c, bool all)
 {
 	int error = 0;
 
-	collector_update_tree(c);
 	c->counting = (struct cpuset){ 0 };
 
 	for (unsigned number = 0; number < c->n_cpus; number++) {
 		struct cpu *cpu = c->cpus[number];
-		int r = 0;
 
 		if (!cpu)
 			continue;
@@ -122,16 +163,32 @@ static int sync_cpus(struct collector *c, bool all)
 		if (cpuset_has(&c->excluded, number))
 			cpu_stop(cpu);
 		else if (all || cpu_needs_sync(cpu))
-			r = cpu_sync(cpu, &c->counters);
-		if (r < 0)
-			error = r;
+			error = cpu_sync(cpu, &c->counters) ?: error;
 
 		if (cpu_is_counting(cpu)) {
 			cpuset_add(&c->counting, number);
 			cpuset_add(&c->ever_counted, number);
 		}
 	}
+	drain_cpus(c);
 	return error;
+}
+
+static void remap(struct collector *c, const struct slot_map *map)
+{
+	struct buffer *log = state_log(&c->state);
+
+	if (log) {
+		record_counters(log, &c->counters);
+		record_remapped(log, map);
+	}
+	if (tree_remap(c->tracker->tree, map) < 0)
+		tree_note_loss(c->tracker->tree, LOSS_OUT_OF_MEMORY, 0);
+	commit(c);
+
+	for (unsigned number = 0; number < c->n_cpus; number++)
+		if (c->cpus[number])
+			cpu_forget_slots(c->cpus[number], map);
 }
 
 static void follow_hotplug(struct collector *c)
@@ -151,31 +208,24 @@ static void follow_hotplug(struct collector *c)
 	}
 }
 
+/*
+ * The log learns of new counters last. If the daemon dies before that, the next one empties every
+ * slot that the log does not name.
+ */
 static int apply_counters(struct collector *c)
 {
-	struct counter *counter, *next;
+	struct slot_map map;
 	int r;
 
-	/* The log learns what a slot holds before any plan uses it. */
 	counters_regroup(&c->counters);
-	if (state_log(&c->state))
-		record_counters(state_log(&c->state), &c->counters);
+	lineage_pass_slots(&c->counters);
 	r = sync_cpus(c, true);
+	lineage_finish(&c->counters, &c->configured, &map);
+	remap(c, &map);
+	state_keep_uncore(&c->state, &c->counters);
 
 	/* Only a flush can tell whether the new events fit on the PMU. */
 	c->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
-
-	DL_FOREACH_SAFE(c->counters.list, counter, next) {
-		counter->started = true;
-		if (counter->users > 0)
-			continue;
-		if (state_log(&c->state))
-			record_reset(state_log(&c->state), counter->slot);
-		tree_reset_slot(c->tracker->tree, counter->slot);
-		counters_delete(&c->counters, counter);
-	}
-	state_keep_uncore(&c->state, &c->counters);
-	state_commit(&c->state);
 	return r;
 }
 
@@ -210,8 +260,8 @@ static int on_notices_ready(sd_event_source *source, int fd, uint32_t events, vo
 {
 	struct collector *c = userdata;
 
-	hooks_take_notices(c->hooks);
-	state_commit(&c->state);
+	take_notices(c);
+	commit(c);
 	return 0;
 }
 
@@ -221,8 +271,14 @@ static int on_chores(sd_event_source *source, void *userdata)
 
 	follow_hotplug(c);
 	if (c->want_flush) {
-		c->want_flush = false;
+		c->want_flush = c->user_moved_task = false;
 		(void)collector_collect(c, false);
+	} else if (c->user_moved_task && budget_has_time(&c->move_flushes)) {
+		uint64_t start_ns = cpu_time_ns();
+
+		c->user_moved_task = false;
+		(void)collector_collect(c, false);
+		budget_pay(&c->move_flushes, start_ns);
 	}
 	return 0;
 }
@@ -237,7 +293,7 @@ static bool flush_is_due(struct collector *c)
 	c->saw_multiplexing = false;
 
 	return now < c->eager_until_ns || now - c->flushed_ns >= LAZY_FLUSH_NS ||
-	       c->tracker->tree->first_unsettled;
+	       c->tracker->tree->first_unsettled || c->user_moved_task;
 }
 
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
@@ -247,13 +303,13 @@ static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
 
 	follow_hotplug(c);
 	collector_update_tree(c);
-	if (flush_is_due(c))
+	if (flush_is_due(c)) {
+		c->user_moved_task = false;
 		(void)collector_collect(c, false);
-
-	DL_FOREACH(c->counters.list, counter) {
-		collector_collect_uncore(c, counter);
-		uncore_close_interval(&counter->uncore);
 	}
+
+	DL_FOREACH(c->counters.list, counter)
+		collector_collect_uncore(c, counter);
 
 	tracker_tick(c->tracker);
 	state_commit(&c->state);
@@ -272,15 +328,12 @@ static int replace_configured(struct collector *c, const struct event_list *even
 
 	/* The events that stay never lose their last user, and so keep their totals. */
 	r = subscription_add(&fresh, &c->counters, events, &clash);
+	if (r >= 0)
+		r = lineage_trace(&c->counters, &fresh);
 	if (r >= 0 && counters_in_use(&c->counters) - subscription_count_sole(&old) > MAX_EVENTS)
 		r = -E2BIG;
 	if (r < 0)
 		return r;
-
-	for (size_t i = 0; i < old.n_items; i++)
-		old.items[i].counter->configured = false;
-	for (size_t i = 0; i < fresh.n_items; i++)
-		fresh.items[i].counter->configured = true;
 
 	c->configured = fresh;
 	fresh = old;
@@ -377,17 +430,20 @@ static int restore(struct collector *c, struct store *store, struct tree **ret)
 
 	counters_clear(&c->counters);
 	state_clear(&c->state);
-	return state_init(&c->state, c->n_cpus) < 0 || tree_new(ret) < 0 ? log_oom() : 0;
+	if (state_init(&c->state, c->n_cpus) < 0 || tree_new(ret) < 0)
+		return log_oom();
+	tree_note_loss(*ret, LOSS_SAVED_STATE, 0);
+	return 0;
 }
 
 static int add_cpus(struct collector *c, const struct cpuset *possible)
 {
-	const struct sink sink = { on_charge, on_drained, c };
+	struct slot_map map;
 
 	CPUSET_FOREACH(number, possible) {
 		const struct journal *j = hooks_journal(c->hooks, number);
 
-		if (cpu_new(c->hooks, number, &sink, &c->cpus[number]) < 0)
+		if (cpu_new(c->hooks, number, &c->cpus[number]) < 0)
 			return log_oom();
 		if (!c->resumed)
 			continue;
@@ -397,14 +453,20 @@ static int add_cpus(struct collector *c, const struct cpuset *possible)
 		if (cpu_resume(c->cpus[number], state_has_drain(&c->state, number, j)) < 0)
 			return log_oom();
 	}
+
+	/* The totals of the earlier daemon's clients end here. */
+	lineage_keep_slots(&c->counters, &map);
+	remap(c, &map);
+	drain_cpus(c);
 	return 0;
 }
 
 static int add_sources(struct collector *c, sd_event *loop)
 {
-	int r = sd_event_add_io(loop, &c->notice_source, hooks_notice_fd(c->hooks), EPOLLIN,
-				on_notices_ready, c);
+	int fd = hooks_maps(c->hooks).fds[HOOK_MAP_NOTICES], r = notices_open(&c->notices, fd);
 
+	if (r >= 0)
+		r = sd_event_add_io(loop, &c->notice_source, fd, EPOLLIN, on_notices_ready, c);
 	if (r >= 0)
 		r = sd_event_add_defer(loop, &c->chore_source, on_chores, c);
 	if (r >= 0)
@@ -433,8 +495,7 @@ int collector_new(sd_event *loop, struct pmu_registry *pmus, const struct config
 	if (r >= 0)
 		r = tracker_new(loop, config, tree, &c->state, &c->tracker);
 	if (r >= 0)
-		r = hooks_new((unsigned)c->n_cpus, c->resumed ? &c->state.maps : NULL, on_notice, c,
-			      &c->hooks);
+		r = hooks_new((unsigned)c->n_cpus, c->resumed ? &c->state.maps : NULL, &c->hooks);
 	if (r >= 0)
 		r = add_sources(c, loop);
 	if (r < 0)
@@ -472,6 +533,7 @@ void collector_free(struct collector *c)
 	for (size_t number = 0; number < c->n_cpus; number++)
 		cpu_free(c->cpus[number]);
 	free(c->cpus);
+	notices_close(&c->notices);
 	hooks_free(c->hooks);
 
 	subscription_clear(&c->configured);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/counter/cpu.h"
+#include "daemon/counter/notices.h"
 #include "daemon/counter/subscription.h"
 #include "daemon/tracker.h"
 
@@ -13,6 +14,7 @@ struct collector {
 	bool has_pmu;
 
 	struct hooks *hooks;
+	struct notices notices;
 	size_t n_cpus;
 	struct cpu **cpus; /* By number. NULL for a CPU that cannot exist. */
 	struct cpuset excluded, counting, ever_counted;
@@ -21,7 +23,8 @@ struct collector {
 	struct state state;
 	bool resumed; /* From an earlier daemon's state. */
 
-	bool want_flush;
+	bool want_flush, user_moved_task;
+	struct budget move_flushes;
 	bool saw_multiplexing; /* Since the last tick. */
 	uint64_t flushed_ns, eager_until_ns;
 	sd_event_source *notice_source, *chore_source, *tick_source;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 #include <malloc.h>
+#include <utlist.h>
 
 #include "common/log.h"
 #include "daemon/cgroup/cgroupfs.h"
@@ -9,19 +10,20 @@
 
 DEFINE_CLEANUP(struct tracker *, tracker_free)
 
-static int identify(struct tracker *t, struct cgroup *cgroup)
+/* A tracked cgroup must have an identity. The state log lets the next daemon go on from here. */
+static void identify(struct tracker *t, struct cgroup *cgroup)
 {
-	int r;
-
 	if (!cgroup->tracked)
-		return 0;
+		return;
 
-	r = identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			 cgroup->path, &cgroup->identity);
-	if (r >= 0 && cgroup->names &&
+	if (identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
+			 cgroup->path, &cgroup->identity) < 0) {
+		(void)log_oom();
+		_exit(EXIT_FAILURE);
+	}
+	if (cgroup->names &&
 	    identity_recall(cgroup->identity, cgroup->names, cgroup->names_size) < 0)
 		log_warning("cannot restore the names of %s", cgroup->path);
-	return r;
 }
 
 static void on_named(uint64_t id, void *userdata)
@@ -36,16 +38,26 @@ static void on_named(uint64_t id, void *userdata)
 		record_named(log, cgroup);
 }
 
-static int on_added(struct cgroup *cgroup, void *userdata)
+static void on_promoted(struct cgroup *cgroup, void *userdata)
 {
 	struct tracker *t = userdata;
 	struct buffer *log = state_log(t->state);
-	int r = identify(t, cgroup);
 
-	if (r >= 0 && log)
+	if (log)
+		record_promoted(log, cgroup);
+	identify(t, cgroup);
+}
+
+static void on_added(struct cgroup *cgroup, void *userdata)
+{
+	struct tracker *t = userdata;
+	struct buffer *log = state_log(t->state);
+
+	if (log)
 		record_added(log, cgroup);
+	identify(t, cgroup);
 
-	if (!cgroup->tracked && !t->told_of_full_table) {
+	if (!cgroup->tracked && !cgroup->pending && !t->told_of_full_table) {
 		log_with(
 			LOG_FIELDS(FIELD_USER(cgroup->creator), FIELD_CGROUP(cgroup->parent->path)),
 			LOG_WARNING, 0,
@@ -54,7 +66,6 @@ static int on_added(struct cgroup *cgroup, void *userdata)
 			cgroup->creator);
 		t->told_of_full_table = true;
 	}
-	return r;
 }
 
 static void on_removed(struct cgroup *cgroup, void *userdata)
@@ -78,18 +89,20 @@ static void on_expired(struct cgroup *cgroup, void *userdata)
 		record_forgotten(log, cgroup);
 }
 
-static void on_charged(uint64_t owner, const struct charge *charge, void *userdata)
+static void on_lost(enum loss loss, uint64_t since_ns, void *userdata)
 {
 	struct tracker *t = userdata;
 	struct buffer *log = state_log(t->state);
 
 	if (log)
-		record_charged(log, owner, charge);
+		record_loss(log, loss, since_ns);
+	log_warning("some counts are lost (%s); readings that may lack them say so",
+		    loss_name(loss));
 }
 
 void tracker_notice(struct tracker *t, const struct notice *notice, const char *name)
 {
-	struct cgroup_birth birth = { .id = notice->id, .name = name };
+	struct cgroup_birth birth = { .id = notice->id, .name = name ?: "" };
 
 	if (notice->type == NOTICE_CGROUP_REMOVED) {
 		struct cgroup *cgroup = tree_find(t->tree, notice->id);
@@ -101,23 +114,64 @@ void tracker_notice(struct tracker *t, const struct notice *notice, const char *
 
 	birth.parent = tree_find(t->tree, notice->parent);
 	birth.creator = (uid_t)notice->creator;
-	if (!birth.parent || !name || tree_add(t->tree, &birth, now_ns(), NULL) == -ENOMEM)
+	if (!birth.parent || tree_add(t->tree, &birth, now_ns(), NULL) < 0)
 		t->want_scan = true;
 }
 
 void tracker_repair(struct tracker *t, uint64_t lost_notices)
 {
+	uint64_t start_ns;
 	int r;
 
-	if (!t->want_scan && lost_notices == t->lost_notices)
+	t->want_scan |= lost_notices != t->lost_notices;
+	t->lost_notices = lost_notices;
+	if (!t->want_scan || !budget_has_time(&t->scans))
 		return;
 
-	t->n_rescans += t->tree->root->scan > 0;
-	t->lost_notices = lost_notices;
+	start_ns = cpu_time_ns();
 	r = cgroupfs_scan(t->root_fd, t->tree);
 	if (r < 0)
 		log_warning_errno(r, "cannot scan %s: %m", t->root);
 	t->want_scan = r < 0;
+
+	/* The first is no rescan. */
+	if (t->tree->root->scan > 1) {
+		t->n_rescans++;
+		budget_pay(&t->scans, start_ns);
+	}
+}
+
+/* Lists the directories of the queue's nameless cgroups, for as long as the budget lasts. */
+static void promote_pending(struct tracker *t, struct cgroup **queue, struct budget *budget)
+{
+	const struct cgroup *listed = NULL;
+	struct cgroup *cgroup = *queue, *passed = NULL;
+
+	while (cgroup && (!budget || budget_has_time(budget))) {
+		uint64_t start_ns = budget ? cpu_time_ns() : 0;
+		struct cgroup *parent = cgroup->parent;
+
+		if (cgroup_name(cgroup)[0] == '\0' && parent->tracked && parent != listed) {
+			(void)cgroupfs_name_children(t->root_fd, t->tree, parent);
+			listed = parent;
+		}
+
+		/* A promotion takes it off the queue, and with it any that it shows to be gone. */
+		if (tree_promote(t->tree, cgroup, now_ns()) < 0)
+			passed = cgroup;
+		else if (passed && passed->removed)
+			passed = NULL;
+		cgroup = passed ? passed->next_queued : *queue;
+
+		if (budget)
+			budget_pay(budget, start_ns);
+	}
+}
+
+void tracker_find_names(struct tracker *t)
+{
+	promote_pending(t, &t->tree->pending[false], &t->listings);
+	promote_pending(t, &t->tree->pending[true], NULL);
 }
 
 void tracker_tick(struct tracker *t)
@@ -146,7 +200,8 @@ int tracker_new(sd_event *loop, const struct config *config, struct tree *tree, 
 		return log_oom();
 	}
 	*t = (struct tracker){ .tree = tree, .state = state, .want_scan = true };
-	tree->observer = (struct tree_observer){ on_added, on_removed, on_expired, on_charged, t };
+	tree->observer =
+		(struct tree_observer){ on_added, on_promoted, on_removed, on_expired, on_lost, t };
 	tree_set_limit(tree, config->max_cgroups);
 
 	t->root_fd = cgroupfs_open(config->cgroup_root, &t->root);
@@ -154,13 +209,13 @@ int tracker_new(sd_event *loop, const struct config *config, struct tree *tree, 
 		return t->root_fd;
 
 	r = namer_new(loop, t->root_fd, &config->containers, &t->namer);
-	for (struct cgroup *c = tree->root; r >= 0 && c; c = cgroup_walk(c, tree->root)) {
-		r = identify(t, c);
+	if (r < 0)
+		return log_error_errno(r, "cannot set up the naming of cgroups: %m");
+	SUBTREE_FOREACH(c, tree->root) {
+		identify(t, c);
 		if (c->identity && c->removed)
 			identity_set_removed(c->identity);
 	}
-	if (r < 0)
-		return log_error_errno(r, "cannot set up the naming of cgroups: %m");
 	namer_watch(t->namer, on_named, t);
 
 	*ret = TAKE_PTR(t);

@@ -3,6 +3,7 @@
 
 #include <systemd/sd-event.h>
 
+#include "daemon/budget.h"
 #include "daemon/config/config.h"
 #include "daemon/state/state.h"
 
@@ -16,6 +17,7 @@ struct tracker {
 	uint64_t retention_ns;
 
 	bool want_scan;
+	struct budget scans, listings;
 	uint64_t lost_notices, n_rescans;
 	bool told_of_full_table;
 };
@@ -30,5 +32,8 @@ void tracker_notice(struct tracker *t, const struct notice *notice, const char *
 
 /* Scans the file system if a notice was of no use, or if more have been lost than it knew of. */
 void tracker_repair(struct tracker *t, uint64_t lost_notices);
+
+/* Looks for the names that notices did not bring. Those of users' cgroups may have to wait. */
+void tracker_find_names(struct tracker *t);
 
 void tracker_tick(struct tracker *t);

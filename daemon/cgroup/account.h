@@ -1,48 +1,39 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The counts of one subject, such as a cgroup. Accounts form a tree through their parents. */
+
 #include "daemon/cgroup/cpu-table.h"
 
-/* One event's part of a charge. */
-struct sample {
-	unsigned slot;
-	bool multiplexed; /* Time that it missed is like time that it saw, so it can be scaled. */
-	struct tally tally;
+/* How an account estimates one multiplexed event. */
+struct estimator {
+	struct scaler own;
+
+	/* For the children that have too little of a sample for a rate of their own. */
+	struct scaler pooled;
+	uint64_t surplus; /* What it has estimated for them, less what they did themselves. */
 };
 
-/* What one owner did on one CPU since the last flush. */
-struct charge {
-	uint64_t owner;
-	uint64_t parent;
-	unsigned cpu;
-	size_t n_samples;
-	struct sample *samples;
-};
-
-/* The counts of a cgroup, of idle, or of what was lost. A zeroed struct is an empty account. */
+/* A zeroed struct is an empty account. */
 struct account {
+	uint64_t id; /* Its subject's. */
 	struct account *parent;
-	struct ledger total;  /* Of the whole subtree. */
-	struct cpu_table own; /* Its own tasks', and those of children that have been merged. */
-	size_t n_scalers;
-	struct scaler *scalers; /* By slot. */
+	struct ledger total;  /* With all the accounts below it. */
+	struct cpu_table own; /* Without them, but with those that have been merged into it. */
+	uint64_t losses;      /* How often counts that may be its own have been dropped. */
+
+	size_t n_estimators;
+	struct estimator *estimators; /* By slot. */
+	struct inflow *inflow;        /* Only during a batch. */
 };
 
 void account_clear(struct account *a);
 
-/*
- * Fills in the multiplexed samples' estimates, and adds the charge here and to the total of every
- * ancestor. After a failure no count has changed.
- */
-int account_charge(struct account *a, struct charge *charge);
+/* Adds all of `a` to an account that is outside its tree. */
+int account_merge(struct account *sum, const struct account *a);
 
-/* Adds counts that have been scaled already, as account_charge() would. */
-int account_restore(struct account *a, const struct cpu_table *counts);
+/* Completes a total from `own`, and passes it to the parent. The children have to go first. */
+int account_sum_up(struct account *a);
 
-void account_close_interval(struct account *a);
-
-/* If the event never had its turn here: how long it waited, and one CPU where. Otherwise 0. */
-uint64_t account_take_unmeasured(struct account *a, unsigned slot, unsigned *ret_cpu);
-
-/* Forgets an event, so that its slot can be used again. */
-void account_reset_slot(struct account *a, unsigned slot);
+/* After a failure some counts are gone. */
+int account_remap(struct account *a, const struct slot_map *map);

@@ -87,6 +87,13 @@ int cgroupfs_open(const char *path, char **ret_path)
 	return *ret_path ? TAKE_FD(fd) : log_oom();
 }
 
+static int name_child(int fd, struct tree *tree, struct cgroup_birth birth, uint64_t now)
+{
+	struct cgroup *child = tree_find(tree, birth.id);
+
+	return child && cgroup_name(child)[0] == '\0' ? cgroup_set_name(child, birth.name) : 0;
+}
+
 /* A directory is its creator's, until it is delegated. */
 static int add_child(int fd, struct tree *tree, struct cgroup_birth birth, uint64_t now)
 {
@@ -105,6 +112,8 @@ static int add_child(int fd, struct tree *tree, struct cgroup_birth birth, uint6
 		child->seen_as_leaf = st.st_nlink <= 2;
 	} else {
 		child->seen_as_leaf = false;
+		if (name_child(fd, tree, birth, now) < 0)
+			return -ENOMEM;
 	}
 	child->scan = birth.parent->scan;
 	return 0;
@@ -114,7 +123,8 @@ static int add_child(int fd, struct tree *tree, struct cgroup_birth birth, uint6
  * Reading a directory waits for a mkdir in it to finish, so a cgroup whose notice has arrived is
  * never missed. getdents64() is used because a cgroup's name can be longer than NAME_MAX.
  */
-static int add_children(int fd, struct tree *tree, struct cgroup *parent, uint64_t now)
+static int list_children(int fd, struct tree *tree, struct cgroup *parent, uint64_t now,
+			 typeof(add_child) *found)
 {
 	_Alignas(struct dirent64) char entries[16384];
 	ssize_t size;
@@ -129,9 +139,8 @@ static int add_children(int fd, struct tree *tree, struct cgroup *parent, uint64
 			if (entry->d_type != DT_DIR || streq(name, ".") || streq(name, ".."))
 				continue;
 
-			r = add_child(fd, tree,
-				      (struct cgroup_birth){ entry->d_ino, parent, .name = name },
-				      now);
+			r = found(fd, tree,
+				  (struct cgroup_birth){ entry->d_ino, parent, .name = name }, now);
 			if (r < 0)
 				return r;
 		}
@@ -187,7 +196,7 @@ static int add_all(int root_fd, struct tree *tree, uint64_t now)
 {
 	_cleanup_close_ int fd = openat(root_fd, ".", DIRECTORY_FLAGS);
 	struct cgroup *parent = tree->root, *child;
-	int r = fd < 0 ? negative_errno(errno) : add_children(fd, tree, parent, now);
+	int r = fd < 0 ? negative_errno(errno) : list_children(fd, tree, parent, now, add_child);
 
 	for (child = parent->children; r >= 0 && (child || parent != tree->root);) {
 		if (!child) {
@@ -200,7 +209,7 @@ static int add_all(int root_fd, struct tree *tree, uint64_t now)
 		r = !child->removed && child->scan == parent->scan ? enter(&fd, child) : 0;
 		if (r > 0) {
 			parent = child;
-			r = add_children(fd, tree, parent, now);
+			r = list_children(fd, tree, parent, now, add_child);
 			child = parent->children;
 			continue;
 		}
@@ -235,19 +244,29 @@ int cgroupfs_scan(int root_fd, struct tree *tree)
 	return 0;
 }
 
-uid_t cgroupfs_owner(int root_fd, struct cgroup *cgroup, uint64_t not_before_ns)
+/* A path can be longer than PATH_MAX, so it is followed a name at a time. */
+static int open_cgroup(int root_fd, const struct cgroup *cgroup)
 {
+	_cleanup_close_ int fd = openat(root_fd, ".", DIRECTORY_FLAGS);
 	_cleanup_(buffer_clear) struct buffer path = { 0 };
-	struct stat st;
+	char *rest;
 
-	if (!cgroup->parent || cgroup->owner_ns >= not_before_ns)
-		return cgroup->owner;
+	name_unescape(&path, cgroup->path);
+	if (path.failed)
+		return -ENOMEM;
 
-	cgroup->owner_ns = now_ns();
-	cgroup->owner = 0;
-	name_unescape(&path, cgroup->path + 1);
-	if (!path.failed && fstatat(root_fd, path.data, &st, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    st.st_ino == cgroup->id)
-		cgroup->owner = st.st_uid;
-	return cgroup->owner;
+	for (char *name = strtok_r(path.data, "/", &rest); fd >= 0 && name;
+	     name = strtok_r(NULL, "/", &rest)) {
+		_cleanup_close_ int parent_fd = fd;
+
+		fd = openat(parent_fd, name, DIRECTORY_FLAGS | O_NOFOLLOW);
+	}
+	return fd < 0 ? negative_errno(errno) : TAKE_FD(fd);
+}
+
+int cgroupfs_name_children(int root_fd, struct tree *tree, struct cgroup *parent)
+{
+	_cleanup_close_ int fd = open_cgroup(root_fd, parent);
+
+	return fd < 0 ? fd : list_children(fd, tree, parent, 0, name_child);
 }

@@ -15,5 +15,5 @@ int cgroupfs_open(const char *path, char **ret_path);
  */
 int cgroupfs_scan(int root_fd, struct tree *tree);
 
-/* Who owns a live, tracked cgroup, or 0 if unknown. An answer since not_before_ns will do. */
-uid_t cgroupfs_owner(int root_fd, struct cgroup *cgroup, uint64_t not_before_ns);
+/* Gives a tracked cgroup's nameless children their names. */
+int cgroupfs_name_children(int root_fd, struct tree *tree, struct cgroup *parent);

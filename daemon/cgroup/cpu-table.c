@@ -5,7 +5,6 @@
 #include "daemon/cgroup/cpu-table.h"
 
 #define WORD sizeof(uint64_t)
-#define NO_SLOT MAX_SLOTS
 #define CPU_WIDTH 2
 #define SLOT_COLUMNS 4
 #define MAX_COLUMNS (MAX_SLOTS * SLOT_COLUMNS)
@@ -134,20 +133,21 @@ static void put_row(struct cpu_table *t, size_t row, unsigned cpu, const uint64_
 	store(next_row, trampled);
 }
 
-/* A row's columns in a table of n_slots, with one slot's tally left out; or none, for NO_SLOT. */
-static unsigned get_columns(const struct cpu_table *t, size_t row, size_t n_slots, unsigned without,
-			    uint64_t *columns)
+/* A row's columns in a table of n_slots, after a change of slots if `map` is not NULL. */
+static unsigned get_columns(const struct cpu_table *t, size_t row, size_t n_slots,
+			    const struct slot_map *map, uint64_t *columns)
 {
-	struct tally tallies[MAX_SLOTS];
+	struct tally tallies[MAX_SLOTS], mapped[MAX_SLOTS];
 	struct ledger ledger = { t->n_slots, tallies };
 	unsigned cpu = cpu_table_get(t, row, tallies);
 
-	ledger_reset_slot(&ledger, without);
-	to_columns(&ledger, n_slots, columns);
+	for (size_t slot = 0; map && slot < n_slots; slot++)
+		mapped[slot] = ledger_get(&ledger, map->from[slot]);
+	to_columns(map ? &(struct ledger){ n_slots, mapped } : &ledger, n_slots, columns);
 	return cpu;
 }
 
-static int repack(struct cpu_table *t, size_t n_slots, unsigned without,
+static int repack(struct cpu_table *t, size_t n_slots, const struct slot_map *map,
 		  const unsigned char *widths)
 {
 	struct cpu_table new = { (uint16_t)n_slots, t->n_rows, CPU_WIDTH };
@@ -162,24 +162,25 @@ static int repack(struct cpu_table *t, size_t n_slots, unsigned without,
 
 	memcpy(new.data, widths, n_columns(&new));
 	for (size_t row = 0; row < t->n_rows; row++)
-		put_row(&new, row, get_columns(t, row, n_slots, without, columns), columns);
+		put_row(&new, row, get_columns(t, row, n_slots, map, columns), columns);
 
 	free(t->data);
 	*t = new;
 	return 0;
 }
 
-/* Gives the table n_slots, with one of them zeroed, and columns that are as narrow as can be. */
-static int reshape(struct cpu_table *t, size_t n_slots, unsigned without)
+/* Gives the table n_slots, changed by `map` if that is not NULL, and columns that are as narrow as
+ * can be. */
+static int reshape(struct cpu_table *t, size_t n_slots, const struct slot_map *map)
 {
 	unsigned char widths[MAX_COLUMNS] = { 0 };
 	uint64_t columns[MAX_COLUMNS];
 
 	for (size_t row = 0; row < t->n_rows; row++) {
-		get_columns(t, row, n_slots, without, columns);
+		get_columns(t, row, n_slots, map, columns);
 		widen(widths, columns, n_slots * SLOT_COLUMNS);
 	}
-	return repack(t, n_slots, without, widths);
+	return repack(t, n_slots, map, widths);
 }
 
 static int make_room(struct cpu_table *t, const uint64_t *columns)
@@ -188,7 +189,7 @@ static int make_room(struct cpu_table *t, const uint64_t *columns)
 
 	memcpy(widths, t->data, n_columns(t));
 	widen(widths, columns, n_columns(t));
-	return repack(t, t->n_slots, NO_SLOT, widths);
+	return repack(t, t->n_slots, NULL, widths);
 }
 
 static int insert_row(struct cpu_table *t, size_t row, unsigned cpu)
@@ -230,7 +231,7 @@ int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct ledger *l)
 
 	to_columns(l, MAX(t->n_slots, l->n_slots), columns);
 	if (t->n_slots < l->n_slots)
-		r = reshape(t, l->n_slots, NO_SLOT);
+		r = reshape(t, l->n_slots, NULL);
 	if (r >= 0 && (row == t->n_rows || cpu_at(t, row) != cpu))
 		r = insert_row(t, row, cpu);
 	if (r >= 0 && !add_row_to(t, row, columns))
@@ -261,11 +262,19 @@ int cpu_table_merge(struct cpu_table *sum, const struct cpu_table *t)
 	return r;
 }
 
-void cpu_table_reset_slot(struct cpu_table *t, unsigned slot)
+int cpu_table_remap(struct cpu_table *t, const struct slot_map *map)
 {
-	/* The slot's next event must not inherit these counts, even at the price of the others. */
-	if (slot < t->n_slots && reshape(t, t->n_slots - (slot + 1 == t->n_slots), slot) < 0)
+	size_t n_slots = slot_map_size(map, t->n_slots);
+	int r;
+
+	if (!slot_map_changes(map, t->n_slots))
+		return 0;
+
+	/* A slot's next event must not inherit its counts, even at the price of the others. */
+	r = reshape(t, n_slots, map);
+	if (r < 0 || n_slots == 0)
 		cpu_table_clear(t);
+	return r;
 }
 
 int cpu_table_unpack(const struct cpu_table *t, struct cpu_ledgers *sum)

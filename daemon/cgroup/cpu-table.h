@@ -31,7 +31,8 @@ int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct ledger *l);
 /* After a failure some rows have been added. */
 int cpu_table_merge(struct cpu_table *sum, const struct cpu_table *t);
 
-void cpu_table_reset_slot(struct cpu_table *t, unsigned slot);
+/* After a failure the table is empty. */
+int cpu_table_remap(struct cpu_table *t, const struct slot_map *map);
 
 /* Gives a row's tallies, for which `ret` has n_slots of room, and returns its CPU. */
 unsigned cpu_table_get(const struct cpu_table *t, size_t row, struct tally *ret);

@@ -18,10 +18,42 @@ int ledger_add(struct ledger *sum, const struct ledger *l)
 	return 0;
 }
 
-void ledger_reset_slot(struct ledger *l, unsigned slot)
+size_t slot_map_size(const struct slot_map *map, size_t n_slots)
 {
-	if (slot < l->n_slots)
-		l->tallies[slot] = (struct tally){ 0 };
+	size_t n = map->n;
+
+	while (n > 0 && map->from[n - 1] >= n_slots)
+		n--;
+	return n;
+}
+
+bool slot_map_changes(const struct slot_map *map, size_t n_slots)
+{
+	for (size_t slot = 0; slot < MIN(n_slots, map->n); slot++)
+		if (map->from[slot] != slot)
+			return true;
+	return slot_map_size(map, n_slots) != n_slots;
+}
+
+int slot_map_apply(const struct slot_map *map, void *arrayp, size_t *n, size_t element_size)
+{
+	size_t n_new = slot_map_size(map, *n);
+	char *old, *new;
+
+	if (!slot_map_changes(map, *n))
+		return 0;
+
+	memcpy(&old, arrayp, sizeof(old));
+	new = n_new > 0 ? calloc(n_new, element_size) : NULL;
+	for (size_t slot = 0; new && slot < n_new; slot++)
+		if (map->from[slot] < *n)
+			memcpy(new + slot *element_size, old + map->from[slot] * element_size,
+			       element_size);
+
+	free(old);
+	memcpy(arrayp, &new, sizeof(new));
+	*n = new ? n_new : 0;
+	return *n == n_new ? 0 : -ENOMEM;
 }
 
 void ledger_clear(struct ledger *l)

@@ -3,8 +3,23 @@
 
 #include "daemon/cgroup/scale.h"
 
-/* Events take the lowest free slots. A restart can hold two earlier sets of them and a new one. */
+/* Events take the lowest free slots. Format 1 of the saved state can have three full sets. */
 #define MAX_SLOTS 384U
+#define NO_SLOT UINT16_MAX
+
+/* A change of slots: each gets the counts of slot `from`, or zeros for NO_SLOT and from n on. */
+struct slot_map {
+	size_t n;
+	uint16_t from[MAX_SLOTS];
+};
+
+/* How many slots an array of n_slots needs after the change. */
+size_t slot_map_size(const struct slot_map *map, size_t n_slots);
+bool slot_map_changes(const struct slot_map *map, size_t n_slots);
+
+/* Changes an array that is indexed by slot. If memory runs out, it is emptied. */
+#define SLOT_MAP_APPLY(map, array, n) slot_map_apply(map, &(array), &(n), sizeof(*(array)))
+int slot_map_apply(const struct slot_map *map, void *arrayp, size_t *n, size_t element_size);
 
 /*
  * A tally for each event, by the event's slot. It grows on demand, so that a cgroup that never ran
@@ -17,7 +32,6 @@ struct ledger {
 
 int ledger_reserve(struct ledger *l, size_t n_slots);
 int ledger_add(struct ledger *sum, const struct ledger *l);
-void ledger_reset_slot(struct ledger *l, unsigned slot);
 void ledger_clear(struct ledger *l);
 
 static inline struct tally ledger_get(const struct ledger *l, unsigned slot)

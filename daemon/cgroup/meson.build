@@ -7,6 +7,7 @@ daemon_cgroup = declare_dependency(
     'daemon-cgroup',
     files(
       'account.c',
+      'batch.c',
       'cgroupfs.c',
       'cpu-table.c',
       'ledger.c',

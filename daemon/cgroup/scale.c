@@ -1,75 +1,115 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The arithmetic of multiplexing. docs/accuracy.md describes it for users. */
+
+#include <assert.h>
+
 #include "daemon/cgroup/scale.h"
 
 /*
- * An interval that was measured for less than this share of its time says little about its rate.
- * MAX_EVENTS events on four counters get twice as much.
+ * A measurement in which the event ran for less than this share of the time says little about its
+ * rate. MAX_EVENTS events on four counters get twice as much.
  */
 #define THIN_SAMPLE 64
 
 /* Multiplexing gives an event its turn well within this. A longer wait is starvation. */
-#define MAX_UNMEASURED_NS NSEC_PER_SEC
+#define LONGEST_WAIT_NS NSEC_PER_SEC
+
+/* After so long the workload may be another, so the old sample yields to any new one. */
+#define SAMPLE_LIFE_S 30
+
+/* An estimate from a part of a sample is corrected for this long, if it was of so little time. */
+#define PROVISIONAL_LIFE_S 5
+#define MAX_PROVISIONAL_NS (150 * NSEC_PER_MSEC)
+
+static double rate_of(double count, uint64_t ns)
+{
+	return ns > 0 ? count / (double)ns : 0;
+}
+
+/* A short measurement is topped up with the sample before it, or one odd slice would set the rate.
+ */
+static void update_sample(struct scaler *s, const struct tally *measured,
+			  const struct tally *history, uint32_t now_s)
+{
+	bool stale = s->sampled_s == 0 || now_s - s->sampled_s > SAMPLE_LIFE_S;
+	bool telling = measured->running_ns > measured->enabled_ns / THIN_SAMPLE;
+	uint64_t old_ns = s->sample_ns > 0 ? s->sample_ns : history->running_ns;
+	double old_count = s->sample_ns > 0 ? s->sample_count : (double)history->raw;
+	uint64_t new_ns = MIN(measured->running_ns, FULL_SAMPLE_NS);
+	uint64_t kept_ns = stale && telling ? 0 : MIN(old_ns, FULL_SAMPLE_NS - new_ns);
+
+	s->sample_count = rate_of(old_count, old_ns) * (double)kept_ns +
+			  rate_of((double)measured->raw, measured->running_ns) * (double)new_ns;
+	s->sample_ns = (uint32_t)(kept_ns + new_ns);
+	if (telling)
+		s->sampled_s = now_s;
+}
+
+/* The part of the missed time that is worth estimating: none, once the event is starved. */
+static uint64_t time_to_estimate(struct scaler *s, const struct tally *measured)
+{
+	uint64_t missed_ns = measured->enabled_ns - measured->running_ns;
+
+	if (measured->running_ns > 0) {
+		s->starved_ns = 0;
+		return missed_ns;
+	}
+
+	missed_ns = MIN(missed_ns, LONGEST_WAIT_NS - s->starved_ns);
+	s->starved_ns += (uint32_t)missed_ns;
+	return missed_ns;
+}
 
 /*
- * A light cgroup's interval stays open until it has been measured for this long, or has run in this
- * many intervals. Otherwise one odd time slice would set the rate for all that were missed.
+ * A new cgroup's first slices are estimated from its start-up, or with no rate at all. Its next
+ * estimates make up for that, each by no more than its own size.
  */
-#define MIN_SAMPLE_NS (10 * NSEC_PER_MSEC)
-#define MAX_EXTENSIONS 30
-
-uint64_t tally_extrapolate(const struct tally *sample, uint64_t ns)
+static double correct_provisional(struct scaler *s, double rate, uint64_t ns, uint32_t now_s)
 {
-	unsigned __int128 count;
+	double own = rate * (double)ns, owed, estimate;
 
-	if (sample->running_ns == 0)
+	if (now_s - s->provisional_s > PROVISIONAL_LIFE_S)
+		s->provisional_ns = 0;
+	if (s->provisional_ns == 0) {
+		s->provisional_count = 0;
+		s->provisional_s = now_s;
+	}
+
+	owed = rate * s->provisional_ns - s->provisional_count;
+	estimate = own + MAX(-own, MIN(own, owed));
+
+	if (s->sample_ns == FULL_SAMPLE_NS) {
+		s->provisional_count += (float)(estimate - own);
+		if (owed <= own && owed >= -own)
+			s->provisional_ns = 0;
+	} else if (s->provisional_ns + ns <= MAX_PROVISIONAL_NS &&
+		   s->starved_ns <= MAX_PROVISIONAL_NS) {
+		s->provisional_count += (float)estimate;
+		s->provisional_ns += (uint32_t)ns;
+	} else {
+		s->provisional_ns = 0;
+	}
+	return estimate;
+}
+
+uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct tally *history,
+		    uint64_t now_ns)
+{
+	uint32_t now_s = (uint32_t)(now_ns / NSEC_PER_SEC) + 1;
+	uint64_t ns, count;
+	double exact;
+
+	assert(measured->running_ns <= measured->enabled_ns);
+
+	update_sample(s, measured, history, now_s);
+	ns = time_to_estimate(s, measured);
+	if (ns == 0)
 		return 0;
 
-	/* Rounds to nearest: rounding down would lose half a count of a rare event every second. */
-	count = ((unsigned __int128)sample->raw * ns + sample->running_ns / 2) / sample->running_ns;
-	return (uint64_t)MIN(count, INT64_MAX);
-}
-
-static uint64_t estimate(const struct scaler *s, const struct tally *history)
-{
-	const struct tally interval = { .raw = s->raw, .running_ns = s->running_ns };
-	uint64_t missed_ns = s->enabled_ns - s->running_ns;
-
-	if (missed_ns == 0)
-		return 0;
-	if (s->running_ns == 0)
-		return tally_extrapolate(history, MIN(missed_ns, MAX_UNMEASURED_NS));
-	if (s->running_ns < s->enabled_ns / THIN_SAMPLE)
-		return tally_extrapolate(history, missed_ns);
-	return tally_extrapolate(&interval, missed_ns);
-}
-
-/* An estimate that was too high is never taken back. Later ones make up for it. */
-static uint64_t raise_advance(struct scaler *s, uint64_t estimated)
-{
-	uint64_t growth = estimated > s->advance ? estimated - s->advance : 0;
-
-	s->advance += growth;
-	return growth;
-}
-
-uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct tally *history)
-{
-	struct tally total = *history;
-
-	s->raw += measured->raw;
-	s->enabled_ns += measured->enabled_ns;
-	s->running_ns += measured->running_ns;
-
-	tally_add(&total, measured);
-	return raise_advance(s, estimate(s, &total));
-}
-
-void scaler_close(struct scaler *s, const struct tally *history)
-{
-	if (s->running_ns == 0)
-		return;
-	if (s->running_ns < MIN_SAMPLE_NS && s->extensions++ < MAX_EXTENSIONS)
-		return;
-	*s = (struct scaler){ .advance = s->advance - MIN(s->advance, estimate(s, history)) };
+	exact = correct_provisional(s, rate_of(s->sample_count, s->sample_ns), ns, now_s) +
+		s->fraction;
+	count = (uint64_t)MIN(exact + 0.5, 0x1p63);
+	s->fraction = count < INT64_MAX ? (float)(exact - (double)count) : 0;
+	return count;
 }

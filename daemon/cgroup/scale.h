@@ -19,31 +19,32 @@ static inline void tally_add(struct tally *sum, const struct tally *t)
 	sum->running_ns += t->running_ns;
 }
 
-/* What `ns` would have counted at the sample's rate. 0 if the sample never ran. */
-uint64_t tally_extrapolate(const struct tally *sample, uint64_t ns);
+/* An event has a rate of its own once it has been on the PMU for this long. */
+#define FULL_SAMPLE_NS (10 * NSEC_PER_MSEC)
 
 /*
- * Estimates what a multiplexed event missed, one interval at a time. Scaling a lifetime total
- * instead would let today's rate rewrite yesterday's count, downwards too. A zeroed struct is
- * ready.
+ * Estimates what a multiplexed event missed. Each measurement gets its estimate at once and for
+ * good, so a count never decreases, and the difference of two counts holds an estimate only if time
+ * was missed between them. A zeroed struct is ready.
  */
 struct scaler {
-	/* The open interval. */
-	uint64_t raw;
-	uint64_t enabled_ns;
-	uint64_t running_ns;
-	unsigned extensions;
+	/* The latest FULL_SAMPLE_NS, at most, in which the event counted. It gives the rate. */
+	double sample_count;
+	uint32_t sample_ns;
+	uint32_t sampled_s; /* When, on the monotonic clock. */
 
-	/* Estimates handed out so far, less those of the closed intervals. */
-	uint64_t advance;
+	/* The last few seconds' missed time that had no full sample, and what it was given. */
+	float provisional_count;
+	uint32_t provisional_ns;
+	uint32_t provisional_s; /* When it began. */
+
+	uint32_t starved_ns; /* Missed since the event last counted. */
+	float fraction;      /* Of a count, left over from rounding. */
 };
 
 /*
- * Adds a measurement to the open interval, and returns by how much the estimate has grown.
- * `history` is the total before this measurement, and gives the rate if the interval has too
- * little.
+ * Returns the estimate for the time that a measurement missed, which is 0 if it missed none.
+ * `history` gives the rate when nothing newer does.
  */
-uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct tally *history);
-
-/* Starts a new interval. One in which the event ran too little carries on instead. */
-void scaler_close(struct scaler *s, const struct tally *history);
+uint64_t scaler_add(struct scaler *s, const struct tally *measured, const struct tally *history,
+		    uint64_t now_ns);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <assert.h>
 #include <utlist.h>
 
+#include "bpf/journal.h"
 #include "common/escape.h"
 #include "daemon/cgroup/tree.h"
 
@@ -55,6 +57,20 @@ struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top
 	return cgroup->children ?: cgroup_walk_past(cgroup, top);
 }
 
+struct cgroup *cgroup_first_leaf(struct cgroup *top)
+{
+	while (top->children)
+		top = top->children;
+	return top;
+}
+
+struct cgroup *cgroup_walk_up(const struct cgroup *cgroup, const struct cgroup *top)
+{
+	if (cgroup == top)
+		return NULL;
+	return cgroup->next ? cgroup_first_leaf(cgroup->next) : cgroup->parent;
+}
+
 static int compare_siblings(const struct cgroup *a, const struct cgroup *b)
 {
 	return strcmp(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
@@ -74,36 +90,56 @@ static void cgroup_free(struct cgroup *cgroup)
 	free(cgroup->forgotten);
 	account_clear(&cgroup->account);
 	free(cgroup->names);
+	free(cgroup->path);
 	free(cgroup);
 }
 DEFINE_CLEANUP(struct cgroup *, cgroup_free)
 
-static struct cgroup *cgroup_new(const struct cgroup_birth *birth, bool tracked)
+int cgroup_set_name(struct cgroup *cgroup, const char *name)
 {
 	_cleanup_(buffer_clear) struct buffer path = { 0 };
-	struct cgroup *cgroup, *parent = birth->parent;
+	char *copy;
 
-	if (tracked && parent && parent->parent)
-		buffer_puts(&path, parent->path);
+	assert(!cgroup->tracked);
 	buffer_putc(&path, '/');
-	name_escape(&path, birth->name);
+	name_escape(&path, name);
+	copy = path.failed ? NULL : strdup(path.data);
+	if (!copy)
+		return -ENOMEM;
 
-	cgroup = path.failed ? NULL : calloc(1, sizeof(*cgroup) + path.size + 1);
-	if (!cgroup)
+	free(cgroup->path);
+	cgroup->path = copy;
+	return 0;
+}
+
+static struct cgroup *cgroup_new(const struct cgroup_birth *birth)
+{
+	_cleanup_free_ struct cgroup *cgroup = calloc(1, sizeof(*cgroup));
+
+	if (!cgroup || cgroup_set_name(cgroup, birth->name) < 0)
 		return NULL;
-	cgroup->id = birth->id;
-	cgroup->parent = parent;
+	cgroup->id = cgroup->first_id = cgroup->account.id = birth->id;
+	cgroup->parent = birth->parent;
 	cgroup->creator = cgroup->owner = birth->creator;
-	cgroup->tracked = tracked;
-	cgroup->account.parent = parent ? &parent->account : NULL;
-	memcpy(cgroup->path, path.data, path.size);
-	return cgroup;
+	cgroup->account.parent = birth->parent ? cgroup_account(birth->parent) : NULL;
+	return TAKE_PTR(cgroup);
+}
+
+/* The whole path of a cgroup whose parent is tracked. */
+static char *path_below(const struct cgroup *parent, const char *own_path)
+{
+	size_t n = parent && parent->parent ? strlen(parent->path) : 0;
+	char *path = malloc(n + strlen(own_path) + 1);
+
+	if (path)
+		strcpy(n > 0 ? mempcpy(path, parent->path, n) : path, own_path);
+	return path;
 }
 
 /* Paths grow with depth, so a long one takes more than one place in the table. */
-static size_t places_below(const struct cgroup *parent)
+static unsigned places_below(const struct cgroup *parent)
 {
-	return parent ? 1 + strlen(parent->path) / PATH_BYTES_PER_PLACE : 0;
+	return parent ? 1 + (unsigned)(strlen(parent->path) / PATH_BYTES_PER_PLACE) : 0;
 }
 
 /* Ids grow with time. A late notice can bring an older cgroup after a scan brought a newer one. */
@@ -132,8 +168,10 @@ static int link_path(struct tree *tree, struct cgroup *cgroup)
 		if (newest)
 			HASH_DELETE(by_path, tree->by_path, newest);
 	}
-	if (cgroup->older)
+	if (cgroup->older) {
 		cgroup->older->newer = cgroup;
+		cgroup->first_id = cgroup->older->first_id;
+	}
 	return 0;
 }
 
@@ -154,98 +192,185 @@ static void unlink_path(struct tree *tree, struct cgroup *cgroup)
 	}
 }
 
-static int enter(struct tree *tree, struct cgroup *cgroup)
+static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now);
+
+static struct cgroup **pending_queue(struct tree *tree, const struct cgroup *cgroup)
 {
-	int r = 0;
-
-	if (cgroup->tracked) {
-		r = quota_take(&tree->live, cgroup->creator, places_below(cgroup->parent));
-		if (r < 0)
-			return r;
-		r = link_path(tree, cgroup);
-	}
-
-	if (r >= 0 && tree->observer.added)
-		r = tree->observer.added(cgroup, tree->observer.userdata);
-
-	if (r < 0 && cgroup->tracked) {
-		unlink_path(tree, cgroup);
-		quota_release(&tree->live, cgroup->creator, places_below(cgroup->parent));
-	}
-	return r;
+	return &tree->pending[cgroup->creator == 0];
 }
 
-int tree_insert(struct tree *tree, const struct cgroup_birth *birth, bool tracked,
+/* Gives a cgroup its whole path, and the places for that. */
+static int list_by_path(struct tree *tree, struct cgroup *cgroup)
+{
+	unsigned more = places_below(cgroup->parent) - cgroup->places;
+	_cleanup_free_ char *path = path_below(cgroup->parent, cgroup->path);
+	char *own_path = cgroup->path;
+
+	if (!path || quota_take(&tree->live, cgroup->creator, more) < 0)
+		return -ENOMEM;
+
+	cgroup->path = path;
+	if (link_path(tree, cgroup) < 0) {
+		cgroup->path = own_path;
+		cgroup->older = NULL;
+		quota_release(&tree->live, cgroup->creator, more);
+		return -ENOMEM;
+	}
+
+	path = own_path;
+	cgroup->places += more;
+	cgroup->tracked = true;
+	return 0;
+}
+
+/* If memory runs out, the cgroup stays untracked. */
+static void admit(struct tree *tree, struct cgroup *cgroup, enum admission admission)
+{
+	if (admission == ADMIT_TRACKED) {
+		(void)list_by_path(tree, cgroup);
+	} else if (admission == ADMIT_PENDING && quota_take(&tree->live, cgroup->creator, 1) >= 0) {
+		cgroup->places = 1;
+		cgroup->pending = true;
+		DL_APPEND2(*pending_queue(tree, cgroup), cgroup, prev_queued, next_queued);
+	}
+	*(cgroup->tracked ? &tree->n_live : &tree->n_untracked) += 1;
+}
+
+int tree_insert(struct tree *tree, const struct cgroup_birth *birth, enum admission admission,
 		struct cgroup **ret)
 {
-	_cleanup_(cgroup_freep) struct cgroup *cgroup = cgroup_new(birth, tracked);
-	int r;
+	struct cgroup *cgroup = cgroup_new(birth), *parent = birth->parent;
 
 	if (!cgroup)
 		return -ENOMEM;
 
 	HASH_ADD(by_id, tree->by_id, id, sizeof(cgroup->id), cgroup);
-	if (!HASH_WAS_ADDED(by_id, cgroup))
+	if (!HASH_WAS_ADDED(by_id, cgroup)) {
+		cgroup_free(cgroup);
 		return -ENOMEM;
-
-	r = enter(tree, cgroup);
-	if (r < 0) {
-		HASH_DELETE(by_id, tree->by_id, cgroup);
-		return r;
 	}
 
-	if (cgroup->parent) {
-		DL_APPEND(cgroup->parent->children, cgroup);
-		cgroup->parent->children_sorted = false;
+	admit(tree, cgroup, admission);
+	if (parent) {
+		DL_APPEND(parent->children, cgroup);
+		parent->children_sorted = false;
 	}
-	*(tracked ? &tree->n_live : &tree->n_untracked) += 1;
+	if (tree->observer.added)
+		tree->observer.added(cgroup, tree->observer.userdata);
+
+	/* A scan can find the parent gone before the child's notice has been read. */
+	if (parent && parent->removed)
+		mark_removed(tree, cgroup, parent->removed_ns);
 	if (ret)
 		*ret = cgroup;
-	cgroup = NULL;
 	return 0;
+}
+
+/*
+ * A path that the table has already is tracked even if the table is full, or a service that has
+ * restarted would read as its predecessor. That adds no path, so the table stays bounded.
+ */
+static bool has_room(const struct tree *tree, const struct cgroup *cgroup)
+{
+	_cleanup_free_ char *path = NULL;
+
+	if (quota_has_room(&tree->live, cgroup->creator,
+			   places_below(cgroup->parent) - cgroup->places))
+		return true;
+
+	path = path_below(cgroup->parent, cgroup->path);
+	return path && tree_find_path(tree, path);
+}
+
+static enum admission choose_admission(const struct tree *tree, const struct cgroup_birth *birth)
+{
+	_cleanup_(cgroup_freep) struct cgroup *trial = NULL;
+	const struct cgroup *parent = birth->parent;
+	bool nameless = parent->pending || birth->name[0] == '\0';
+
+	if (!parent->tracked && !parent->pending)
+		return ADMIT_UNTRACKED;
+	if (quota_has_room(&tree->live, birth->creator, nameless ? 1 : places_below(parent)))
+		return nameless ? ADMIT_PENDING : ADMIT_TRACKED;
+
+	trial = nameless ? NULL : cgroup_new(birth);
+	return trial && has_room(tree, trial) ? ADMIT_TRACKED : ADMIT_UNTRACKED;
+}
+
+/* Of two cgroups with one path the older is gone, whether or not we were told. */
+static void remove_superseded(struct tree *tree, struct cgroup *cgroup, uint64_t now)
+{
+	if (cgroup->older)
+		tree_remove(tree, cgroup->older, now);
+	if (cgroup->newer)
+		tree_remove(tree, cgroup, now);
 }
 
 int tree_add(struct tree *tree, const struct cgroup_birth *birth, uint64_t now, struct cgroup **ret)
 {
-	struct cgroup *cgroup = tree_find(tree, birth->id), *parent = birth->parent;
+	struct cgroup *cgroup = tree_find(tree, birth->id);
 
 	if (!cgroup) {
-		bool tracked = parent->tracked &&
-			       quota_has_room(&tree->live, birth->creator, places_below(parent));
-		int r = parent->removed ? -ENOENT : tree_insert(tree, birth, tracked, &cgroup);
+		int r = tree_insert(tree, birth, choose_admission(tree, birth), &cgroup);
 
 		if (r < 0)
 			return r;
-
-		/* Of two cgroups with one path the older is gone, whether or not we were told. */
-		if (cgroup->older)
-			tree_remove(tree, cgroup->older, now);
-		if (cgroup->newer)
-			tree_remove(tree, cgroup, now);
+		remove_superseded(tree, cgroup, now);
 	}
 	if (ret)
 		*ret = cgroup;
+	return 0;
+}
+
+int tree_track(struct tree *tree, struct cgroup *cgroup)
+{
+	assert(cgroup->pending && !cgroup->removed && cgroup->parent->tracked);
+
+	if (list_by_path(tree, cgroup) < 0)
+		return -ENOMEM;
+
+	DL_DELETE2(*pending_queue(tree, cgroup), cgroup, prev_queued, next_queued);
+	cgroup->pending = cgroup->parent->children_sorted = false;
+	tree->n_untracked--;
+	tree->n_live++;
+	if (tree->observer.promoted)
+		tree->observer.promoted(cgroup, tree->observer.userdata);
+	return 0;
+}
+
+int tree_promote(struct tree *tree, struct cgroup *cgroup, uint64_t now)
+{
+	int r;
+
+	if (!cgroup->parent->tracked || cgroup_name(cgroup)[0] == '\0')
+		return -EAGAIN;
+	if (places_below(cgroup->parent) > cgroup->places && !has_room(tree, cgroup))
+		return -ENOSPC;
+
+	r = tree_track(tree, cgroup);
+	if (r < 0)
+		return r;
+	remove_superseded(tree, cgroup, now);
 	return 0;
 }
 
 static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 {
-	if (cgroup->tracked) {
-		size_t places = places_below(cgroup->parent);
+	if (cgroup->places > 0)
+		quota_release(&tree->live, cgroup->creator, cgroup->places);
+	if (cgroup->pending)
+		DL_DELETE2(*pending_queue(tree, cgroup), cgroup, prev_queued, next_queued);
 
-		quota_release(&tree->live, cgroup->creator, places);
-		cgroup->retained = quota_has_room(&tree->retained, cgroup->creator, places) &&
-				   quota_take(&tree->retained, cgroup->creator, places) >= 0;
-		tree->n_live--;
-		tree->n_removed++;
-	} else {
-		tree->n_untracked--;
-	}
+	cgroup->retained = cgroup->tracked &&
+			   quota_has_room(&tree->retained, cgroup->creator, cgroup->places) &&
+			   quota_take(&tree->retained, cgroup->creator, cgroup->places) >= 0;
+	*(cgroup->tracked ? &tree->n_live : &tree->n_untracked) -= 1;
+	tree->n_removed += cgroup->tracked;
+	tree->n_unretained += !cgroup->retained;
 
 	cgroup->removed = true;
 	cgroup->removed_ns = now;
-	tree->n_unretained += !cgroup->retained;
-	DL_APPEND2(tree->removed, cgroup, prev_removed, next_removed);
+	DL_APPEND2(tree->removed, cgroup, prev_queued, next_queued);
 	if (!tree->first_unsettled)
 		tree->first_unsettled = cgroup;
 
@@ -253,60 +378,68 @@ static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 		tree->observer.removed(cgroup, tree->observer.userdata);
 }
 
-/* Walks children first, without recursion, because users choose the depth. */
-static struct cgroup *first_leaf(struct cgroup *cgroup)
+static struct cgroup *first_live(struct cgroup *sibling)
 {
-	while (cgroup->children)
-		cgroup = cgroup->children;
-	return cgroup;
+	while (sibling && sibling->removed)
+		sibling = sibling->next;
+	return sibling;
 }
 
-static struct cgroup *next_upwards(const struct cgroup *cgroup, const struct cgroup *top)
+/* Children go first. All below a removed cgroup is removed, so it is never walked again. */
+void tree_remove(struct tree *tree, struct cgroup *top, uint64_t now)
 {
-	if (cgroup == top)
-		return NULL;
-	return cgroup->next ? first_leaf(cgroup->next) : cgroup->parent;
+	struct cgroup *cgroup = top, *below = top->removed ? NULL : first_live(top->children);
+
+	while (!top->removed) {
+		for (; below; below = first_live(below->children))
+			cgroup = below;
+		mark_removed(tree, cgroup, now);
+		below = cgroup == top ? NULL : first_live(cgroup->next);
+		cgroup = cgroup->parent;
+	}
 }
 
-void tree_remove(struct tree *tree, struct cgroup *cgroup, uint64_t now)
+bool tree_may_have_successor(const struct tree *tree, const struct cgroup *cgroup, bool by_name)
 {
-	if (cgroup->removed)
-		return;
-	for (struct cgroup *c = first_leaf(cgroup); c; c = next_upwards(c, cgroup))
-		if (!c->removed)
-			mark_removed(tree, c, now);
-}
+	const struct cgroup *parent = cgroup, *child;
 
-static void merge(struct account *sum, const struct account *a)
-{
-	(void)ledger_add(&sum->total, &a->total);
-	(void)cpu_table_merge(&sum->own, &a->own);
+	if (!cgroup->removed || tree->n_untracked == 0)
+		return false;
+
+	while (parent->removed)
+		parent = tree_find_path(tree, parent->parent->path) ?: parent->parent;
+	DL_FOREACH(parent->children, child)
+		if (!child->tracked && !child->removed && child->id > cgroup->id &&
+		    (by_name || child->pending || cgroup_name(child)[0] == '\0'))
+			return true;
+	return false;
 }
 
 /*
  * Its ancestors' totals have its counts already. The per-CPU counts move to the parent, and the
- * path remembers it for as long as the path is known. Without memory for these they are dropped.
+ * path remembers it for as long as the path is known.
  */
-static void bequeath(struct cgroup *cgroup)
+static int bequeath(struct cgroup *cgroup)
 {
 	struct cgroup *heir = cgroup->newer ?: cgroup->older;
 
-	(void)cpu_table_merge(&cgroup->parent->account.own, &cgroup->account.own);
+	if (cpu_table_merge(&cgroup->parent->account.own, &cgroup->account.own) < 0)
+		return -ENOMEM;
+	if (!heir)
+		return 0;
 
-	if (heir && !heir->forgotten)
+	if (!heir->forgotten)
 		heir->forgotten = calloc(1, sizeof(*heir->forgotten));
-	if (!heir || !heir->forgotten)
-		return;
-	merge(heir->forgotten, &cgroup->account);
-	if (cgroup->forgotten)
-		merge(heir->forgotten, cgroup->forgotten);
+	if (!heir->forgotten || account_merge(heir->forgotten, &cgroup->account) < 0)
+		return -ENOMEM;
+	return cgroup->forgotten ? account_merge(heir->forgotten, cgroup->forgotten) : 0;
 }
 
 static void destroy(struct tree *tree, struct cgroup *cgroup)
 {
-	if (cgroup->retained || (cgroup->tracked && !cgroup->removed))
+	if (cgroup->places > 0 && (cgroup->retained || !cgroup->removed))
 		quota_release(cgroup->removed ? &tree->retained : &tree->live, cgroup->creator,
-			      places_below(cgroup->parent));
+			      cgroup->places);
 	if (cgroup->parent)
 		DL_DELETE(cgroup->parent->children, cgroup);
 	unlink_path(tree, cgroup);
@@ -316,19 +449,23 @@ static void destroy(struct tree *tree, struct cgroup *cgroup)
 
 void tree_expire(struct tree *tree, struct cgroup *cgroup)
 {
+	int r;
+
+	assert(cgroup->removed && !cgroup->children);
+
 	if (tree->observer.expired)
 		tree->observer.expired(cgroup, tree->observer.userdata);
 
-	if (cgroup->in_interval)
-		LL_DELETE2(tree->in_interval, cgroup, next_in_interval);
 	if (tree->first_unsettled == cgroup)
-		tree->first_unsettled = cgroup->next_removed;
-	DL_DELETE2(tree->removed, cgroup, prev_removed, next_removed);
+		tree->first_unsettled = cgroup->next_queued;
+	DL_DELETE2(tree->removed, cgroup, prev_queued, next_queued);
 	tree->n_removed -= cgroup->tracked;
 	tree->n_unretained -= !cgroup->retained;
 
-	bequeath(cgroup);
+	r = bequeath(cgroup);
 	destroy(tree, cgroup);
+	if (r < 0)
+		tree_note_loss(tree, LOSS_OUT_OF_MEMORY, 0);
 }
 
 void tree_set_limit(struct tree *tree, size_t limit)
@@ -340,11 +477,12 @@ int tree_new(struct tree **ret)
 {
 	const struct cgroup_birth root = { .id = ROOT_CGROUP_ID, .name = "" };
 	_cleanup_free_ struct tree *tree = calloc(1, sizeof(*tree));
-	int r = tree ? tree_insert(tree, &root, true, &tree->root) : -ENOMEM;
+	int r = tree ? tree_insert(tree, &root, ADMIT_TRACKED, &tree->root) : -ENOMEM;
 
 	if (r < 0)
 		return r;
 
+	tree->lost.id = OWNER_LOST;
 	tree_set_limit(tree, SIZE_MAX / 2);
 	*ret = TAKE_PTR(tree);
 	return 0;
@@ -355,8 +493,8 @@ void tree_free(struct tree *tree)
 	if (!tree)
 		return;
 
-	for (struct cgroup *next, *cgroup = first_leaf(tree->root); cgroup; cgroup = next) {
-		next = next_upwards(cgroup, tree->root);
+	for (struct cgroup *next, *cgroup = cgroup_first_leaf(tree->root); cgroup; cgroup = next) {
+		next = cgroup_walk_up(cgroup, tree->root);
 		if (tree->observer.expired)
 			tree->observer.expired(cgroup, tree->observer.userdata);
 		destroy(tree, cgroup);

@@ -4,6 +4,7 @@
 
 #include "common/log.h"
 #include "daemon/counter/counter.h"
+#include "daemon/counter/key.h"
 
 /* Some of a list's events, and where their counters go. */
 struct members {
@@ -42,27 +43,11 @@ static unsigned free_slot(const struct counters *set)
 	}
 }
 
-static char *make_key(const struct event_spec *spec)
-{
-	struct buffer key = { 0 };
-
-	for (size_t i = 0; i < spec->n_bindings; i++) {
-		const struct event_binding *binding = &spec->bindings[i];
-		const struct perf_event_attr *a = &binding->attr;
-
-		buffer_printf(&key, "%s/%x,%llx,%llx,%llx/%d%d%d%d%d%d%d%d;",
-			      binding->pmu ? pmu_name(binding->pmu) : "", a->type, a->config,
-			      a->config1, a->config2, (int)a->exclude_user, (int)a->exclude_kernel,
-			      (int)a->exclude_hv, (int)a->exclude_idle, (int)a->exclude_host,
-			      (int)a->exclude_guest, (int)a->pinned, (int)a->exclusive);
-	}
-	return buffer_take(&key);
-}
-
 static void counter_free(struct counter *counter)
 {
 	uncore_close(&counter->uncore);
 	event_spec_clear(&counter->spec);
+	buffer_clear(&counter->names);
 	free(counter->key);
 	free(counter->reason);
 	free(counter);
@@ -87,7 +72,7 @@ static struct counter *counter_add(struct counters *set, const struct event_spec
 				   unsigned group)
 {
 	_cleanup_(counter_freep) struct counter *counter =
-		counter_new(free_slot(set), make_key(spec));
+		counter_new(free_slot(set), key_of(spec));
 
 	if (!counter || event_spec_copy(spec, &counter->spec) < 0)
 		return NULL;
@@ -97,15 +82,29 @@ static struct counter *counter_add(struct counters *set, const struct event_spec
 	return TAKE_PTR(counter);
 }
 
-int counters_add_saved(struct counters *set, unsigned slot, const char *key)
+struct counter *counters_add_saved(struct counters *set, unsigned slot, const char *key)
 {
-	struct counter *counter = counter_new(slot, strdup(key));
+	struct counter *counter = counter_new(slot, key_respell(key, set->pmus));
 
 	if (!counter)
-		return -ENOMEM;
-	counter->started = true;
+		return NULL;
+	counter->started = counter->configured = true;
 	DL_APPEND(set->list, counter);
-	return 0;
+	return counter;
+}
+
+struct counter *counters_add_twin(struct counters *set, struct counter *original)
+{
+	struct counter *twin = counter_add(set, &original->spec, original->group);
+
+	if (!twin)
+		return NULL;
+
+	twin->source = original->source;
+	twin->reason = original->reason ? strdup(original->reason) : NULL;
+	DL_DELETE(set->list, twin);
+	DL_APPEND_ELEM(set->list, original, twin);
+	return twin;
 }
 
 void counters_delete(struct counters *set, struct counter *counter)
@@ -364,27 +363,6 @@ size_t counters_in_use(const struct counters *set)
 	return n;
 }
 
-/* After a restart, or a reload that moves it to another group, an event keeps its totals. */
-static void pass_on_totals(struct counters *set, struct counter *unused)
-{
-	struct counter *heir;
-
-	if (!unused->started || unused->key[0] == '\0')
-		return;
-
-	DL_FOREACH(set->list, heir)
-		if (!heir->started && heir->users > 0 && heir->source != SOURCE_NONE &&
-		    streq(heir->key, unused->key)) {
-			unsigned slot = heir->slot;
-
-			heir->slot = unused->slot;
-			heir->started = true;
-			unused->slot = slot;
-			uncore_inherit(&heir->uncore, &unused->uncore);
-			return;
-		}
-}
-
 void counters_regroup(struct counters *set)
 {
 	struct counter *unused, *counter;
@@ -392,11 +370,7 @@ void counters_regroup(struct counters *set)
 	DL_FOREACH(set->list, unused) {
 		unsigned group = unused->group;
 
-		if (unused->users > 0)
-			continue;
-
-		pass_on_totals(set, unused);
-		if (group == 0)
+		if (unused->users > 0 || group == 0)
 			continue;
 
 		set->last_group++;

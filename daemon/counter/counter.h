@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+#include "common/buffer.h"
 #include "daemon/counter/uncore.h"
 
 enum counter_source {
@@ -13,14 +14,21 @@ enum counter_source {
 
 /* One distinct event, however many ask for it. */
 struct counter {
-	struct event_spec spec; /* As its first user spelled it. */
+	struct event_spec spec; /* As its first user spelled it. Empty in an earlier daemon's. */
 	char *key; /* What it counts, in words that another daemon will find the same. */
 	enum counter_source source;
-	char *reason;   /* Why it is not supported. */
-	unsigned slot;  /* Its place in every ledger. */
-	unsigned users; /* At 0 it only waits to be taken off the CPUs. */
+	char *reason;      /* Why it is not supported. */
+	unsigned slot;     /* Its place in every ledger. */
+	unsigned users;    /* At 0 it only waits to be taken off the CPUs. */
+	bool started;      /* It has been put on the CPUs. */
+	uint64_t since_ns; /* When its totals began, or 0 if it has never counted. */
+
+	/* The configuration's names for it, each with a NUL. They last from one daemon to the next.
+	 */
 	bool configured;
-	bool started; /* It has been put on the CPUs. */
+	struct buffer names;
+
+	struct counter *predecessor; /* Until it has started: the counter whose totals it gets. */
 
 	/*
 	 * Counters that open together share a number and are neighbours in the list. A group never
@@ -54,8 +62,11 @@ size_t counters_in_use(const struct counters *set);
 /* Takes the counters that have no users out of their groups. */
 void counters_regroup(struct counters *set);
 
-/* An earlier daemon's counter. It has no users, and passes its totals to one with its key. */
-int counters_add_saved(struct counters *set, unsigned slot, const char *key);
+/* An earlier daemon's counter. It has no users, and only passes its totals on. NULL: no memory. */
+struct counter *counters_add_saved(struct counters *set, unsigned slot, const char *key);
+
+/* A second counter on the same perf events, for other totals. It has no users yet. */
+struct counter *counters_add_twin(struct counters *set, struct counter *original);
 
 void counters_delete(struct counters *set, struct counter *counter);
 void counters_clear(struct counters *set);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
+#include <assert.h>
+
+#include "daemon/cgroup/loss.h"
 #include "daemon/counter/cpu.h"
 #include "daemon/counter/plan.h"
 
@@ -10,9 +13,13 @@ struct cpu {
 	uint32_t generation; /* The journal's, when the events were opened or found impossible. */
 	bool counting;
 	bool incomplete;
+	bool outdated; /* Its plan could not be replaced, and so lacks some counters. */
+	bool sealed;
+	uint32_t read_errors; /* The journal's, at the last cpu_losses(). */
+	bool ran_uncounted;
 };
 
-int cpu_new(struct hooks *hooks, unsigned number, const struct sink *sink, struct cpu **ret)
+int cpu_new(struct hooks *hooks, unsigned number, struct cpu **ret)
 {
 	struct cpu *cpu = calloc(1, sizeof(*cpu));
 
@@ -24,8 +31,6 @@ int cpu_new(struct hooks *hooks, unsigned number, const struct sink *sink, struc
 	cpu->drain = (struct drain){
 		.journal = hooks_journal(hooks, number),
 		.queue_words = hooks_queue_words(hooks),
-		.cpu = number,
-		.sink = *sink,
 	};
 	*ret = cpu;
 	return 0;
@@ -63,32 +68,13 @@ static struct plan *spare_plan(struct cpu *cpu)
 	return &cpu->drain.journal->plans[~cpu->drain.journal->active_plan & 1];
 }
 
-static void drain(struct cpu *cpu)
-{
-	const struct journal *j = cpu->drain.journal;
-	const struct plan *plan = &j->plans[j->sealed_plan & 1];
-	bool always_on[MAX_CPU_EVENTS] = { 0 };
-
-	for (size_t i = 0; i < plan->n_fields; i++) {
-		struct group *group = cpu->field_groups[i];
-
-		if (i > 0 && group == cpu->field_groups[i - 1])
-			always_on[i] = always_on[i - 1];
-		else if (group && plan->fields[i].running_column > 0)
-			always_on[i] = !group_was_multiplexed(group);
-	}
-	drain_sealed(&cpu->drain, always_on);
-}
-
-int cpu_resume(struct cpu *cpu, bool drained)
+int cpu_resume(struct cpu *cpu, bool logged)
 {
 	const struct plan *active = active_plan(cpu);
 
-	if (drained)
-		drain_discard(&cpu->drain);
-	else
-		drain(cpu);
-
+	if (logged)
+		drain_erase(&cpu->drain);
+	cpu->sealed = !logged;
 	cpu->generation = active->generation;
 	cpu->counting = active->generation != 0;
 	return cpu_groups_inherit(&cpu->groups, active);
@@ -99,38 +85,48 @@ static void close_all(struct cpu *cpu)
 	cpu_groups_unplan(&cpu->groups);
 	cpu_groups_close_unplanned(&cpu->groups);
 	memset(cpu->field_groups, 0, sizeof(cpu->field_groups));
-	cpu->counting = cpu->incomplete = false;
+	cpu->counting = cpu->incomplete = cpu->outdated = false;
 }
 
-/* Once hotplug has voided the plan, BPF adds no more rows, and the daemon can seal them itself. */
 static void close_if_dead(struct cpu *cpu)
 {
-	volatile struct journal *j = cpu->drain.journal;
+	if (cpu->generation != current_generation(cpu))
+		close_all(cpu);
+}
 
-	if (cpu->generation == current_generation(cpu))
-		return;
+static void note_multiplexing(struct cpu *cpu)
+{
+	const struct journal *j = cpu->drain.journal;
+	const struct plan *plan = &j->plans[j->sealed_plan & 1];
+	bool *always_on = cpu->drain.always_on;
 
-	if (cpu->counting) {
-		j->sealed_plan = j->active_plan;
-		j->sealed = j->head;
-		j->n_seals++;
-		drain(cpu);
+	for (size_t i = 0; i < plan->n_fields; i++) {
+		struct group *group = cpu->field_groups[i];
+
+		if (i > 0 && group == cpu->field_groups[i - 1])
+			always_on[i] = always_on[i - 1];
+		else
+			always_on[i] = group && plan->fields[i].running_column > 0 &&
+				       !group_was_multiplexed(group);
 	}
-	close_all(cpu);
 }
 
 /* An offline CPU is no error. Returns whether the flush took place. */
 static int flush(struct cpu *cpu, enum flush_command command)
 {
-	int r = hooks_flush(cpu->groups.hooks, cpu->groups.cpu, command);
+	int r;
 
+	assert(!cpu->sealed);
+
+	r = hooks_flush(cpu->groups.hooks, cpu->groups.cpu, command);
 	if (r < 0)
 		return r == -ENXIO ? false : r;
-	drain(cpu);
+	note_multiplexing(cpu);
+	cpu->sealed = true;
 	return true;
 }
 
-int cpu_collect(struct cpu *cpu, bool wake)
+int cpu_seal(struct cpu *cpu, bool wake)
 {
 	const volatile struct journal *j = cpu->drain.journal;
 	int r = 0;
@@ -143,6 +139,7 @@ int cpu_collect(struct cpu *cpu, bool wake)
 
 void cpu_stop(struct cpu *cpu)
 {
+	cpu->drain.journal->is_wanted = false;
 	if (!cpu->counting)
 		return;
 
@@ -169,18 +166,70 @@ int cpu_sync(struct cpu *cpu, const struct counters *set)
 		d.plan->generation = cpu->generation;
 		r = flush(cpu, FLUSH_SEAL_AND_SWAP_PLANS);
 	}
+	cpu->outdated = r < 0 && r != -ENODEV;
+	cpu->incomplete = cpu->outdated || (r > 0 && d.error < 0);
 
 	if (r > 0) {
 		memcpy(cpu->field_groups, d.field_groups, sizeof(d.field_groups));
 		cpu_groups_close_unplanned(&cpu->groups);
 		cpu->counting = true;
 		r = d.error;
-	} else if (r < 0 && r != -ENODEV) {
-		/* The old plan stays, but its slots may go to other events before the next try. */
-		active_plan(cpu)->n_fields = 0;
 	}
 
-	cpu->incomplete = r < 0 && r != -ENODEV;
+	cpu->drain.journal->is_wanted = true;
 	close_if_dead(cpu);
 	return cpu->incomplete ? r : 0;
+}
+
+struct drain *cpu_begin_drain(struct cpu *cpu)
+{
+	volatile struct journal *j = cpu->drain.journal;
+
+	/* Once hotplug has voided the plan, BPF adds no rows, and the daemon can seal them itself.
+	 */
+	if (!cpu->sealed && active_plan(cpu)->generation != current_generation(cpu) &&
+	    j->head != j->sealed) {
+		j->sealed_plan = j->active_plan;
+		j->sealed = j->head;
+		j->n_seals++;
+		note_multiplexing(cpu);
+		cpu->sealed = true;
+	}
+	if (!cpu->sealed)
+		return NULL;
+
+	drain_begin(&cpu->drain);
+	return &cpu->drain;
+}
+
+unsigned cpu_losses(struct cpu *cpu)
+{
+	const volatile struct journal *j = cpu->drain.journal;
+
+	cpu->read_errors = (uint32_t)j->read_errors;
+	cpu->ran_uncounted = j->ran_uncounted;
+	return (unsigned)(cpu->read_errors != j->read_errors_seen) << LOSS_READ_ERROR |
+	       (unsigned)(cpu->ran_uncounted || cpu->outdated) << LOSS_CPU_NOT_COUNTED;
+}
+
+void cpu_release(struct cpu *cpu)
+{
+	struct journal *j = cpu->drain.journal;
+
+	assert(cpu->sealed);
+
+	drain_erase(&cpu->drain);
+	cpu->sealed = false;
+	j->read_errors_seen = cpu->read_errors;
+	if (cpu->ran_uncounted)
+		j->ran_uncounted = false;
+}
+
+void cpu_forget_slots(struct cpu *cpu, const struct slot_map *map)
+{
+	for (struct plan *plan = cpu->drain.journal->plans; plan < cpu->drain.journal->plans + 2;
+	     plan++)
+		for (struct field *f = plan->fields; f < plan->fields + plan->n_fields; f++)
+			if (f->slot >= map->n || map->from[f->slot] == NO_SLOT)
+				f->slot = NO_SLOT;
 }

@@ -5,13 +5,6 @@
 /* No CPU does this much work without a cycle. */
 #define LONGEST_WITHOUT_PULSE_NS (100 * NSEC_PER_USEC)
 
-/* When a hardware event was counting. */
-enum presence {
-	PMU_AT_TIMES, /* For as long as its running column says. */
-	PMU_ALWAYS,
-	PMU_STOPPED,
-};
-
 static const __u64 *row_at(const struct drain *d, __u64 position)
 {
 	return &d->journal->words[position & (d->queue_words - 1)];
@@ -38,7 +31,8 @@ static bool pmu_has_stopped(const struct drain *d, const struct plan *plan)
 	return running_ns > LONGEST_WITHOUT_PULSE_NS;
 }
 
-static struct sample read_field(const struct field *field, enum presence presence, const __u64 *row)
+static struct sample read_field(const struct drain *d, const struct field *field, bool always_on,
+				const __u64 *row)
 {
 	struct sample sample = {
 		.slot = field->slot,
@@ -46,34 +40,21 @@ static struct sample read_field(const struct field *field, enum presence presenc
 		.tally.enabled_ns = row[COLUMN_CLOCK],
 	};
 
-	if (field->count_column == 0 || (sample.multiplexed && presence == PMU_STOPPED))
+	if (field->count_column == 0 || (sample.multiplexed && d->pmu_stopped))
 		return sample;
 
 	sample.tally.raw = row[field->count_column];
 	sample.tally.running_ns = row[COLUMN_CLOCK];
 
 	/* The two clocks are read a moment apart, so the running time can be a little ahead. */
-	if (sample.multiplexed && presence != PMU_ALWAYS)
+	if (sample.multiplexed && !always_on)
 		sample.tally.running_ns = MIN(row[field->running_column], row[COLUMN_CLOCK]);
 	return sample;
 }
 
-static void drain_row(const struct drain *d, const struct plan *plan, const enum presence *presence,
-		      const __u64 *row)
+static const struct plan *sealed_plan(const struct drain *d)
 {
-	struct sample samples[MAX_CPU_EVENTS];
-	struct charge charge = {
-		.owner = row[COLUMN_OWNER],
-		.parent = row[COLUMN_PARENT],
-		.cpu = d->cpu,
-		.n_samples = plan->n_fields,
-		.samples = samples,
-	};
-
-	for (size_t i = 0; i < plan->n_fields; i++)
-		samples[i] = read_field(&plan->fields[i], presence[i], row);
-	if (charge.n_samples > 0)
-		d->sink.charge(&charge, d->sink.userdata);
+	return &d->journal->plans[d->journal->sealed_plan & 1];
 }
 
 static __u64 *sealed_overflow_row(const struct drain *d)
@@ -81,23 +62,31 @@ static __u64 *sealed_overflow_row(const struct drain *d)
 	return &d->journal->words[OVERFLOW_ROW(d->queue_words, d->journal->n_seals - 1)];
 }
 
-void drain_sealed(const struct drain *d, const bool *always_on)
+void drain_begin(struct drain *d)
 {
-	const struct journal *j = d->journal;
-	const struct plan *plan = &j->plans[j->sealed_plan & 1];
-	bool stopped = pmu_has_stopped(d, plan);
-	enum presence presence[MAX_CPU_EVENTS];
+	d->pmu_stopped = pmu_has_stopped(d, sealed_plan(d));
+	d->position = d->journal->tail;
+}
 
+bool drain_next(struct drain *d, struct sample samples[MAX_CPU_EVENTS], struct charge *ret)
+{
+	const struct plan *plan = sealed_plan(d);
+	const __u64 *row = row_at(d, d->position);
+
+	/* The overflow row comes last. */
+	if (d->position == d->journal->sealed)
+		row = sealed_overflow_row(d);
+	if (d->position > d->journal->sealed ||
+	    (d->position == d->journal->sealed && row[COLUMN_OWNER] != OWNER_LOST))
+		return false;
+	d->position += MAX(plan->row_words, 1);
+
+	*ret = (struct charge){ row[COLUMN_OWNER], row[COLUMN_PARENT] & PARENT_MASK, 0, samples };
 	for (size_t i = 0; i < plan->n_fields; i++)
-		presence[i] = stopped ? PMU_STOPPED : always_on[i] ? PMU_ALWAYS : PMU_AT_TIMES;
-
-	for (__u64 position = j->tail; position < j->sealed; position += plan->row_words)
-		drain_row(d, plan, presence, row_at(d, position));
-	if (sealed_overflow_row(d)[COLUMN_OWNER] == OWNER_LOST)
-		drain_row(d, plan, presence, sealed_overflow_row(d));
-
-	d->sink.drained(d->cpu, j, d->sink.userdata);
-	drain_discard(d);
+		if (plan->fields[i].slot != NO_SLOT)
+			samples[ret->n_samples++] =
+				read_field(d, &plan->fields[i], d->always_on[i], row);
+	return true;
 }
 
 static void erase(__u64 *words, size_t n)
@@ -105,7 +94,7 @@ static void erase(__u64 *words, size_t n)
 	memset(words, 0, n * sizeof(*words));
 }
 
-void drain_discard(const struct drain *d)
+void drain_erase(const struct drain *d)
 {
 	struct journal *j = d->journal;
 	size_t first = j->tail & (d->queue_words - 1), n = j->sealed - j->tail;

@@ -18,14 +18,8 @@
 #define MIN_QUEUE_SIZE (128U << 10)
 #define MAX_QUEUE_SIZE (1U << 20)
 
-/* Holds the creation and the removal of some 8,000 containers. */
-#define NOTICES_SIZE (1U << 20)
-
 struct hooks {
 	struct cgperf_bpf *bpf;
-	struct ring_buffer *notices;
-	notice_handler handler;
-	void *userdata;
 
 	uint32_t tag;
 	unsigned n_cpus;
@@ -158,15 +152,6 @@ static int map_journals(struct hooks *h, bool fresh)
 	return 0;
 }
 
-static int on_notice(void *userdata, void *data, size_t size)
-{
-	const struct notice *notice = data;
-	struct hooks *h = userdata;
-
-	h->handler(notice, size > offsetof(struct notice, name) ? notice->name : NULL, h->userdata);
-	return 0;
-}
-
 static int attach(struct hooks *h)
 {
 	struct cgperf_bpf *bpf = h->bpf;
@@ -197,8 +182,7 @@ static int report_failure(int error, const char *action)
 			       action);
 }
 
-int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler handler,
-	      void *userdata, struct hooks **ret)
+int hooks_new(unsigned n_cpus, const struct hook_maps *reused, struct hooks **ret)
 {
 	_cleanup_(hooks_freep) struct hooks *h = NULL;
 	int r;
@@ -213,8 +197,6 @@ int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler ha
 
 	libbpf_set_print(print_libbpf);
 	*h = (struct hooks){
-		.handler = handler,
-		.userdata = userdata,
 		.tag = (uint32_t)now_ns(),
 		.n_cpus = n_cpus,
 		.have_read_value = kernel_accepts("read_value"),
@@ -232,10 +214,6 @@ int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler ha
 	if (r < 0)
 		return log_error_errno(r, "cannot map the journals: %m");
 
-	h->notices = ring_buffer__new(bpf_map__fd(h->bpf->maps.notices), on_notice, h, NULL);
-	if (!h->notices)
-		return log_error_errno(errno, "cannot map the ring buffer: %m");
-
 	r = attach(h);
 	if (r < 0)
 		return report_failure(r, "attach");
@@ -248,7 +226,6 @@ void hooks_free(struct hooks *h)
 {
 	if (!h)
 		return;
-	ring_buffer__free(h->notices);
 	if (h->journals)
 		munmap(h->journals, h->journal_size * h->n_cpus);
 	cgperf_bpf__destroy(h->bpf);
@@ -329,16 +306,6 @@ int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command)
 			return r;
 	}
 	return -EBUSY;
-}
-
-int hooks_notice_fd(const struct hooks *h)
-{
-	return bpf_map__fd(h->bpf->maps.notices);
-}
-
-void hooks_take_notices(struct hooks *h)
-{
-	(void)ring_buffer__consume(h->notices);
 }
 
 uint64_t hooks_lost_notices(const struct hooks *h)

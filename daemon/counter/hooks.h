@@ -7,9 +7,6 @@
 /* The BPF programs, loaded and attached, and the memory that they share with the daemon. */
 struct hooks;
 
-/* name is NULL if the kernel could not give it. Must not call back into the hooks. */
-typedef void (*notice_handler)(const struct notice *notice, const char *name, void *userdata);
-
 /* The maps that one daemon can leave to the next. */
 enum hook_map {
 	HOOK_MAP_JOURNALS,
@@ -25,8 +22,7 @@ struct hook_maps {
 #define MAX_HOOK_LINKS 8
 
 /* n_cpus is above every possible CPU's number. `reused` may be NULL. Logs why it failed. */
-int hooks_new(unsigned n_cpus, const struct hook_maps *reused, notice_handler handler,
-	      void *userdata, struct hooks **ret);
+int hooks_new(unsigned n_cpus, const struct hook_maps *reused, struct hooks **ret);
 void hooks_free(struct hooks *h);
 
 bool hooks_can_reuse(const struct hook_maps *maps, unsigned n_cpus);
@@ -49,7 +45,5 @@ int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd);
 /* Charges the CPU's running task and seals its journal. -ENXIO: the CPU is offline. */
 int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command);
 
-/* The descriptor is readable when hooks_take_notices() has something for the handler. */
-int hooks_notice_fd(const struct hooks *h);
-void hooks_take_notices(struct hooks *h);
+/* How many notices found the ring buffer full. */
 uint64_t hooks_lost_notices(const struct hooks *h);

@@ -55,6 +55,12 @@ static bool counts_all_cycles(const struct perf_event_attr *attr)
 	       !attr->exclude_user && !attr->exclude_host;
 }
 
+/* Twins are neighbours, and share one perf event. */
+static bool is_twin(const struct counter *const *members, size_t i)
+{
+	return i > 0 && streq(members[i]->key, members[i - 1]->key);
+}
+
 /* A group's members share their running time, so it is read once: with the leader, or after all. */
 static void add_members(struct draft *d, struct cpu_groups *groups,
 			const struct counter *const *members, size_t n)
@@ -64,15 +70,18 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 	bool timed_leader = hardware && hooks_have_read_value(groups->hooks);
 	bool clock_member = hardware && !timed_leader;
 	struct field *fields = &d->plan->fields[d->plan->n_fields];
-	unsigned running_column = 0;
+	unsigned column = 0, running_column = 0;
+	size_t n_events = 0;
 	struct group *group;
 	int r;
 
 	for (size_t i = 0; i < n; i++)
-		attrs[i] = &event_spec_binding_on(&members[i]->spec, groups->cpu)->attr;
-	attrs[n] = &perf_task_clock;
+		if (!is_twin(members, i))
+			attrs[n_events++] =
+				&event_spec_binding_on(&members[i]->spec, groups->cpu)->attr;
+	attrs[n_events] = &perf_task_clock;
 
-	r = cpu_groups_use(groups, members[0]->group, attrs, n + clock_member, &group);
+	r = cpu_groups_use(groups, members[0]->group, attrs, n_events + clock_member, &group);
 	if (r < 0) {
 		if (perf_error_is_shortage(r))
 			d->error = r;
@@ -81,21 +90,25 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 		return;
 	}
 
-	for (size_t i = 0; i < n; i++) {
-		unsigned slot = group->members[i].slot;
-		enum step_kind kind = timed_leader && i == 0 ? STEP_TIMED : untimed_kind(attrs[i]);
+	for (size_t i = 0, event = 0; i < n; i++) {
+		if (!is_twin(members, i)) {
+			unsigned slot = group->members[event].slot;
+			bool timed = timed_leader && i == 0;
 
-		add_field(d, members[i], group, add_step(d, groups, slot, kind));
-		if (kind == STEP_TIMED)
-			running_column = add_step(d, groups, slot, STEP_RUNNING);
+			column = add_step(d, groups, slot,
+					  timed ? STEP_TIMED : untimed_kind(attrs[event]));
+			if (timed)
+				running_column = add_step(d, groups, slot, STEP_RUNNING);
+			event++;
+		}
+		add_field(d, members[i], group, column);
+		fields[i].is_pulse = counts_all_cycles(attrs[event - 1]);
 	}
 	if (clock_member)
-		running_column = add_step(d, groups, group->members[n].slot, STEP_COUNT);
+		running_column = add_step(d, groups, group->members[n_events].slot, STEP_COUNT);
 
-	for (size_t i = 0; i < n; i++) {
+	for (size_t i = 0; i < n; i++)
 		fields[i].running_column = (uint16_t)running_column;
-		fields[i].is_pulse = counts_all_cycles(attrs[i]);
-	}
 }
 
 /* Adds the group that starts at `first`, and returns the counter after it. */
@@ -137,6 +150,10 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 	for (const struct counter *counter = set->list; counter;) {
 		enum counter_source source = counter->users > 0 ? counter->source : SOURCE_NONE;
 
+		/* An event that was counted once, and may be again, shows the time that it misses.
+		 */
+		if (source == SOURCE_NONE && counter->users > 0 && counter->since_ns > 0)
+			add_field(d, counter, NULL, 0);
 		if (source == SOURCE_CLOCK)
 			add_field(d, counter, NULL, COLUMN_CLOCK);
 		if (source == SOURCE_SWITCHES)

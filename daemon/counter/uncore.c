@@ -66,7 +66,7 @@ void uncore_inherit(struct uncore *heir, struct uncore *old)
 	}
 }
 
-/* Returns whether the box is alive. */
+/* Returns whether the box is alive, and its reading sound. */
 static bool collect_box(struct uncore_box *box)
 {
 	struct perf_reading now, last = box->last;
@@ -78,7 +78,7 @@ static bool collect_box(struct uncore_box *box)
 
 	box->last = now;
 	if (now.count < last.count || now.running_ns < last.running_ns)
-		return true;
+		return false;
 
 	gain = (struct tally){
 		.raw = now.count - last.count,
@@ -86,25 +86,19 @@ static bool collect_box(struct uncore_box *box)
 		.running_ns =
 			MIN(now.running_ns - last.running_ns, now.enabled_ns - last.enabled_ns),
 	};
-	gain.estimated = scaler_add(&box->scaler, &gain, &box->total);
+	gain.estimated = scaler_add(&box->scaler, &gain, &box->total, now_ns());
 	tally_add(&box->total, &gain);
 	return true;
 }
 
 bool uncore_collect(struct uncore *u)
 {
-	bool reopened = false;
+	bool changed = false;
 
 	for (size_t i = 0; i < u->n_boxes; i++)
 		if (!collect_box(&u->boxes[i])) {
-			(void)open_box(&u->boxes[i]);
-			reopened = true;
+			changed |= u->boxes[i].fd >= 0;
+			changed |= open_box(&u->boxes[i]) >= 0;
 		}
-	return reopened;
-}
-
-void uncore_close_interval(struct uncore *u)
-{
-	for (size_t i = 0; i < u->n_boxes; i++)
-		scaler_close(&u->boxes[i].scaler, &u->boxes[i].total);
+	return changed;
 }

@@ -28,6 +28,5 @@ void uncore_close(struct uncore *u);
 /* Takes over the totals of the same event, and its descriptors if it has any. */
 void uncore_inherit(struct uncore *heir, struct uncore *old);
 
-/* Returns whether a box had died, and has a new descriptor or none. */
+/* Returns whether a box has died or come back, so that counts are missing. */
 bool uncore_collect(struct uncore *u);
-void uncore_close_interval(struct uncore *u);

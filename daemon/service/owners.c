@@ -143,6 +143,8 @@ static int review(struct owners *o, struct cgroup *cgroup, uint64_t start_ns)
 	struct id_entry *known = table_find(o->delegated, cgroup->id);
 	uid_t owner, parents_owner;
 
+	if (cgroup->pending && !cgroup->removed)
+		return table_put(&o->polled, cgroup->id, cgroup->id);
 	if (!can_be_owned(cgroup))
 		return 0;
 

@@ -87,6 +87,7 @@ static int put_cgroup(struct buffer *b, const struct reading *reading, struct cg
 		.path = cgroup->path,
 		.removed = cgroup->removed,
 		.counters = counters,
+		.losses = cgroup_sum_losses(cgroup, by_path),
 		.n_cpus = per_cpu->n,
 		.cpus = per_cpu->pointers,
 	};

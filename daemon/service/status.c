@@ -72,6 +72,11 @@ static void put_health(struct buffer *b, const struct collector *c)
 	json_put_u64(b, "overflows", overflows);
 	json_put_u64(b, "lost_notifications", c->tracker->lost_notices);
 	json_put_u64(b, "rescans", c->tracker->n_rescans);
+
+	json_begin_object(b, "losses");
+	for (enum loss loss = 0; loss < N_LOSSES; loss++)
+		json_put_u64(b, loss_name(loss), c->tracker->tree->losses[loss]);
+	json_end_object(b);
 }
 
 int method_status(struct call *call, struct client *client)

@@ -165,7 +165,7 @@ static int replay_frames(const struct logfile *file, const struct replay *replay
 		memcpy(&frame, data + offset, sizeof(frame));
 		r = replay_records(replay, data + offset + sizeof(frame), frame.size);
 	}
-	return r;
+	return r < 0 ? r : tree_sum_up(replay->tree);
 }
 
 int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *ret_version)
@@ -181,7 +181,7 @@ int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *re
 		return -EBADMSG;
 
 	*ret_version = header.version;
-	if (header.version != STATE_VERSION)
+	if (header.version < OLDEST_STATE_VERSION || header.version > STATE_VERSION)
 		return -EPROTONOSUPPORT;
 	if (header.start < sizeof(header) || header.start > (uint64_t)st.st_size)
 		return -EBADMSG;

@@ -35,11 +35,28 @@ static void put_tally(struct buffer *log, const struct tally *t, uint64_t *last_
 	*last_enabled_ns = t->enabled_ns;
 }
 
-void record_added(struct buffer *log, const struct cgroup *cgroup)
+static void put_name(struct buffer *log, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator, cgroup->tracked);
 	name_unescape(log, cgroup_name(cgroup));
 	buffer_putc(log, '\0');
+}
+
+void record_added(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator,
+	    cgroup->pending ? ADMIT_PENDING : cgroup->tracked);
+	put_name(log, cgroup);
+}
+
+void record_promoted(struct buffer *log, const struct cgroup *cgroup)
+{
+	PUT(log, RECORD_PROMOTED, cgroup->id);
+	put_name(log, cgroup);
+}
+
+void record_loss(struct buffer *log, enum loss loss, uint64_t since_ns)
+{
+	PUT(log, RECORD_LOSS, loss, since_ns);
 }
 
 void record_named(struct buffer *log, const struct cgroup *cgroup)
@@ -58,11 +75,11 @@ void record_forgotten(struct buffer *log, const struct cgroup *cgroup)
 	PUT(log, RECORD_FORGOTTEN, cgroup->id);
 }
 
-void record_charged(struct buffer *log, uint64_t owner, const struct charge *charge)
+void record_charged(struct buffer *log, uint64_t owner, unsigned cpu, const struct charge *charge)
 {
 	uint64_t enabled_ns = 0;
 
-	PUT(log, RECORD_CHARGED, owner + 1, charge->cpu, charge->n_samples);
+	PUT(log, RECORD_CHARGED, owner + 1, cpu, charge->n_samples);
 	for (size_t i = 0; i < charge->n_samples; i++) {
 		PUT(log, charge->samples[i].slot);
 		put_tally(log, &charge->samples[i].tally, &enabled_ns);
@@ -74,16 +91,23 @@ void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *m
 	PUT(log, RECORD_DRAINED, cpu, mark->sealed, mark->n_seals);
 }
 
-void record_reset(struct buffer *log, unsigned slot)
+void record_remapped(struct buffer *log, const struct slot_map *map)
 {
-	PUT(log, RECORD_RESET, slot);
+	PUT(log, RECORD_REMAPPED, map->n);
+	for (size_t slot = 0; slot < map->n; slot++)
+		PUT(log, map->from[slot]);
+}
+
+static bool is_saved(const struct counter *counter)
+{
+	return counter->configured && counter->since_ns > 0;
 }
 
 void record_uncore(struct buffer *log, const struct counter *counter)
 {
 	uint64_t enabled_ns = 0;
 
-	if (counter->uncore.n_boxes == 0)
+	if (counter->uncore.n_boxes == 0 || !is_saved(counter))
 		return;
 	PUT(log, RECORD_UNCORE, counter->slot, counter->uncore.n_boxes);
 	for (size_t i = 0; i < counter->uncore.n_boxes; i++) {
@@ -97,16 +121,18 @@ void record_uncore(struct buffer *log, const struct counter *counter)
 void record_counters(struct buffer *log, const struct counters *set)
 {
 	const struct counter *counter;
-	size_t n;
+	size_t n = 0;
 
-	DL_COUNT(set->list, counter, n);
-	PUT(log, RECORD_COUNTERS, n);
+	DL_FOREACH(set->list, counter)
+		n += is_saved(counter);
+	PUT(log, RECORD_CONFIGURED, n);
 	DL_FOREACH(set->list, counter) {
-		const char *key =
-			counter->configured && counter->source != SOURCE_NONE ? counter->key : "";
-
+		if (!is_saved(counter))
+			continue;
 		PUT(log, counter->slot);
-		buffer_append(log, key, strlen(key) + 1);
+		buffer_append(log, counter->key, strlen(counter->key) + 1);
+		PUT(log, counter->since_ns, counter->names.size);
+		buffer_append(log, counter->names.data, counter->names.size);
 	}
 	DL_FOREACH(set->list, counter)
 		record_uncore(log, counter);
@@ -128,6 +154,8 @@ void record_tree(struct buffer *log, const struct tree *tree,
 {
 	const struct cgroup *removed;
 
+	for (enum loss loss = 0; loss < N_LOSSES; loss++)
+		PUT(log, RECORD_LOSSES, loss, tree->losses[loss]);
 	record_account(log, RECORD_OWN, OWNER_IDLE, &tree->idle);
 	record_account(log, RECORD_OWN, OWNER_LOST, &tree->lost);
 
@@ -139,9 +167,14 @@ void record_tree(struct buffer *log, const struct tree *tree,
 		record_account(log, RECORD_OWN, cgroup->id, &cgroup->account);
 		if (cgroup->forgotten)
 			record_account(log, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
+		if (cgroup->older || cgroup->first_id != cgroup->id || cgroup->forgotten ||
+		    cgroup->account.losses > 0)
+			PUT(log, RECORD_HISTORY, cgroup->id, cgroup->first_id,
+			    cgroup->account.losses,
+			    cgroup->forgotten ? cgroup->forgotten->losses + 1 : 0);
 		spill(log, userdata);
 	}
 
-	DL_FOREACH2(tree->removed, removed, next_removed)
+	DL_FOREACH2(tree->removed, removed, next_queued)
 		record_removed(log, removed);
 }

@@ -11,20 +11,29 @@
  * Numbers are LEB128, and a string ends in a NUL. A change here, or in struct journal, needs a new
  * STATE_VERSION and a way to read the old one.
  */
-#define STATE_VERSION 1
+#define STATE_VERSION 2
+
+/* Format 2 only adds to format 1. */
+#define OLDEST_STATE_VERSION 1
 
 enum record_type {
-	RECORD_ADDED = 1, /* id, parent, creator, tracked, name */
-	RECORD_REMOVED,   /* id, time */
-	RECORD_FORGOTTEN, /* id */
-	RECORD_CHARGED,   /* owner + 1, cpu, n, and n times: slot, tally */
-	RECORD_OWN,       /* owner + 1, and a struct cpu_table: n_slots, n_rows, row_size, data */
-	RECORD_INHERITED, /* The same, for the expired cgroups that had the owner's path. */
-	RECORD_DRAINED,   /* cpu, sealed, n_seals */
-	RECORD_COUNTERS,  /* n, and n times: slot, key */
-	RECORD_RESET,     /* slot */
-	RECORD_UNCORE,    /* slot, n, and n times: tally, id, last reading */
-	RECORD_NAMED,     /* id, n, and n bytes */
+	RECORD_ADDED = 1,  /* id, parent, creator, admission, name */
+	RECORD_REMOVED,    /* id, time */
+	RECORD_FORGOTTEN,  /* id */
+	RECORD_CHARGED,    /* owner + 1, cpu, n, and n times: slot, tally */
+	RECORD_OWN,        /* owner + 1, and a struct cpu_table: n_slots, n_rows, row_size, data */
+	RECORD_INHERITED,  /* The same, for the expired cgroups that had the owner's path. */
+	RECORD_DRAINED,    /* cpu, sealed, n_seals */
+	RECORD_COUNTERS,   /* Format 1 only. n, and n times: slot, key or "" */
+	RECORD_RESET,      /* Format 1 only. slot */
+	RECORD_UNCORE,     /* slot, n, and n times: tally, id, last reading */
+	RECORD_NAMED,      /* id, n, and n bytes */
+	RECORD_CONFIGURED, /* n, and n times: slot, key, since_ns, m, and m bytes of names */
+	RECORD_REMAPPED,   /* n, and n times: the slot that it comes from */
+	RECORD_PROMOTED,   /* id, name */
+	RECORD_LOSS,       /* kind, since_ns */
+	RECORD_LOSSES,     /* kind, how many */
+	RECORD_HISTORY,    /* id, first_id, its losses, 1 + its expired predecessors' or 0 */
 };
 
 /* How far a CPU's journal has got into the log. */
@@ -38,12 +47,14 @@ void record_added(struct buffer *log, const struct cgroup *cgroup);
 void record_named(struct buffer *log, const struct cgroup *cgroup);
 void record_removed(struct buffer *log, const struct cgroup *cgroup);
 void record_forgotten(struct buffer *log, const struct cgroup *cgroup);
-void record_charged(struct buffer *log, uint64_t owner, const struct charge *charge);
+void record_promoted(struct buffer *log, const struct cgroup *cgroup);
+void record_loss(struct buffer *log, enum loss loss, uint64_t since_ns);
+void record_charged(struct buffer *log, uint64_t owner, unsigned cpu, const struct charge *charge);
 void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *mark);
-void record_reset(struct buffer *log, unsigned slot);
+void record_remapped(struct buffer *log, const struct slot_map *map);
 void record_uncore(struct buffer *log, const struct counter *counter);
 
-/* Only configured counters get their key, so the others' totals end with their clients. */
+/* Only the configured counters are saved, so the others' totals end with their clients. */
 void record_counters(struct buffer *log, const struct counters *set);
 
 /*
@@ -61,5 +72,5 @@ struct replay {
 	struct drain_mark *marks;
 };
 
-/* -EBADMSG: these are no records, or not about this tree. */
+/* Leaves the totals to tree_sum_up(). -EBADMSG: these are no records, or not about this tree. */
 int replay_records(const struct replay *replay, const void *data, size_t size);

@@ -60,18 +60,79 @@ static struct tally get_tally(struct cursor *c, uint64_t *last_enabled_ns)
 static int replay_added(const struct replay *replay, struct cursor *c)
 {
 	struct cgroup_birth birth = { .id = get_number(c) };
-	bool tracked;
+	enum admission admission;
 
 	birth.parent = tree_find(replay->tree, get_number(c));
 	birth.creator = get_below(c, UINT64_C(1) << 32);
-	tracked = get_below(c, 2);
+	admission = get_below(c, ADMIT_PENDING + 1);
 	birth.name = get_string(c);
 
-	if (c->bad || !birth.parent || birth.parent->removed || tracked > birth.parent->tracked ||
-	    birth.id == OWNER_IDLE || birth.id == OWNER_LOST || tree_find(replay->tree, birth.id) ||
-	    birth.name[0] == '\0' || strchr(birth.name, '/'))
+	if (c->bad || !birth.parent || birth.id == OWNER_IDLE || birth.id == OWNER_LOST ||
+	    tree_find(replay->tree, birth.id) || strchr(birth.name, '/'))
 		return -EBADMSG;
-	return tree_insert(replay->tree, &birth, tracked, NULL);
+	if (admission == ADMIT_TRACKED && (!birth.parent->tracked || birth.name[0] == '\0'))
+		return -EBADMSG;
+	if (admission == ADMIT_PENDING && !birth.parent->tracked && !birth.parent->pending)
+		return -EBADMSG;
+	return tree_insert(replay->tree, &birth, admission, NULL);
+}
+
+static int replay_promoted(const struct replay *replay, struct cursor *c)
+{
+	struct cgroup *cgroup = tree_find(replay->tree, get_number(c));
+	const char *name = get_string(c);
+
+	if (!cgroup || !cgroup->pending || cgroup->removed || !cgroup->parent->tracked ||
+	    name[0] == '\0' || strchr(name, '/'))
+		return -EBADMSG;
+	return cgroup_set_name(cgroup, name) ?: tree_track(replay->tree, cgroup);
+}
+
+static struct account *forgotten_of(struct cgroup *cgroup)
+{
+	if (!cgroup->forgotten)
+		cgroup->forgotten = calloc(1, sizeof(*cgroup->forgotten));
+	return cgroup->forgotten;
+}
+
+static int replay_history(const struct replay *replay, struct cursor *c)
+{
+	struct cgroup *cgroup = tree_find(replay->tree, get_number(c));
+	uint64_t forgotten;
+
+	if (!cgroup)
+		return -EBADMSG;
+	cgroup->first_id = get_number(c);
+	cgroup->account.losses = get_number(c);
+	forgotten = get_number(c);
+	if (forgotten == 0)
+		return 0;
+	if (!forgotten_of(cgroup))
+		return -ENOMEM;
+	cgroup->forgotten->losses = forgotten - 1;
+	return 0;
+}
+
+static int replay_loss(const struct replay *replay, struct cursor *c, bool is_sum)
+{
+	enum loss loss = get_below(c, N_LOSSES);
+
+	if (is_sum)
+		replay->tree->losses[loss] = get_number(c);
+	else
+		tree_note_loss(replay->tree, loss, get_number(c));
+	return 0;
+}
+
+static int replay_remapped(const struct replay *replay, struct cursor *c, bool format_1)
+{
+	struct slot_map map = { format_1 ? MAX_SLOTS : get_below(c, MAX_SLOTS + 1) };
+
+	for (unsigned slot = 0; slot < map.n; slot++)
+		map.from[slot] = (uint16_t)(format_1 ? slot : get_below(c, NO_SLOT + 1));
+	if (format_1)
+		map.from[get_below(c, MAX_SLOTS)] = NO_SLOT;
+	return tree_remap(replay->tree, &map);
 }
 
 static int replay_named(const struct replay *replay, struct cursor *c)
@@ -107,18 +168,20 @@ static int replay_forgotten(const struct replay *replay, struct cursor *c)
 
 static int replay_charge(const struct replay *replay, struct cursor *c)
 {
-	struct sample samples[MAX_SLOTS];
-	struct charge charge = { .owner = get_number(c) - 1, .samples = samples };
+	struct account *account = tree_account_of(replay->tree, get_number(c) - 1, 0);
+	unsigned cpu = get_below(c, replay->n_cpus);
+	struct tally tallies[MAX_SLOTS];
+	struct ledger gain = { 0, tallies };
 	uint64_t enabled_ns = 0;
 
-	charge.cpu = get_below(c, replay->n_cpus);
-	charge.n_samples = get_below(c, MAX_SLOTS + 1);
-	for (size_t i = 0; i < charge.n_samples; i++) {
-		samples[i] = (struct sample){ .slot = get_below(c, MAX_SLOTS) };
-		samples[i].tally = get_tally(c, &enabled_ns);
-	}
+	for (unsigned n = get_below(c, MAX_SLOTS + 1); n > 0; n--) {
+		unsigned slot = get_below(c, MAX_SLOTS);
 
-	return c->bad ? -EBADMSG : tree_charge(replay->tree, &charge);
+		while (gain.n_slots <= slot)
+			tallies[gain.n_slots++] = (struct tally){ 0 };
+		tallies[slot] = get_tally(c, &enabled_ns);
+	}
+	return c->bad ? -EBADMSG : cpu_table_add(&account->own, cpu, &gain);
 }
 
 static int replay_account(const struct replay *replay, struct cursor *c, bool inherited)
@@ -135,18 +198,11 @@ static int replay_account(const struct replay *replay, struct cursor *c, bool in
 		return -EBADMSG;
 	c->next += cpu_table_size(&table);
 
-	if (!inherited && owner == OWNER_IDLE)
-		return account_restore(&replay->tree->idle, &table);
-	if (!inherited && owner == OWNER_LOST)
-		return account_restore(&replay->tree->lost, &table);
+	if (!inherited && (cgroup || owner == OWNER_IDLE || owner == OWNER_LOST))
+		return cpu_table_merge(&tree_account_of(replay->tree, owner, 0)->own, &table);
 	if (!cgroup || !cgroup->tracked)
 		return -EBADMSG;
-	if (!inherited)
-		return account_restore(&cgroup->account, &table);
-
-	if (!cgroup->forgotten)
-		cgroup->forgotten = calloc(1, sizeof(*cgroup->forgotten));
-	return cgroup->forgotten ? account_restore(cgroup->forgotten, &table) : -ENOMEM;
+	return forgotten_of(cgroup) ? cpu_table_merge(&cgroup->forgotten->own, &table) : -ENOMEM;
 }
 
 static int replay_drained(const struct replay *replay, struct cursor *c)
@@ -166,17 +222,26 @@ static struct counter *find_counter(const struct replay *replay, unsigned slot)
 	return counter;
 }
 
-static int replay_counters(const struct replay *replay, struct cursor *c)
+static int replay_counters(const struct replay *replay, struct cursor *c, bool format_1)
 {
 	counters_clear(replay->counters);
 	for (unsigned n = get_below(c, MAX_SLOTS + 1); n > 0; n--) {
 		unsigned slot = get_below(c, MAX_SLOTS);
 		const char *key = get_string(c);
+		uint64_t since_ns = format_1 ? key[0] != '\0' : get_number(c);
+		size_t size = format_1 ? 0 : get_below(c, (uint64_t)(c->end - c->next));
+		struct counter *counter;
 
 		if (c->bad || find_counter(replay, slot))
 			return -EBADMSG;
-		if (counters_add_saved(replay->counters, slot, key) < 0)
+		counter = counters_add_saved(replay->counters, slot, key);
+		if (!counter)
 			return -ENOMEM;
+
+		counter->since_ns = since_ns;
+		counter->configured = since_ns > 0;
+		buffer_append(&counter->names, c->next, size);
+		c->next += size;
 	}
 	return 0;
 }
@@ -225,10 +290,18 @@ static int replay_record(const struct replay *replay, struct cursor *c)
 	case RECORD_DRAINED:
 		return replay_drained(replay, c);
 	case RECORD_COUNTERS:
-		return replay_counters(replay, c);
+	case RECORD_CONFIGURED:
+		return replay_counters(replay, c, type == RECORD_COUNTERS);
 	case RECORD_RESET:
-		tree_reset_slot(replay->tree, get_below(c, MAX_SLOTS));
-		return 0;
+	case RECORD_REMAPPED:
+		return replay_remapped(replay, c, type == RECORD_RESET);
+	case RECORD_PROMOTED:
+		return replay_promoted(replay, c);
+	case RECORD_LOSS:
+	case RECORD_LOSSES:
+		return replay_loss(replay, c, type == RECORD_LOSSES);
+	case RECORD_HISTORY:
+		return replay_history(replay, c);
 	case RECORD_UNCORE:
 		return replay_uncore(replay, c);
 	default:

@@ -128,6 +128,7 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
 		     const struct tree *tree, const struct counters *set)
 {
 	int links[MAX_HOOK_LINKS], r = 0;
+	bool resumed = s->file.fd >= 0;
 	char name[32];
 
 	for (size_t i = 0; i < N_HOOK_MAPS; i++)
@@ -142,6 +143,10 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
 	if (r < 0)
 		log_warning_errno(r,
 				  "cannot hand the state to systemd: %m; a restart will reset it");
+
+	/* Only now does the log say that it has this daemon's format. */
+	if (resumed)
+		write_snapshot(s, tree, set);
 
 	hooks_take_over(hooks);
 	store_drop_unclaimed(store);
@@ -171,12 +176,11 @@ void state_commit(struct state *s)
 		give_up(s, r);
 }
 
-void state_commit_drain(struct state *s, unsigned cpu, const struct journal *j)
+void state_note_drain(struct state *s, unsigned cpu, const struct journal *j)
 {
 	s->marks[cpu] = (struct drain_mark){ j->sealed, j->n_seals };
 	if (state_log(s))
 		record_drained(&s->pending, cpu, &s->marks[cpu]);
-	state_commit(s);
 }
 
 bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j)

@@ -43,8 +43,8 @@ struct buffer *state_log(struct state *s);
 /* Makes the pending records last. */
 void state_commit(struct state *s);
 
-/* The same, after the journal's sealed rows have been recorded; and whether that was done. */
-void state_commit_drain(struct state *s, unsigned cpu, const struct journal *j);
+/* Records that the journal's sealed rows have been charged; and says whether that was done. */
+void state_note_drain(struct state *s, unsigned cpu, const struct journal *j);
 bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j);
 
 /* Replaces the log with a snapshot, if that is due. */

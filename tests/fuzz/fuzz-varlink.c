@@ -19,6 +19,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machines.h"
 #include "tests/fuzz/world.h"
+#include "tests/unit/charging.h"
 
 #define USER 1000
 #define NEIGHBOUR 1001
@@ -75,7 +76,12 @@ WRAP(uint64_t, hooks_lost_notices, const struct hooks *h)
 	return 0;
 }
 
-WRAP(void, hooks_take_notices, struct hooks *h)
+WRAP(unsigned long, notices_end, const struct notices *n)
+{
+	return 0;
+}
+
+WRAP(void, notices_release, struct notices *n)
 {
 }
 
@@ -98,7 +104,7 @@ static struct cgroup *add(struct host *host, const char *path, uid_t owner)
 	struct sample sample = { .tally = { .raw = cgroup->id, .enabled_ns = 9, .running_ns = 9 } };
 	struct charge charge = { .owner = cgroup->id, .n_samples = 1, .samples = &sample };
 
-	check(tree_charge(host->tracker.tree, &charge) == 0);
+	check(charge_tree(host->tracker.tree, (struct batch){ 0 }, &charge) == 0);
 	return cgroup;
 }
 
@@ -157,8 +163,6 @@ static void host_init(struct host *host)
 	};
 	check(event_list_parse(&events, c->counters.pmus, "cycles,faults", NULL) == 0);
 	check(collector_subscribe(c, &c->configured, &events, &clash) == 0);
-	for (size_t i = 0; i < c->configured.n_items; i++)
-		c->configured.items[i].counter->configured = true;
 
 	/* With only a family, the kernel picks an abstract address that is free. */
 	host->address.sun_family = AF_UNIX;

@@ -20,7 +20,8 @@ collector_without_kernel = declare_dependency(
   sources: files('../../daemon/collector.c', '../../daemon/tracker.c'),
   link_args: [
     '-Wl,--wrap=hooks_have_read_value,--wrap=hooks_journal,--wrap=hooks_lost_notices',
-    '-Wl,--wrap=hooks_take_notices,--wrap=perf_try_event,--wrap=perf_try_group,--wrap=uncore_open',
+    '-Wl,--wrap=notices_end,--wrap=notices_release',
+    '-Wl,--wrap=perf_try_event,--wrap=perf_try_group,--wrap=uncore_open',
     '-Wl,--wrap=peer_identify,--wrap=throttle_charge,--wrap=throttle_charge_connection',
   ],
 )

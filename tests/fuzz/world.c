@@ -46,12 +46,12 @@ WRAP(int, pool_ask, struct pool *pool, const struct question *question, lookup_h
 	return 0;
 }
 
-static int on_added(struct cgroup *cgroup, void *userdata)
+static void on_added(struct cgroup *cgroup, void *userdata)
 {
 	struct tracker *t = userdata;
 
-	return identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			    cgroup->path, &cgroup->identity);
+	check(identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
+			   cgroup->path, &cgroup->identity) == 0);
 }
 
 static void on_expired(struct cgroup *cgroup, void *userdata)
@@ -70,7 +70,7 @@ void world_init(struct tracker *t, sd_event *loop)
 	check(tree_new(&t->tree) == 0);
 	t->tree->observer =
 		(struct tree_observer){ .added = on_added, .expired = on_expired, .userdata = t };
-	check(on_added(t->tree->root, t) == 0);
+	on_added(t->tree->root, t);
 	world_next_id = ROOT_CGROUP_ID + 1;
 }
 

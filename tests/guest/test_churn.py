@@ -90,7 +90,7 @@ def test_lost_notices_are_repaired(guest):
         client.cgroup("late/job")
 
 
-@pytest.mark.guest(exact=True, slow=True)
+@pytest.mark.guest(exact=True)
 def test_full_journal_is_reported_as_lost(guest):
     """Wide rows fill the journal quickly."""
     events = ",".join(f"software/config=2,config1={i + 1},name=e{i}/" for i in range(127))
@@ -104,6 +104,22 @@ def test_full_journal_is_reported_as_lost(guest):
     lost = client.call("Read", targets=["/"])["lost"]["page-faults"]["value"]
     assert client.call("Status")["overflows"] > 0
     assert truth / 2 < charged < truth <= charged + lost
+
+    guest.run("workload -c later fault 100")
+    assert client.call("Status")["losses"]["journal-full"] == client.cgroup("p")["losses"] == 1
+    assert "losses" not in client.cgroup("later")
+
+
+def test_cpu_that_returns_while_the_daemon_is_stopped_is_a_loss(guest):
+    daemon = guest.daemon()
+    client = Varlink(guest)
+    online = "/sys/devices/system/cpu/cpu1/online"
+    daemon.signal(SIGSTOP)
+    guest.run(f"echo 0 >{online}; echo 1 >{online}; workload -p 1 -c p fault 1000")
+    daemon.signal(SIGCONT)
+
+    assert client.cgroup("p")["losses"] == 1
+    assert client.call("Status")["losses"]["cpu-not-counted"] == 1
 
 
 @pytest.mark.guest(kernel=KERNELS)
@@ -125,10 +141,75 @@ def test_names_of_any_bytes_and_length(guest):
         assert client.cgroup(name)["path"] == f"/{name}"
 
 
-@pytest.mark.guest(append="lockdown=confidentiality", slow=True)
-def test_lockdown_finds_names_by_scanning(guest):
-    guest.daemon()
+@pytest.mark.guest(append="lockdown=confidentiality")
+def test_lockdown_finds_names_and_loses_no_short_job(guest):
+    daemon = guest.daemon()
     guest.run("workload -c p/c fault 1000")
     client = Varlink(guest)
     assert client.value("p/c", "page-faults") == pytest.approx(1000, abs=10)
-    assert client.call("Status")["rescans"] > 0
+
+    daemon.signal(SIGSTOP)
+    guest.run(f"workload -c p/a/b/c fault 500; cd {CGROUP}/p; rmdir a/b/c a/b a")
+    daemon.signal(SIGCONT)
+    assert client.value("p", "page-faults") == pytest.approx(1500, abs=20)
+    assert client.call("Status")["rescans"] == 0
+
+
+def test_long_names_need_no_scan_and_lose_nothing(guest):
+    daemon = guest.daemon()
+    client = Varlink(guest)
+    live, gone = "l" * 300, "g" * 300
+    guest.run(f"mkdir {CGROUP}/u; chown 1000 {CGROUP}/u")
+
+    daemon.signal(SIGSTOP)
+    guest.run(f"workload -u 1000 exec mkdir -p {CGROUP}/u/{live}/c")
+    guest.run(f"workload -c u/{live}/c fault 1000; workload -c u/{gone}/a/b fault 500")
+    guest.run(f"cd {CGROUP}/u; rmdir {gone}/a/b {gone}/a {gone}")
+    daemon.signal(SIGCONT)
+
+    assert client.value(f"u/{live}/c", "page-faults") == pytest.approx(1000, abs=10)
+    assert client.value("u", "page-faults") == pytest.approx(1500, abs=20)
+    assert client.call("Status")["rescans"] == 0
+
+
+def test_path_that_is_used_again_in_a_full_table_is_the_live_cgroup(guest):
+    guest.put("/etc/cgperf/cgperfd.conf", "[Cgroups]\nMaxCgroups=100\n")
+    guest.daemon()
+    guest.run(f"workload -c b.service fault 1000; rmdir {CGROUP}/b.service")
+    guest.run("workload mkdirs fill 200; workload -c b.service fault 5000")
+
+    cgroup = Varlink(guest).cgroup("b.service")
+    assert not cgroup["removed"]
+    assert cgroup["counters"]["page-faults"]["value"] == pytest.approx(5000, abs=10)
+
+
+@pytest.mark.guest(exact=True)
+def test_journal_has_one_row_for_each_owner(guest):
+    """With 32 events it has room for 3,600 rows, and its index has 2,048 entries."""
+    events = ",".join(f"software/config=6,config1={i + 1},name=e{i}/" for i in range(32))
+    daemon = guest.daemon("-e", events)
+    guest.run("workload mkdirs p 2500")
+    daemon.signal(SIGSTOP)
+    guest.run("ulimit -n 8192; workload pingpong $(seq 0 2499 | sed 's,^,p/c,') 5")
+    daemon.signal(SIGCONT)
+    assert Varlink(guest).call("Status")["overflows"] == 0
+
+
+@pytest.mark.guest(exact=True)
+def test_work_at_every_level_of_a_deep_tree_costs_the_daemon_linear_time(guest):
+    daemon = guest.daemon()
+
+    def cost(command):
+        schedstat = f"cgperf read / >/dev/null; cut -d' ' -f1 /proc/{daemon.pid}/schedstat"
+        before = int(guest.run(schedstat).stdout)
+        guest.run(command)
+        return int(guest.run(schedstat).stdout) - before
+
+    def run_at_every_level(depth):
+        guest.run(f"mkdir -p {CGROUP}/u/{depth}{'/a' * depth}")
+        return cost(
+            f"kill -STOP {daemon.pid}; cd {CGROUP}/u/{depth};"
+            f" while cd a 2>/dev/null; do echo $$ >cgroup.procs; done; kill -CONT {daemon.pid}"
+        )
+
+    assert run_at_every_level(1000) < 5 * run_at_every_level(250)

@@ -55,7 +55,7 @@ def test_steady_workload_is_scaled_and_never_decreases(guest, figure):
     assert all(0.2 < final[n]["running_ns"] / final[n]["enabled_ns"] < 0.8 for n in EVENTS)
     worst = max(errors(final, 6 * 10**8), key=abs)
     figure("worst scaled error", f"{worst:+.2%}")
-    assert abs(worst) < 0.03
+    assert abs(worst) < 0.002
 
 
 def test_light_bursty_cgroup_is_unbiased(guest, figure):
@@ -72,6 +72,7 @@ def test_light_bursty_cgroup_is_unbiased(guest, figure):
         figure(f"{cgroup}: mean error", f"{statistics.mean(found):+.2%}")
         figure(f"{cgroup}: worst error", f"{max(found, key=abs):+.2%}")
         assert abs(statistics.mean(found)) < 0.01
+        assert max(map(abs, found)) < 0.02
 
 
 def test_parent_of_jobs_that_are_shorter_than_a_turn(guest, figure):
@@ -90,9 +91,7 @@ def test_parent_of_jobs_that_are_shorter_than_a_turn(guest, figure):
     }
     mean = statistics.mean(errors(parent["counters"], 150 * 10**6))
     figure("mean error", f"{mean:+.2%}")
-    # Leaving the missed jobs out would lose about half. A few percent go with the jobs that were
-    # seen only in part, whose own rate is a biased one.
-    assert abs(mean) < 0.08
+    assert abs(mean) < 0.03
 
 
 def test_event_that_never_gets_a_counter_is_not_counted(guest):
@@ -105,3 +104,17 @@ def test_event_that_never_gets_a_counter_is_not_counted(guest):
     assert counter["state"] == "not-counted"
     assert counter["value"] is None
     assert counter["enabled_ns"] > 10**7
+
+
+@pytest.mark.parametrize("events", [["instructions:u"], EVENTS], ids=["alone", "multiplexed"])
+def test_time_missed_earlier_is_not_added_to_a_later_job(guest, events):
+    guest.daemon("-e", ",".join(events))
+    client = Varlink(guest)
+    hogs = ",".join(f"r{i}0008" for i in range(1, 7))
+    guest.run("workload -c p loop 50000000")
+    guest.run(f"workload count -P {hogs} workload -c p spin 1500")
+
+    before = client.counters("p")[events[0]]
+    guest.run("workload -c p loop 50000000")
+    after = client.counters("p")[events[0]]
+    assert after["value"] - before["value"] == pytest.approx(5 * 10**7, rel=0.03)

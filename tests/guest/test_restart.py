@@ -62,7 +62,8 @@ def test_nothing_is_lost_in_the_gap(guest):
     assert "minor-faults" not in str(service.client.call("Status"))
     service.client.add("major-faults")
     assert service.client.counters("p")["major-faults"]["enabled_ns"] == 0
-    assert len(service.stored("bpf_link")) == n_links > 0
+    assert n_links > 0
+    wait_until(lambda: len(service.stored("bpf_link")) == n_links, "the old programs to go")
 
 
 @pytest.mark.guest(fresh=True)
@@ -152,6 +153,100 @@ def test_unusable_state_is_reported(guest, offset, complaint):
     guest.run("workload -c p fault 500")
     assert service.client.value("p", "page-faults") == pytest.approx(500, abs=10)
     assert len(service.stored("memfd:")) == 1
+    assert service.client.call("Status")["losses"]["saved-state"] == 1
+
+
+def many_events(n):
+    others = "".join(f"Events=software/config=6,config1={i},name=e{i}/\n" for i in range(1, n))
+    return f"[Counters]\nEvents=page-faults\n{others}"
+
+
+@pytest.mark.parametrize(
+    ("restarts", "events"),
+    [(8, 128), *(pytest.param(500, n, marks=pytest.mark.slow) for n in (1, 128))],
+)
+def test_restarts_in_a_row_lose_nothing_and_nothing_grows(guest, figure, restarts, events):
+    guest.put(CONF, many_events(events))
+    service = Service(guest)
+    [fd] = service.stored("memfd:")
+    sizes = []
+
+    for done in range(1, restarts + 1):
+        service.client.close()
+        service.kill(SIGKILL if done % 2 else SIGTERM)
+        guest.run("workload -c p fault 1000")
+        service.start()
+        assert service.client.value("p", "page-faults") == pytest.approx(1000 * done, rel=0.01)
+        memory = guest.run(
+            f"stat -Lc %b /proc/{service.supervisor.pid}/fd/{fd};"
+            f" awk '/RssAnon/ {{ print $2 }}' /proc/{service.pid}/status"
+        ).stdout.split()
+        sizes.append((int(memory[0]) // 2, int(memory[1])))
+
+    first, last = sizes[: restarts // 2], sizes[restarts // 2 :]
+    for i, (what, slack) in enumerate([("log", 8), ("heap", 64)]):
+        early, late = (max(size[i] for size in half) for half in (first, last))
+        figure(f"most KiB of {what}, in each half", f"{early}, {late}")
+        assert late <= early + slack
+    assert not any(service.client.call("Status")["losses"].values())
+
+
+def test_kills_at_each_step_of_the_start_lose_nothing(guest):
+    """strace kills the daemon in its first scan, and then at each write to the state log."""
+    guest.install("strace")
+    guest.put("/tmp/launch", 'exec $(cat /tmp/tracer 2>/dev/null) "$@"')
+    guest.cgroup("p")
+    service = Service(guest, "sh /tmp/launch")
+    kills = [f"-P {CGROUP} -e inject=getdents64:signal=KILL"]
+    kills += [f"-e trace=pwritev -e inject=pwritev:signal=KILL:when={n}" for n in range(1, 10)]
+
+    service.kill()
+    for done, kill in enumerate(kills, 1):
+        guest.run(f"workload -c p/job/c fault 1000; rmdir {CGROUP}/p/job/c {CGROUP}/p/job")
+        guest.put(CONF, f"[Counters]\nEvents={'minor-faults,' * (done % 2)}page-faults\n")
+        guest.put("/tmp/tracer", f"strace -D -o /dev/null {kill}")
+        service.start(wait=False)
+        guest.run(f"while [ -e /proc/{service.pid} ]; do cgperf status; sleep 0.2; done || :")
+
+    guest.run("rm /tmp/tracer")
+    service.start()
+    assert service.client.value("p", "page-faults") == pytest.approx(1000 * len(kills), rel=0.01)
+    assert not any(service.client.call("Status")["losses"].values())
+
+
+@pytest.mark.guest(arch="arm64", exact=True)
+def test_totals_follow_the_event_through_regrouping_and_respelling(guest):
+    """A client holds one group throughout, which the configuration leaves and then joins."""
+    guest.put(CONF, "[Counters]\nEvents={cycles:u,instructions:u}\n")
+    service = Service(guest)
+    guest.run("workload -c p loop 10000000")
+    holder = Varlink(guest)
+    holder.add("{cycles:u,instructions:u}")
+    done = 1
+
+    def check(client, name, loops):
+        assert client.value("p", name) == pytest.approx(loops * 10**7, rel=0.001)
+
+    late = None
+    for events, name in [
+        ("{cycles:u,instructions:u,r3}", "cycles:u"),
+        ("{r11:u,r20}", "r11:u"),
+        ("{cycles:u,r21}", "cycles:u"),
+    ]:
+        if "r21" in events:
+            late = Varlink(guest)
+            late.add(events)
+        guest.put(CONF, f"[Counters]\nEvents={events}\n")
+        guest.run(f"kill -HUP {service.pid}; sleep 1; workload -c p loop 10000000")
+        done += 1
+        check(service.client, name, done)
+        check(holder, "cycles:u", done)
+    check(late, "cycles:u", 1)
+
+    service.kill()
+    guest.put(CONF, "[Counters]\nEvents=r22,r11:u\n")
+    service.start()
+    check(service.client, "r11:u", done)
 
 
 @pytest.mark.guest(kernel=["6.1", "6.12"], arch="arm64", exact=True, slow=True)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 #include "daemon/cgroup/cpu-table.h"
+#include "tests/unit/charging.h"
 #include "tests/unit/unit.h"
 
 #define N_CPUS 300
@@ -59,9 +60,13 @@ static void test_random_changes_match_a_model(void **state)
 		unsigned choice = (unsigned)random_below(&seed, 10), max_bits = round / 10;
 
 		if (choice < N_SLOTS && round % 4 == 0) {
-			cpu_table_reset_slot(&t, choice);
+			unsigned from =
+				round % 8 ? NO_SLOT : (unsigned)random_below(&seed, N_SLOTS);
+
+			assert_int_equal(cpu_table_remap(&t, SLOT_MAP(choice, from)), 0);
 			for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
-				m.tallies[cpu][choice] = (struct tally){ 0 };
+				m.tallies[cpu][choice] = ledger_get(
+					&(struct ledger){ N_SLOTS, m.tallies[cpu] }, from);
 		} else if (choice == 9) {
 			for (int i = 0; i < 5; i++)
 				add_random(&other, &m, &seed, max_bits);
@@ -81,7 +86,7 @@ static void test_times_that_agree_take_no_room(void **state)
 				   { 1 << 20, 5, 300, 200 } };
 
 	assert_int_equal(cpu_table_add(&t, 271, &(struct ledger){ 3, tallies }), 0);
-	cpu_table_reset_slot(&t, 2);
+	assert_int_equal(cpu_table_remap(&t, SLOT_MAP(2, NO_SLOT)), 0);
 
 	/* The CPU's number, one count and one time. */
 	assert_int_equal(t.n_rows, 1);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * Format 1 of what one daemon leaves to the next. An upgrade resumes from it, so nothing here may
- * be edited to suit a change: that needs a new STATE_VERSION, and a migration from this one.
+ * Formats 1 and 2 of what one daemon leaves to the next. An upgrade resumes from it, so nothing
+ * here may be edited to suit a change: that needs a new STATE_VERSION, and a migration from this
+ * one.
  */
 
 #include <assert.h>
@@ -50,6 +51,9 @@ PIN(journal, overflows, 96, 8);
 PIN(journal, n_seals, 104, 4);
 PIN(journal, sealed_plan, 108, 4);
 PIN(journal, n_slots, 112, 4);
+PIN(journal, read_errors_seen, 116, 4); /* These three are of format 2, and zero in format 1. */
+PIN(journal, is_wanted, 120, 4);
+PIN(journal, ran_uncounted, 124, 4);
 PIN(journal, plans, 128, 10624);
 PIN(journal, index, 10752, 16384);
 static_assert(offsetof(struct journal, words) == 27136, "words");
@@ -65,6 +69,7 @@ static_assert(STEP_COUNT == 1 && STEP_MIGRATIONS == 2 && STEP_TIMED == 3 && STEP
 	      "steps");
 static_assert(NOTICE_CGROUP_REMOVED == 1 && NOTICE_FLUSH_WANTED == 2 && NOTICE_HOTPLUG == 3,
 	      "notices");
+static_assert(NOTICE_MOVED_BY_USER == 4 && PARENT_BITS == 44 && NO_SLOT == 0xffff, "format 2");
 static_assert(PERF_SLOTS == 1024 && OVERFLOW_ROW(0, 1) == 534 && NO_BASELINE >> 62 == 1, "bounds");
 
 #define PADDING 0, 0, 0, 0, 0, 0, 0, 0
@@ -93,6 +98,16 @@ static const unsigned char changes[] = {
 	1, 4, 2, 0, 0, 'u', 0,                             /* An untracked cgroup comes */
 	2, 4, 6,                                           /*   and is removed */
 };
+
+static const unsigned char changes_of_format_2[] = {
+	12, 1, 1, 'k', 0, 77, 2, 'n', 0,                   /* One counter, with a name */
+	13, 3, 0xff, 0xff, 3, 1, 0,                        /* Slot 0 moves to slot 2 */
+	1, 5, 2, 0, 2, 0,                                  /* A nameless cgroup comes, */
+	14, 5, 'n', 0,                                     /*   and is named */
+	16, 2, 6,                                          /* Six read errors so far */
+	17, 2, 1, 10, 21,                                  /* /p's history */
+	15, 2, 0,                                          /* One more read error */
+};
 /* clang-format on */
 
 static void put(int fd, const void *data, size_t size)
@@ -101,17 +116,21 @@ static void put(int fd, const void *data, size_t size)
 }
 
 /* The header and the frames are in the machine's byte order. */
-static int stored_log(void)
+static int stored_log(uint64_t version)
 {
 	const bool big = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
 	int fd = memfd_create("log", 0);
 
 	put(fd, "cgperfd", 8);
-	put(fd, (uint64_t[]){ 1, 24 }, 16);
+	put(fd, (uint64_t[]){ version, 24 }, 16);
 	put(fd, &(uint64_t){ sizeof(snapshot) << big | UINT64_C(1) << (big ? 0 : 63) }, 8);
 	put(fd, snapshot, sizeof(snapshot));
 	put(fd, &(uint64_t){ sizeof(changes) << big }, 8);
 	put(fd, changes, sizeof(changes));
+	if (version >= 2) {
+		put(fd, &(uint64_t){ sizeof(changes_of_format_2) << big }, 8);
+		put(fd, changes_of_format_2, sizeof(changes_of_format_2));
+	}
 	return fd;
 }
 
@@ -150,7 +169,7 @@ static void test_stored_log_is_replayed(void **state)
 {
 	_cleanup_(counters_clear) struct counters counters = { 0 };
 	_cleanup_(tree_freep) struct tree *tree = NULL;
-	_cleanup_close_ int fd = stored_log();
+	_cleanup_close_ int fd = stored_log(1);
 	const struct uncore_box *box;
 	struct drain_mark marks[3] = { 0 };
 	uint64_t version;
@@ -173,6 +192,32 @@ static void test_stored_log_is_replayed(void **state)
 	assert_int_equal(box->last.running_ns, 99);
 }
 
+static void test_stored_log_of_format_2_is_replayed(void **state)
+{
+	_cleanup_(counters_clear) struct counters counters = { 0 };
+	_cleanup_(tree_freep) struct tree *tree = NULL;
+	_cleanup_close_ int fd = stored_log(2);
+	struct drain_mark marks[3] = { 0 };
+	uint64_t version;
+
+	assert_int_equal(tree_new(&tree), 0);
+	assert_int_equal(logfile_load(&(struct logfile){ fd },
+				      &(struct replay){ tree, &counters, 3, marks }, &version),
+			 0);
+
+	assert_string_equal(counters.list->key, "k");
+	assert_string_equal(counters.list->names.data, "n");
+	assert_int_equal(counters.list->slot, 1);
+	assert_int_equal(counters.list->since_ns, 77);
+	assert_tally(ledger_get(&tree->root->account.total, 0), 0);
+	assert_tally(ledger_get(&tree->root->account.total, 2), 4861, 8, 140, 112);
+
+	assert_int_equal(tree_find_path(tree, "/p/n")->id, 5);
+	assert_int_equal(tree_find(tree, 2)->first_id, 1);
+	assert_int_equal(cgroup_sum_losses(tree_find(tree, 2), true), 31);
+	assert_int_equal(tree->losses[LOSS_READ_ERROR], 7);
+}
+
 static void test_stored_names_are_recalled(void **state)
 {
 	static const char path[] = POD_CGROUP "/cri-containerd-" ID ".scope";
@@ -189,6 +234,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_stored_log_is_replayed),
+		cmocka_unit_test(test_stored_log_of_format_2_is_replayed),
 		host_test(test_stored_names_are_recalled),
 	};
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "daemon/state/logfile.h"
+#include "tests/unit/charging.h"
 #include "tests/unit/unit.h"
 
 #define N_CPUS 3
@@ -23,10 +24,19 @@ struct restored {
 	struct drain_mark marks[N_CPUS];
 };
 
-static int on_added(struct cgroup *cgroup, void *log)
+static void on_added(struct cgroup *cgroup, void *log)
 {
 	record_added(log, cgroup);
-	return 0;
+}
+
+static void on_promoted(struct cgroup *cgroup, void *log)
+{
+	record_promoted(log, cgroup);
+}
+
+static void on_lost(enum loss loss, uint64_t since_ns, void *log)
+{
+	record_loss(log, loss, since_ns);
 }
 
 static void on_removed(struct cgroup *cgroup, void *log)
@@ -39,9 +49,15 @@ static void on_expired(struct cgroup *cgroup, void *log)
 	record_forgotten(log, cgroup);
 }
 
-static void on_charged(uint64_t owner, const struct charge *charge, void *log)
+static void on_booked(const struct batch *batch, uint64_t id, const struct charge *charge)
 {
-	record_charged(log, owner, charge);
+	record_charged(batch->userdata, id, batch->cpu, charge);
+}
+
+static void book(struct world *w, unsigned cpu, struct charge *charge)
+{
+	assert_int_equal(
+		charge_tree(w->tree, (struct batch){ cpu, w->now, on_booked, &w->log }, charge), 0);
 }
 
 static void commit(struct world *w, bool snapshot)
@@ -63,8 +79,8 @@ static int setup(void **state)
 	*w = (struct world){ .file.fd = memfd_create("log", 0), .seed = 3, .last_id = 1 };
 	assert_int_equal(tree_new(&w->tree), 0);
 	tree_set_limit(w->tree, 24);
-	w->tree->observer =
-		(struct tree_observer){ on_added, on_removed, on_expired, on_charged, &w->log };
+	w->tree->observer = (struct tree_observer){ on_added,   on_promoted, on_removed,
+						    on_expired, on_lost,     &w->log };
 	assert_int_equal(logfile_format(&w->file), 0);
 	commit(w, true);
 	*state = w;
@@ -84,10 +100,10 @@ static int teardown(void **state)
 
 static void change(struct world *w)
 {
-	static const char *const names[] = { "a", "b", "\xff%FF" };
+	static const char *const names[] = { "a", "b", "\xff%FF", "" };
 	uint64_t id = w->last_id - random_below(&w->seed, MIN(w->last_id, 20));
 	struct cgroup *cgroup = tree_find(w->tree, id) ?: w->tree->root;
-	uint64_t choice = random_below(&w->seed, 20), n = random_below(&w->seed, 1 << 20);
+	uint64_t choice = random_below(&w->seed, 23), n = random_below(&w->seed, 1 << 20);
 	struct sample samples[] = {
 		{ 0, false, { n, 0, n + 1, n + 1 } },
 		{ 2, true, { n % 2 * n, 0, n + 1, n % 2 * n / 2 } },
@@ -96,20 +112,28 @@ static void change(struct world *w)
 	w->now += NSEC_PER_SEC / 10;
 	if (choice < 6) {
 		struct cgroup_birth birth = { ++w->last_id,
-					      cgroup->removed ? w->tree->root : cgroup,
-					      (uid_t)(n % 2), names[n % 3] };
+					      cgroup->removed && n % 5 ? w->tree->root : cgroup,
+					      (uid_t)(n % 2), names[n / 2 % 4] };
 
 		assert_int_equal(tree_add(w->tree, &birth, w->now, NULL), 0);
 	} else if (choice == 6) {
 		assert_true(cgroup_set_names(cgroup, "web\0nginx", 1 + n % 10) >= 0);
 		record_named(&w->log, cgroup);
 	} else if (choice < 17) {
-		struct charge charge = { n % 9 ? id : OWNER_IDLE, 0, (unsigned)(n % N_CPUS), 2,
-					 samples };
-
-		assert_int_equal(tree_charge(w->tree, &charge), 0);
+		book(w, (unsigned)(n % N_CPUS),
+		     &(struct charge){ n % 9 ? id : OWNER_IDLE, 0, 2, samples });
 	} else if (choice == 17 && cgroup->parent) {
 		tree_remove(w->tree, cgroup, w->now);
+	} else if (choice == 18 && w->tree->pending[n % 2]) {
+		assert_int_equal(cgroup_set_name(w->tree->pending[n % 2], names[n % 3]), 0);
+		(void)tree_promote(w->tree, w->tree->pending[n % 2], w->now);
+	} else if (choice == 19) {
+		tree_note_loss(w->tree, n % N_LOSSES, w->now);
+	} else if (choice == 20 && n % 4 == 0) {
+		struct slot_map map = slot_map_of(1, n % 3 ? 2 : NO_SLOT);
+
+		record_remapped(&w->log, &map);
+		assert_int_equal(tree_remap(w->tree, &map), 0);
 	} else {
 		tree_settle(w->tree, w->now);
 		tree_tick(w->tree, w->now, 5 * NSEC_PER_SEC);
@@ -147,13 +171,18 @@ static char *describe(const struct tree *tree)
 {
 	struct buffer text = { 0 };
 
+	for (enum loss loss = 0; loss < N_LOSSES; loss++)
+		buffer_printf(&text, " %ju", (uintmax_t)tree->losses[loss]);
 	describe_ledger(&text, tree->idle.total);
 	describe_ledger(&text, tree->lost.total);
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		_cleanup_(cpu_ledgers_clear) struct cpu_ledgers by_path = { 0 };
 
-		buffer_printf(&text, "\n%ju %s %u %d %ju", (uintmax_t)cgroup->id, cgroup->path,
-			      cgroup->creator, cgroup->tracked, (uintmax_t)cgroup->removed_ns);
+		buffer_printf(&text, "\n%ju %s %u %d %d %ju", (uintmax_t)cgroup->id,
+			      cgroup->tracked ? cgroup->path : "", cgroup->creator, cgroup->tracked,
+			      cgroup->pending, (uintmax_t)cgroup->removed_ns);
+		buffer_printf(&text, " %ju %ju", (uintmax_t)cgroup->first_id,
+			      (uintmax_t)cgroup_sum_losses(cgroup, true));
 		for (size_t i = 0; i < cgroup->names_size; i++)
 			buffer_putc(&text, (char)(cgroup->names[i] ?: '|'));
 		describe_ledger(&text, cgroup->account.total);
@@ -221,7 +250,7 @@ static void test_snapshot_of_many_pieces(void **state)
 	tree_set_limit(w->tree, 10000);
 	while (++w->last_id < 3000) {
 		struct sample sample = { .tally = { random_u64(&w->seed) >> 16, 0, 9, 9 } };
-		struct charge charge = { w->last_id, 0, 1, 1, &sample };
+		struct charge charge = { w->last_id, 0, 1, &sample };
 		char name[40];
 
 		snprintf(name, sizeof(name), "%032ju", (uintmax_t)w->last_id);
@@ -230,7 +259,7 @@ static void test_snapshot_of_many_pieces(void **state)
 				 &(struct cgroup_birth){ w->last_id, w->tree->root, 0, name }, 0,
 				 NULL),
 			0);
-		assert_int_equal(tree_charge(w->tree, &charge), 0);
+		book(w, 1, &charge);
 	}
 	commit(w, true);
 	assert_true(w->file.snapshot_size > 2 * 65536);

@@ -2,6 +2,7 @@
 
 #include "bpf/journal.h"
 #include "daemon/cgroup/tree.h"
+#include "tests/unit/charging.h"
 #include "tests/unit/unit.h"
 
 #define N_CPUS 3
@@ -33,9 +34,9 @@ static void charge_sample(struct tree *tree, uint64_t owner, uint64_t parent, un
 			  struct tally tally)
 {
 	struct sample sample = { .multiplexed = true, .tally = tally };
-	struct charge charge = { owner, parent, cpu, 1, &sample };
+	struct charge charge = { owner, parent, 1, &sample };
 
-	assert_int_equal(tree_charge(tree, &charge), 0);
+	assert_int_equal(charge_tree(tree, (struct batch){ cpu }, &charge), 0);
 }
 
 static void charge(struct tree *tree, uint64_t owner, unsigned cpu, uint64_t count)
@@ -191,10 +192,6 @@ static void test_parent_estimates_a_job_that_was_never_measured(void **state)
 	add(tree, 2, 3, "seen");
 	charge_sample(tree, 3, 2, 0, (struct tally){ 1000, 0, 100, 100 });
 	charge_sample(tree, 4, 2, 1, (struct tally){ 0, 0, 300, 0 });
-	assert_int_equal(total(p, false), 1000);
-
-	tree_remove(tree, missed, 0);
-	tree_settle(tree, 0);
 	assert_int_equal(total(p, false), 4000);
 	assert_int_equal(total(missed, false), 0);
 }
@@ -205,14 +202,116 @@ static void test_first_job_waits_for_its_siblings_rate(void **state)
 	struct cgroup *p = add(tree, 1, 2, "p");
 
 	charge_sample(tree, 1, 0, 0, (struct tally){ 1, 0, 100, 100 });
-	tree_remove(tree, add(tree, 2, 3, "missed"), 0);
+	add(tree, 2, 3, "missed");
 	charge_sample(tree, 3, 2, 0, (struct tally){ 0, 0, 300, 0 });
-	tree_settle(tree, 0);
 
 	add(tree, 2, 4, "seen");
-	charge_sample(tree, 4, 2, 0, (struct tally){ 1000, 0, 100, 100 });
-	tree_settle(tree, 1);
-	assert_int_equal(total(p, false), 4000);
+	charge_sample(tree, 4, 2, 0, (struct tally){ 1000, 0, 400, 100 });
+	assert_int_equal(total(p, false), 7000);
+}
+
+static void test_parent_does_not_add_what_a_job_makes_up_for(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p"), *job = add(tree, 2, 4, "job");
+
+	add(tree, 2, 3, "seen");
+	charge_sample(tree, 3, 2, 0, (struct tally){ 1000, 0, 100, 100 });
+	charge_sample(tree, 4, 2, 0, (struct tally){ 0, 0, 300, 0 });
+	charge_sample(tree, 4, 2, 1, (struct tally){ 1000, 0, 400, 100 });
+	assert_int_equal(total(job, false), 7000);
+	assert_int_equal(total(p, false), 8000);
+}
+
+/* A job counts nothing in its first and last tenth, and a turn on the PMU starts or ends in it. */
+static void test_parent_of_jobs_seen_in_part_is_unbiased(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p");
+	uint64_t seed = 1, n = 2000, sum = 0, us = NSEC_PER_USEC;
+
+	for (uint64_t id = 3; id < 3 + n; id++) {
+		uint64_t turn = 1 + random_below(&seed, 2000), seen = MIN(1000, turn);
+		uint64_t count = MIN(800, MAX(seen, 100) - 100);
+		struct cgroup *job = add(tree, 2, id, "job");
+
+		if (random_below(&seed, 4) == 0)
+			seen = count = 0;
+		charge_sample(tree, id, 2, 0, (struct tally){ count, 0, 1000 * us, seen * us });
+		sum += total(job, false);
+		assert_true(total(p, false) >= sum);
+	}
+	assert_in_range(total(p, false), 800 * n * 99 / 100, 800 * n * 101 / 100);
+}
+
+static void test_nameless_cgroup_keeps_its_counts_until_it_is_named(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p"), *old = add(tree, 2, 3, "job");
+	struct cgroup *job = add(tree, 2, 4, ""), *leaf = add(tree, 4, 5, "leaf");
+
+	charge(tree, 5, 0, 7);
+	assert_int_equal(total(p, false), 7);
+	assert_int_equal(tree_promote(tree, leaf, 0), -EAGAIN);
+	assert_int_equal(tree_promote(tree, job, 0), -EAGAIN);
+
+	tree_remove(tree, old, 0);
+	assert_true(tree_may_have_successor(tree, old, false));
+
+	assert_int_equal(cgroup_set_name(job, "job"), 0);
+	assert_int_equal(tree_promote(tree, job, 0), 0);
+	assert_int_equal(tree_promote(tree, leaf, 0), 0);
+	assert_int_equal(total(tree_find_path(tree, "/p/job/leaf"), false), 7);
+	assert_false(tree_may_have_successor(tree, old, false));
+	assert_int_equal(tree->n_untracked, 0);
+}
+
+static void test_child_of_a_cgroup_that_is_gone_counts_for_it(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *p = add(tree, 1, 2, "p");
+
+	tree_remove(tree, add(tree, 2, 3, "job"), 0);
+	add(tree, 3, 4, "a");
+	assert_true(add(tree, 4, 5, "b")->removed);
+	charge(tree, 5, 0, 7);
+	assert_int_equal(total(p, false), 7);
+	assert_int_equal(expire_all(tree) + expire_all(tree) + expire_all(tree), 3);
+}
+
+static void test_full_table_tracks_a_path_that_it_has(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *old = add(tree, 1, 2, "service"), *new;
+
+	tree_set_limit(tree, 1);
+	tree_remove(tree, old, 0);
+	assert_true(add(tree, 1, 3, "filler")->tracked);
+	assert_false(add(tree, 1, 4, "other")->tracked);
+	assert_false(tree_may_have_successor(tree, old, false));
+	assert_true(tree_may_have_successor(tree, old, true));
+
+	new = add(tree, 1, 5, "service");
+	assert_ptr_equal(tree_find_path(tree, "/service"), new);
+}
+
+static void test_loss_marks_the_cgroups_that_could_have_run(void **state)
+{
+	struct tree *tree = *state;
+	struct cgroup *old = add(tree, 1, 2, "old"), *lately = add(tree, 1, 3, "p"), *later;
+
+	tree_remove(tree, old, 0);
+	tree_remove(tree, lately, MINUTE);
+	tree_note_loss(tree, LOSS_JOURNAL_FULL, MINUTE);
+	later = add(tree, 1, 4, "p");
+	tree_note_loss(tree, LOSS_UNCORE, 0);
+
+	assert_int_equal(cgroup_sum_losses(tree->root, false), 2);
+	assert_int_equal(cgroup_sum_losses(old, false), 0);
+	assert_int_equal(cgroup_sum_losses(lately, false), 1);
+	assert_int_equal(cgroup_sum_losses(later, false), 0);
+	expire_all(tree);
+	assert_int_equal(cgroup_sum_losses(later, true), 1);
 }
 
 static void test_reset_slot_forgets_everywhere(void **state)
@@ -225,7 +324,7 @@ static void test_reset_slot_forgets_everywhere(void **state)
 	expire_all(tree);
 	charge(tree, OWNER_IDLE, 0, 1);
 
-	tree_reset_slot(tree, 0);
+	assert_int_equal(tree_remap(tree, SLOT_MAP(0, NO_SLOT)), 0);
 	assert_int_equal(total(tree_find(tree, 3), true), 0);
 	assert_int_equal(total(tree->root, false), 0);
 	assert_int_equal(value_of(&tree->idle.total), 0);
@@ -307,6 +406,12 @@ int main(void)
 		TEST(test_users_leave_room_for_root),
 		TEST(test_parent_estimates_a_job_that_was_never_measured),
 		TEST(test_first_job_waits_for_its_siblings_rate),
+		TEST(test_parent_does_not_add_what_a_job_makes_up_for),
+		TEST(test_parent_of_jobs_seen_in_part_is_unbiased),
+		TEST(test_nameless_cgroup_keeps_its_counts_until_it_is_named),
+		TEST(test_child_of_a_cgroup_that_is_gone_counts_for_it),
+		TEST(test_full_table_tracks_a_path_that_it_has),
+		TEST(test_loss_marks_the_cgroups_that_could_have_run),
 		TEST(test_reset_slot_forgets_everywhere),
 		TEST(test_random_changes_match_a_model),
 	};

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * Holds a chore that users can cause to a twentieth of the daemon's time, after a burst of 50 ms.
+ * A zeroed struct is ready.
+ */
+
+#include "common/util.h"
+
+struct budget {
+	uint64_t paid_until_ns; /* Work moves this on, and it may lead the clock by a second. */
+};
+
+static inline uint64_t cpu_time_ns(void)
+{
+	struct timespec ts;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ts);
+	return (uint64_t)ts.tv_sec * NSEC_PER_SEC + (uint64_t)ts.tv_nsec;
+}
+
+static inline bool budget_has_time(const struct budget *b)
+{
+	return b->paid_until_ns <= now_ns() + NSEC_PER_SEC;
+}
+
+/* Pays for the work since cpu_time_ns() gave start_ns. */
+static inline void budget_pay(struct budget *b, uint64_t start_ns)
+{
+	b->paid_until_ns = MAX(b->paid_until_ns, now_ns()) + 20 * (cpu_time_ns() - start_ns);
+}

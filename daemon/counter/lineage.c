@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: MIT */
+
+#include <utlist.h>
+
+#include "daemon/counter/lineage.h"
+
+static bool has_name(const struct counter *counter, const char *name)
+{
+	for (size_t at = 0; at < counter->names.size; at += strlen(counter->names.data + at) + 1)
+		if (streq(counter->names.data + at, name))
+			return true;
+	return false;
+}
+
+/* An event that was in two groups had two totals, and its name says which of them goes on. */
+static struct counter *find_predecessor(const struct counters *set,
+					const struct named_counter *item)
+{
+	struct counter *counter, *found = item->counter->configured ? item->counter : NULL;
+
+	DL_FOREACH(set->list, counter) {
+		if (!counter->configured || counter->since_ns == 0 ||
+		    !streq(counter->key, item->counter->key))
+			continue;
+		if (has_name(counter, item->name))
+			return counter;
+		if (!found)
+			found = counter;
+	}
+	return found;
+}
+
+int lineage_trace(struct counters *set, struct subscription *next)
+{
+	for (struct named_counter *item = next->items; item < next->items + next->n_items; item++) {
+		struct counter *predecessor = find_predecessor(set, item), *heir = item->counter;
+
+		/* Only the first use of a name is ever read. */
+		if (!predecessor || predecessor == heir ||
+		    subscription_find(next, item->name) != item)
+			continue;
+
+		/* This counter has other totals to carry on. */
+		if (heir->started || (heir->predecessor && heir->predecessor != predecessor)) {
+			heir = counters_add_twin(set, heir);
+			if (!heir)
+				return -ENOMEM;
+			item->counter->users--;
+			item->counter = heir;
+			heir->users++;
+		}
+		heir->predecessor = predecessor;
+	}
+	return 0;
+}
+
+static bool slot_is_in_use(const struct counters *set, unsigned slot)
+{
+	const struct counter *counter;
+
+	DL_FOREACH(set->list, counter)
+		if (counter->users > 0 && counter->slot == slot)
+			return true;
+	return false;
+}
+
+void lineage_pass_slots(struct counters *set)
+{
+	struct counter *heir;
+
+	DL_FOREACH(set->list, heir) {
+		if (heir->users == 0 || !heir->predecessor)
+			continue;
+		heir->since_ns = heir->predecessor->since_ns;
+		if (!slot_is_in_use(set, heir->predecessor->slot))
+			heir->slot = heir->predecessor->slot;
+	}
+}
+
+void lineage_keep_slots(const struct counters *set, struct slot_map *ret)
+{
+	const struct counter *counter;
+
+	ret->n = 0;
+	memset(ret->from, 0xff, sizeof(ret->from));
+	DL_FOREACH(set->list, counter) {
+		if (counter->predecessor)
+			ret->from[counter->slot] = (uint16_t)counter->predecessor->slot;
+		else if (counter->users > 0 || (counter->configured && !counter->spec.name))
+			ret->from[counter->slot] = (uint16_t)counter->slot;
+		ret->n = MAX(ret->n, counter->slot + 1);
+	}
+}
+
+void lineage_finish(struct counters *set, const struct subscription *configured,
+		    struct slot_map *ret)
+{
+	struct counter *counter, *next;
+
+	DL_FOREACH(set->list, counter) {
+		counter->configured = false;
+		buffer_clear(&counter->names);
+		if (counter->users == 0)
+			counter->predecessor = NULL;
+	}
+	lineage_keep_slots(set, ret);
+
+	DL_FOREACH(set->list, counter) {
+		if (counter->predecessor)
+			uncore_inherit(&counter->uncore, &TAKE_PTR(counter->predecessor)->uncore);
+		if (counter->since_ns == 0 && counter->source != SOURCE_NONE)
+			counter->since_ns = now_ns();
+		counter->started = true;
+	}
+	DL_FOREACH_SAFE(set->list, counter, next)
+		if (counter->users == 0)
+			counters_delete(set, counter);
+
+	for (size_t i = 0; i < configured->n_items; i++) {
+		const struct named_counter *item = &configured->items[i];
+
+		item->counter->configured = true;
+		if (subscription_find(configured, item->name) == item)
+			buffer_append(&item->counter->names, item->name, strlen(item->name) + 1);
+	}
+}
