@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/counter/cpu.h"
-#include "daemon/counter/notices.h"
 #include "daemon/counter/subscription.h"
+#include "daemon/source/cpu.h"
+#include "daemon/source/notices.h"
 #include "daemon/tracker.h"
 
 /* Keeps the CPUs counting what has been asked for, and brings their counts into the tree. */

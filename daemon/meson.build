@@ -2,9 +2,11 @@
 
 subdir('event')
 subdir('config')
-subdir('container')
+subdir('accounting')
 subdir('cgroup')
+subdir('container')
 subdir('counter')
+subdir('source')
 subdir('state')
 subdir('service')
 

@@ -3,8 +3,8 @@
 
 #include "common/hash.h"
 #include "common/quota.h"
-#include "daemon/cgroup/batch.h"
-#include "daemon/cgroup/loss.h"
+#include "daemon/accounting/batch.h"
+#include "daemon/accounting/loss.h"
 
 #define ROOT_CGROUP_ID 1
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/scale.h"
+#include "daemon/accounting/scale.h"
 #include "daemon/counter/perf.h"
 
 /* An uncore event on one PMU and one of the CPUs that stand for its sockets. */

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_service_dependencies = [daemon_container, daemon_counter, json_c, libsystemd]
+daemon_service_dependencies = [daemon_cgroup, daemon_container, daemon_source, json_c, libsystemd]
 
 # Introspection serves the text of these files.
 descriptions = configuration_data()

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_state_dependencies = [daemon_counter, libsystemd]
+daemon_state_dependencies = [daemon_cgroup, daemon_source, libsystemd]
 
 daemon_state = declare_dependency(
   link_with: static_library(

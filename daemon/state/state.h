@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/counter/hooks.h"
+#include "daemon/source/hooks.h"
 #include "daemon/state/logfile.h"
 #include "daemon/state/store.h"
 #include "daemon/state/uncore.h"

@@ -20,7 +20,7 @@ unit_tests = {
   'json-writer': [json_c],
   'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
   'cpu-table': [daemon_cgroup],
-  'scale': [daemon_cgroup],
+  'scale': [daemon_accounting],
   'state': [daemon_state],
   'state-format': [container_host, daemon_state],
   'tree': [daemon_cgroup],

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/cgroup/cpu-table.h"
+#include "daemon/accounting/cpu-table.h"
 #include "tests/unit/charging.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/cgroup/scale.h"
+#include "daemon/accounting/scale.h"
 #include "tests/unit/unit.h"
 
 #define MS NSEC_PER_MSEC

@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-#include "daemon/cgroup/scale.h"
+#include "daemon/accounting/scale.h"
 
 /*
  * A measurement in which the event ran for less than this share of the time says little about its

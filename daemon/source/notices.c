@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <sys/mman.h>
 
-#include "daemon/counter/notices.h"
+#include "daemon/source/notices.h"
 
 /* The data is mapped twice in a row, so that no record wraps. */
 static size_t producer_size(void)

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "daemon/cgroup/batch.h"
+#include "daemon/accounting/batch.h"
 
 /* What an account's children have gained in the batch. */
 struct inflow {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/counter/group.h"
+#include "daemon/source/group.h"
 
 /* What one CPU is to read at each change of owner. */
 struct draft {

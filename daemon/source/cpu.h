@@ -7,8 +7,8 @@
  */
 
 #include "daemon/counter/counter.h"
-#include "daemon/counter/drain.h"
-#include "daemon/counter/hooks.h"
+#include "daemon/source/drain.h"
+#include "daemon/source/hooks.h"
 
 struct cpu;
 

@@ -3,7 +3,7 @@
 
 /* The counts of one subject, such as a cgroup. Accounts form a tree through their parents. */
 
-#include "daemon/cgroup/cpu-table.h"
+#include "daemon/accounting/cpu-table.h"
 
 /* How an account estimates one multiplexed event. */
 struct estimator {

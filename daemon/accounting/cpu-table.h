@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/ledger.h"
+#include "daemon/accounting/ledger.h"
 
 /*
  * A ledger for each CPU that has counts, packed. In time every cgroup runs on every CPU, so these

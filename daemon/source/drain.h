@@ -4,7 +4,7 @@
 /* Turns the sealed rows of one CPU's journal into charges. Makes no system call. */
 
 #include "bpf/journal.h"
-#include "daemon/cgroup/batch.h"
+#include "daemon/accounting/batch.h"
 
 /* The first step of every plan reads the CPU's clock. */
 #define COLUMN_CLOCK COLUMN_FIRST_STEP

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/counter/counter.h"
-#include "daemon/counter/hooks.h"
+#include "daemon/source/hooks.h"
 
 /* The number of the group that holds the CPU's clock. The others are as in struct counter. */
 #define GROUP_CLOCK 0

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
-#include "daemon/counter/drain.h"
-#include "daemon/counter/plan.h"
+#include "daemon/source/drain.h"
+#include "daemon/source/plan.h"
 
 static_assert(MAX_EVENTS <= MAX_CPU_EVENTS, "a plan must hold every event");
 

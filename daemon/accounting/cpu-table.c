@@ -2,7 +2,7 @@
 
 #include <endian.h>
 
-#include "daemon/cgroup/cpu-table.h"
+#include "daemon/accounting/cpu-table.h"
 
 #define WORD sizeof(uint64_t)
 #define CPU_WIDTH 2

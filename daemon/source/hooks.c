@@ -9,7 +9,7 @@
 #include "bpf/probe.skel.h"
 #include "common/buffer.h"
 #include "common/log.h"
-#include "daemon/counter/hooks.h"
+#include "daemon/source/hooks.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 

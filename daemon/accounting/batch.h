@@ -6,7 +6,7 @@
  * ancestor is visited once for the batch, however many charges are below it.
  */
 
-#include "daemon/cgroup/account.h"
+#include "daemon/accounting/account.h"
 
 /* One event's part of a charge. */
 struct sample {

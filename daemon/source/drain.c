@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/counter/drain.h"
+#include "daemon/source/drain.h"
 
 /* No CPU does this much work without a cycle. */
 #define LONGEST_WITHOUT_PULSE_NS (100 * NSEC_PER_USEC)

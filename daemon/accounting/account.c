@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/cgroup/account.h"
+#include "daemon/accounting/account.h"
 
 void account_clear(struct account *a)
 {

@@ -2,9 +2,9 @@
 
 #include <assert.h>
 
-#include "daemon/cgroup/loss.h"
-#include "daemon/counter/cpu.h"
-#include "daemon/counter/plan.h"
+#include "daemon/accounting/loss.h"
+#include "daemon/source/cpu.h"
+#include "daemon/source/plan.h"
 
 struct cpu {
 	struct cpu_groups groups;

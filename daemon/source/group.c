@@ -2,7 +2,7 @@
 
 #include <utlist.h>
 
-#include "daemon/counter/group.h"
+#include "daemon/source/group.h"
 
 static int add_member(struct cpu_groups *groups, struct group *group, int fd)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/cgroup/scale.h"
+#include "daemon/accounting/scale.h"
 
 /* Events take the lowest free slots. Format 1 of the saved state can have three full sets. */
 #define MAX_SLOTS 384U

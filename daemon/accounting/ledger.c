@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/cgroup/ledger.h"
+#include "daemon/accounting/ledger.h"
 
 int ledger_reserve(struct ledger *l, size_t n_slots)
 {
