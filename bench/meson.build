@@ -16,7 +16,7 @@ executable(
     command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'hook_bpf'],
     capture: true,
   ),
-  dependencies: daemon_counter,
+  dependencies: daemon_source,
   build_by_default: get_option('tests').allowed(),
 )
 
