@@ -116,6 +116,16 @@ static void fail_unknown(struct call *call, const char *target, bool privileged)
 				    "root or the group " PRIVILEGED_GROUP);
 }
 
+static void fail_untracked(struct call *call, const char *target)
+{
+	call_begin_error(call, "NoSuchTarget");
+	json_put_string(call->reply, "target", target);
+	call_end_error(call,
+		       "\"%s\" may be a cgroup that cgperfd does not track, so the removed one of "
+		       "that name is not shown; raise MaxCgroups=, or try again if it is new",
+		       target);
+}
+
 static void fail_ambiguous(struct call *call, const char *target, const struct cgroup_list *matches)
 {
 	_cleanup_(buffer_clear) struct buffer names = { 0 };
@@ -189,6 +199,7 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 	for (size_t i = 0; i < q->targets.n && r >= 0 && !call->failed; i++) {
 		_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
 		const char *target = strings_get(&q->targets, i);
+		bool untracked;
 
 		r = resolve(c, &reading->view, target, &matches, &waited);
 		if (r >= 0)
@@ -196,14 +207,18 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 		if (r < 0)
 			break;
 
+		untracked = matches.n == 1 &&
+			    target_may_be_untracked(&reading->view, target, matches.items[0]);
 		if (reading->cgroups.n > MAX_READING_CGROUPS)
 			call_fail_limit(call, "MessageTooLarge", MAX_READING_CGROUPS,
 					"a reading may have at most %u cgroups",
 					MAX_READING_CGROUPS);
-		else if (matches.n == 1)
+		else if (matches.n == 1 && !untracked)
 			r = select_cgroup(reading, matches.items[0], q->recursive);
 		else if (matches.n > 1)
 			fail_ambiguous(call, target, &matches);
+		else if (untracked && !q->allow_missing)
+			fail_untracked(call, target);
 		else if (!q->allow_missing)
 			fail_unknown(call, target, reading->view.uid == 0);
 	}

@@ -142,3 +142,21 @@ int target_resolve(const struct view *view, const char *target, struct cgroup_li
 				return -ENOMEM;
 	return 0;
 }
+
+bool target_may_be_untracked(const struct view *view, const char *target,
+			     const struct cgroup *found)
+{
+	struct cgroup *by_path = NULL;
+	struct cgperf_cgroup entry;
+	const char *id;
+
+	if (!found->removed)
+		return false;
+
+	/* Only a name that is not part of the path can come back with another path. */
+	identity_describe(found->identity, view_audience(view), &entry);
+	id = entry.container ? entry.container->id : entry.pod ? entry.pod->uid : NULL;
+	(void)find_path(view, target, &by_path);
+	return tree_may_have_successor(view->tree, found,
+				       id && !by_path && !startswith(id, target));
+}

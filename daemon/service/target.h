@@ -11,3 +11,7 @@ int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_
  * it is ambiguous. A path may have the mount point in front.
  */
 int target_resolve(const struct view *view, const char *target, struct cgroup_list *matches);
+
+/* Whether the target found a removed cgroup, yet may mean a live one that is not tracked. */
+bool target_may_be_untracked(const struct view *view, const char *target,
+			     const struct cgroup *found);

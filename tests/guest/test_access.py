@@ -186,6 +186,22 @@ def test_full_table_charges_the_nearest_tracked_ancestor(guest):
     assert (status["removed_cgroups"], status["untracked_cgroups"]) == (10, 0)
 
 
+def test_untracked_cgroup_does_not_read_as_the_removed_one(guest):
+    guest.put(f"/tmp/docker/containers/{'a' * 64}/config.v2.json", '{"Name": "/web"}')
+    settings = "[Cgroups]\nMaxCgroups=40\n[Containers]\nDockerRoot=/tmp/docker\n"
+    guest.put("/etc/cgperf/cgperfd.conf", settings)
+    guest.daemon()
+    guest.cgroup("job", "ended", f"docker/{'a' * 64}")
+    guest.run(f"until cgperf read web; do sleep 0.1; done; cd {CGROUP}; rmdir job ended docker/a*")
+    guest.run(f"workload mkdirs full 40; mkdir {CGROUP}/job {CGROUP}/docker/{'b' * 64}")
+
+    assert "MaxCgroups=" in read(guest, 0, targets=["web"])[0]["message"]
+    assert read(guest, 0, targets=["web"], allow_missing=True)[0]["cgroups"] == []
+    assert not read(guest, 0, targets=["job"])[0]["cgroups"][0]["removed"]
+    for target in "ended", "aaaa":
+        assert read(guest, 0, targets=[target])[0]["cgroups"][0]["removed"]
+
+
 def test_one_user_cannot_take_all_connections(guest):
     daemon = guest.daemon()
     guest.spawn(f"workload -u 1000 bad-clients {SOCKET} 1600 idle").readline()
