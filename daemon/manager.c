@@ -8,8 +8,8 @@
 
 #include "common/log.h"
 #include "daemon/manager.h"
-#include "daemon/service/listen.h"
-#include "daemon/service/service.h"
+#include "daemon/varlink/listen.h"
+#include "daemon/query/service.h"
 
 struct manager {
 	const struct config_source *source;

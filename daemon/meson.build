@@ -8,12 +8,13 @@ subdir('container')
 subdir('counter')
 subdir('source')
 subdir('state')
-subdir('service')
+subdir('varlink')
+subdir('query')
 
 executable(
   'cgperfd',
   files('collector.c', 'main.c', 'manager.c', 'tracker.c'),
-  dependencies: [daemon_config, daemon_service, daemon_state],
+  dependencies: [daemon_config, daemon_query, daemon_state],
   install: true,
   install_dir: get_option('sbindir'),
 )

@@ -9,7 +9,7 @@
 
 #include "common/escape.h"
 #include "common/json-writer.h"
-#include "daemon/service/target.h"
+#include "daemon/query/target.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/world.h"
 

@@ -13,9 +13,9 @@
 #include <sys/un.h>
 
 #include "daemon/event/parse.h"
-#include "daemon/service/descriptions.h"
-#include "daemon/service/service.h"
-#include "daemon/service/throttle.h"
+#include "daemon/query/descriptions.h"
+#include "daemon/query/service.h"
+#include "daemon/varlink/throttle.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machines.h"
 #include "tests/fuzz/world.h"

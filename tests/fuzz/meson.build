@@ -12,7 +12,7 @@ fuzz_machines = declare_dependency(
 
 fuzz_world = declare_dependency(
   sources: files('world.c'),
-  dependencies: [daemon_service, daemon_state],
+  dependencies: [daemon_query, daemon_state],
   link_args: '-Wl,--wrap=fstatat64,--wrap=pool_ask',
 )
 

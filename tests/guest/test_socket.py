@@ -12,7 +12,7 @@ import pytest
 from tests.harness import CGROUP, SOCKET, wait_until
 from tests.harness.varlink import INTERFACE, Varlink, VarlinkError
 
-DESCRIPTION = Path(__file__).parents[2] / f"daemon/service/{INTERFACE}.varlink"
+DESCRIPTION = Path(__file__).parents[2] / f"daemon/query/{INTERFACE}.varlink"
 
 
 def fields(text):

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/holdings.h"
+#include "daemon/varlink/holdings.h"
 #include "tests/unit/unit.h"
 
 #define LARGE (2U << 20)

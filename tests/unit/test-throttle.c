@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/throttle.h"
+#include "daemon/varlink/throttle.h"
 #include "tests/unit/unit.h"
 
 #define SECONDS 100

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/service.h"
-#include "daemon/service/descriptions.h"
+#include "daemon/query/service.h"
+#include "daemon/query/descriptions.h"
 
 static const struct {
 	const char *name;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/counter/counter.h"
-#include "daemon/service/call.h"
-#include "daemon/service/target.h"
+#include "daemon/varlink/call.h"
+#include "daemon/query/target.h"
 
 /* The configuration's events and a connection's. */
 #define MAX_READING_EVENTS (2 * MAX_EVENTS)

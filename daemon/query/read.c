@@ -3,8 +3,8 @@
 /* Read and Watch: from the parameters to a struct reading. */
 
 #include "daemon/container/identity.h"
-#include "daemon/service/reading.h"
-#include "daemon/service/service.h"
+#include "daemon/query/reading.h"
+#include "daemon/query/service.h"
 
 #define MIN_INTERVAL_MS 10
 #define MAX_INTERVAL_MS UINT32_MAX

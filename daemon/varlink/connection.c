@@ -7,10 +7,10 @@
 #include <utlist.h>
 
 #include "common/log.h"
-#include "daemon/service/holdings.h"
-#include "daemon/service/memory.h"
-#include "daemon/service/throttle.h"
-#include "daemon/service/varlink.h"
+#include "daemon/varlink/holdings.h"
+#include "daemon/varlink/memory.h"
+#include "daemon/varlink/throttle.h"
+#include "daemon/varlink/server.h"
 
 /* The longest request. It can name some 5,000 cgroups with paths as long as Kubernetes makes. */
 #define MAX_REQUEST_SIZE (1U << 20)

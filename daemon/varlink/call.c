@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/call.h"
+#include "daemon/varlink/call.h"
 #include "common/escape.h"
 #include "common/log.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/service/view.h"
+#include "daemon/query/view.h"
 
 /* Adds all that is below `top`, sorted by path. With by_path, only the newest of each path. */
 int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path);

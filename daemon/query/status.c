@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 #include <utlist.h>
 
-#include "daemon/service/service.h"
+#include "daemon/query/service.h"
 
 static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpus)
 {

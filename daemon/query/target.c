@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/target.h"
+#include "daemon/query/target.h"
 #include "common/escape.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"

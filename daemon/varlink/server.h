@@ -3,7 +3,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/service/call.h"
+#include "daemon/varlink/call.h"
 
 /* A Varlink server: connections, framing and flow control. */
 struct varlink_server;

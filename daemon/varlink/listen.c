@@ -7,7 +7,7 @@
 #include <sys/un.h>
 
 #include "common/log.h"
-#include "daemon/service/listen.h"
+#include "daemon/varlink/listen.h"
 
 static int new_socket(void)
 {

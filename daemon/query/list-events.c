@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 #include "daemon/event/catalog.h"
-#include "daemon/service/service.h"
+#include "daemon/query/service.h"
 
 /* Whether the kernel accepted an event. To find out it has to be opened. */
 struct trial {

@@ -6,7 +6,7 @@
 #include <utlist.h>
 
 #include "common/hash.h"
-#include "daemon/service/throttle.h"
+#include "daemon/varlink/throttle.h"
 
 #define TIME_PRICE 10
 #define CALL_PRICE_NS (10 * NSEC_PER_MSEC)

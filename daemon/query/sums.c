@@ -6,7 +6,7 @@
  * reading, so that nested and repeated targets do not take those steps again.
  */
 
-#include "daemon/service/sums.h"
+#include "daemon/query/sums.h"
 
 /* Fewer would keep more sums in memory, and more would repeat more work. */
 #define STEPS_WORTH_KEEPING 16

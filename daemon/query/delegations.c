@@ -16,7 +16,7 @@
 #include <utlist.h>
 
 #include "common/escape.h"
-#include "daemon/service/owners.h"
+#include "daemon/query/delegations.h"
 
 #define POLL_INTERVAL_NS NSEC_PER_SEC
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/service/reading.h"
+#include "daemon/query/reading.h"
 #include "common/reading-json.h"
 #include "daemon/container/identity.h"
-#include "daemon/service/sums.h"
+#include "daemon/query/sums.h"
 
 /* Room for one cgroup's counts on every CPU. */
 struct per_cpu {

@@ -8,7 +8,7 @@
 
 #include <utlist.h>
 
-#include "daemon/service/holdings.h"
+#include "daemon/varlink/holdings.h"
 
 /* So many fit whatever their size, so that one slow reader does not hold up all the rest. */
 #define MIN_HOLDINGS 3

@@ -3,7 +3,7 @@
 /* AddEvents and RemoveEvents. */
 
 #include "daemon/event/parse.h"
-#include "daemon/service/service.h"
+#include "daemon/query/service.h"
 
 static const char *const kind_names[] = {
 	[EVENT_SOFTWARE] = "software",

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/collector.h"
-#include "daemon/service/peers.h"
-#include "daemon/service/varlink.h"
-#include "daemon/service/view.h"
+#include "daemon/varlink/peers.h"
+#include "daemon/varlink/server.h"
+#include "daemon/query/view.h"
 
 /* The methods of io.cgperf.Counters. */
 struct service {

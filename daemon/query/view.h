@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/container/identity.h"
-#include "daemon/service/owners.h"
+#include "daemon/query/delegations.h"
 
 /* A zeroed struct is an empty list. */
 struct cgroup_list {

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "common/log.h"
-#include "daemon/service/peers.h"
+#include "daemon/varlink/peers.h"
 
 gid_t peers_privileged_group(void)
 {

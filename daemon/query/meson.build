@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_service_dependencies = [daemon_cgroup, daemon_container, daemon_source, json_c, libsystemd]
+daemon_query_dependencies = [daemon_cgroup, daemon_container, daemon_source, daemon_varlink]
 
 # Introspection serves the text of these files.
 descriptions = configuration_data()
@@ -12,29 +12,22 @@ foreach name, file : {
 endforeach
 configure_file(output: 'descriptions.h', configuration: descriptions)
 
-daemon_service = declare_dependency(
+daemon_query = declare_dependency(
   link_with: static_library(
-    'daemon-service',
+    'daemon-query',
     files(
-      'call.c',
+      'delegations.c',
       'events.c',
-      'holdings.c',
       'list-events.c',
-      'listen.c',
-      'memory.c',
-      'owners.c',
-      'peers.c',
       'read.c',
       'reading.c',
       'service.c',
       'status.c',
       'sums.c',
       'target.c',
-      'throttle.c',
-      'varlink.c',
       'view.c',
     ),
-    dependencies: daemon_service_dependencies,
+    dependencies: daemon_query_dependencies,
   ),
-  dependencies: daemon_service_dependencies,
+  dependencies: daemon_query_dependencies,
 )

@@ -2,7 +2,7 @@
 
 /* Which cgroups a client may see. */
 
-#include "daemon/service/view.h"
+#include "daemon/query/view.h"
 #include "common/path.h"
 
 int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup)
