@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+
+daemon_accounting_dependencies = [common]
+
+daemon_accounting = declare_dependency(
+  link_with: static_library(
+    'daemon-accounting',
+    files('account.c', 'batch.c', 'cpu-table.c', 'ledger.c', 'scale.c'),
+    dependencies: daemon_accounting_dependencies,
+  ),
+  dependencies: daemon_accounting_dependencies,
+)
