@@ -7,6 +7,7 @@
  */
 
 #include <err.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -31,6 +32,8 @@ struct machine {
 	uint64_t most, peak; /* Between snapshots, and during one. */
 };
 
+static struct machine machine;
+
 static void check(int r, const char *what)
 {
 	if (r < 0)
@@ -54,6 +57,18 @@ static uint64_t log_bytes(const struct machine *m)
 
 	check(fstat(m->file.fd, &st) < 0 ? -errno : 0, "measure the log");
 	return (uint64_t)st.st_blocks * 512;
+}
+
+/* A snapshot takes most just before it gives some room back. */
+typeof(fallocate64) __real_fallocate64,
+	__wrap_fallocate64; /* NOLINT(bugprone-reserved-identifier) */
+
+int __wrap_fallocate64(int fd, int mode, off64_t offset, off64_t size)
+{
+	uint64_t now = heap_bytes() + log_bytes(&machine);
+
+	machine.peak = MAX(machine.peak, now);
+	return __real_fallocate64(fd, mode, offset, size);
 }
 
 static void on_booked(const struct batch *batch, uint64_t id, const struct charge *charge)
@@ -84,12 +99,11 @@ static void charge_cgroup(struct machine *m, struct batch *batch, struct cgroup 
 	check(batch_add(batch, &cgroup->account, &charge), "charge a cgroup");
 }
 
-/* As collector_collect() does, after the CPUs have run for so long. */
+/* As the daemon's cycle does, after the CPUs have run for so long. */
 static void collect(struct machine *m, uint64_t ns)
 {
 	for (unsigned cpu = 0; cpu < m->n_cpus; cpu++) {
 		struct batch batch = { cpu, 0, on_booked, &m->log };
-		uint64_t old_log;
 
 		SUBTREE_FOREACH(cgroup, m->tree->root)
 			charge_cgroup(m, &batch, cgroup,
@@ -98,49 +112,45 @@ static void collect(struct machine *m, uint64_t ns)
 		check(logfile_append(&m->file, &m->log), "write the log");
 		buffer_clear(&m->log);
 		m->most = MAX(m->most, heap_bytes() + log_bytes(m));
-		if (!logfile_wants_snapshot(&m->file))
-			continue;
-
-		/* For a moment the new snapshot stands beside the old log. */
-		old_log = log_bytes(m);
-		check(logfile_snapshot(&m->file, &m->log, m->tree), "write a snapshot");
-		m->peak = MAX(m->peak, heap_bytes() + old_log + log_bytes(m));
+		if (logfile_wants_snapshot(&m->file))
+			check(logfile_snapshot(&m->file, &m->log, m->tree), "write a snapshot");
 	}
 	tree_tick(m->tree, 0, 0);
 }
 
 int main(int argc, char **argv)
 {
-	struct machine m = { .file.fd = memfd_create("log", MFD_CLOEXEC) };
+	struct machine *m = &machine;
 	uint64_t n_cgroups, empty;
 
 	if (argc < 3 || argc > 4 || (argc == 4 && !streq(argv[3], "multiplexed")))
 		errx(EXIT_USAGE, "usage: dense-tree CGROUPS CPUS [multiplexed]");
+	m->file.fd = memfd_create("log", MFD_CLOEXEC);
 	n_cgroups = strtoull(argv[1], NULL, 10);
-	m.n_cpus = (unsigned)strtoul(argv[2], NULL, 10);
-	m.multiplexed = argc == 4;
+	m->n_cpus = (unsigned)strtoul(argv[2], NULL, 10);
+	m->multiplexed = argc == 4;
 
-	check(tree_new(&m.tree), "make a tree");
+	check(tree_new(&m->tree), "make a tree");
 	for (uint64_t id = ROOT_CGROUP_ID + 1; id <= n_cgroups; id++) {
-		struct cgroup_birth birth = { id, m.tree->root, 0, (char[U64_DIGITS + 1]){ 0 } };
+		struct cgroup_birth birth = { id, m->tree->root, 0, (char[U64_DIGITS + 1]){ 0 } };
 
 		*format_u64((char *)birth.name, id) = '\0';
-		check(tree_add(m.tree, &birth, 0, NULL), "add a cgroup");
-		check(ledger_reserve(&tree_find(m.tree, id)->account.total, ARRAY_SIZE(rates)),
+		check(tree_add(m->tree, &birth, 0, NULL), "add a cgroup");
+		check(ledger_reserve(&tree_find(m->tree, id)->account.total, ARRAY_SIZE(rates)),
 		      "add a cgroup");
 	}
-	check(logfile_format(&m.file), "start the log");
-	check(logfile_snapshot(&m.file, &m.log, m.tree), "write a snapshot");
-	empty = heap_bytes() + log_bytes(&m);
+	check(logfile_format(&m->file), "start the log");
+	check(logfile_snapshot(&m->file, &m->log, m->tree), "write a snapshot");
+	empty = heap_bytes() + log_bytes(m);
 
 	/* The counts grow in steps, so that the heap is left with the holes that growth makes. */
-	collect(&m, 10 * NSEC_PER_SEC);
-	collect(&m, MONTH_NS / 500);
-	collect(&m, MONTH_NS);
-	collect(&m, 10 * NSEC_PER_SEC);
+	collect(m, 10 * NSEC_PER_SEC);
+	collect(m, MONTH_NS / 500);
+	collect(m, MONTH_NS);
+	collect(m, 10 * NSEC_PER_SEC);
 
-	printf("{\"most\": %ju, \"peak\": %ju}\n", (uintmax_t)(m.most - empty),
-	       (uintmax_t)(m.peak - empty));
-	tree_free(m.tree);
+	printf("{\"most\": %ju, \"peak\": %ju}\n", (uintmax_t)(m->most - empty),
+	       (uintmax_t)(m->peak - empty));
+	tree_free(m->tree);
 	return 0;
 }

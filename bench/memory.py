@@ -92,9 +92,10 @@ def report(cgroups: int, cpus: int, limit: int, *, with_dense: bool) -> Iterator
 
     counts = dense(cgroups, cpus)
     yield figure("dense", "  after each has run on each for a month", total + counts["most"], limit)
-    yield figure("dense_peak", "    while a snapshot is written", total + counts["peak"])
+    yield figure("dense_peak", "    while a snapshot is written", total + counts["peak"], limit)
     counts = dense(cgroups, cpus, "multiplexed")
-    yield figure("dense_multiplexed", "    with all 8 multiplexed", total + counts["most"])
+    most = total + max(counts.values())
+    yield figure("dense_multiplexed", "    with all 8 multiplexed, at any time", most, 160)
 
 
 def measure() -> Iterator[Figure]:

@@ -20,7 +20,9 @@ executable(
   build_by_default: get_option('tests').allowed(),
 )
 
-foreach name, dependency : { 'dense-tree': daemon_state, 'read-loop': libcgperf }
+watched_state = [daemon_state, declare_dependency(link_args: '-Wl,--wrap=fallocate64')]
+
+foreach name, dependency : { 'dense-tree': watched_state, 'read-loop': libcgperf }
   executable(
     name,
     name + '.c',

@@ -5,29 +5,48 @@
 
 #include "daemon/accounting/cpu-table.h"
 
-/* How an account estimates one multiplexed event. */
-struct estimator {
-	struct scaler own;
-
-	/* For the children that have too little of a sample for a rate of their own. */
-	struct scaler pooled;
+/* Estimates an event for all the children that have too little of a sample for a rate of their own.
+ */
+struct joint_scaler {
+	struct scaler scaler;
 	uint64_t surplus; /* What it has estimated for them, less what they did themselves. */
+};
+
+/* Where a struct cpu_table is in a file. It has no rows if there is none. */
+struct shelf {
+	int fd;
+	uint16_t n_slots, n_rows, row_size;
+	uint64_t offset;
 };
 
 /* A zeroed struct is an empty account. */
 struct account {
 	uint64_t id; /* Its subject's. */
 	struct account *parent;
-	struct ledger total;  /* With all the accounts below it. */
-	struct cpu_table own; /* Without them, but with those that have been merged into it. */
-	uint64_t losses;      /* How often counts that may be its own have been dropped. */
+	struct ledger total; /* With all the accounts below it. */
+	uint64_t losses;     /* How often counts that may be its own have been dropped. */
 
-	size_t n_estimators;
-	struct estimator *estimators; /* By slot. */
-	struct inflow *inflow;        /* Only during a batch. */
+	/*
+	 * Its own counts, with those of accounts that have been merged into it, are the sum of
+	 * these two. The state log has to hold them anyway, so a large table is kept only there.
+	 */
+	struct cpu_table own;
+	struct shelf shelf;
+
+	size_t n_scalers, n_joint_scalers; /* Both are by slot. */
+	struct scaler *scalers;
+	struct joint_scaler *joint_scalers;
+	struct inflow *inflow; /* Only during a batch. */
 };
 
 void account_clear(struct account *a);
+
+/* These add its own counts to *sum. */
+int account_add_own(const struct account *a, struct cpu_table *sum);
+int account_unpack_own(const struct account *a, struct cpu_ledgers *sum);
+
+/* All its own counts are on this shelf now. */
+void account_shelve(struct account *a, struct shelf shelf);
 
 /* Adds all of `a` to an account that is outside its tree. */
 int account_merge(struct account *sum, const struct account *a);

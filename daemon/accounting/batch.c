@@ -73,23 +73,22 @@ static int book(struct batch *batch, struct account *a, const struct charge *cha
 int batch_add(struct batch *batch, struct account *a, struct charge *charge)
 {
 	struct sample *first = charge->samples, *end = first + charge->n_samples;
-	size_t n_slots = 0, n_estimators = 0;
+	size_t n_slots = 0, n_scalers = 0;
 
 	for (const struct sample *s = first; s < end; s++) {
 		assert(s->slot < MAX_SLOTS);
 		batch->multiplexed[s->slot] = s->multiplexed;
 		n_slots = MAX(n_slots, s->slot + 1);
 		if (s->multiplexed)
-			n_estimators = MAX(n_estimators, s->slot + 1);
+			n_scalers = MAX(n_scalers, s->slot + 1);
 	}
 
-	if (prepare(batch, a, n_slots) < 0 ||
-	    GROW_ZEROED(a->estimators, a->n_estimators, n_estimators) < 0)
+	if (prepare(batch, a, n_slots) < 0 || GROW_ZEROED(a->scalers, a->n_scalers, n_scalers) < 0)
 		return -ENOMEM;
 
 	for (struct sample *s = first; s < end; s++)
 		if (s->multiplexed)
-			s->tally.estimated = scaler_add(&a->estimators[s->slot].own, &s->tally,
+			s->tally.estimated = scaler_add(&a->scalers[s->slot], &s->tally,
 							&a->total.tallies[s->slot], batch->time_ns);
 
 	if (book(batch, a, charge, n_slots) < 0)
@@ -108,21 +107,22 @@ static uint64_t correct_estimate(struct batch *batch, struct account *a, unsigne
 {
 	const struct tally *young = &a->inflow->slots[slot].young;
 	struct sample sample = { .slot = slot };
-	struct estimator *e;
+	struct joint_scaler *joint;
 	uint64_t estimate;
 
-	if (young->enabled_ns == 0 || GROW_ZEROED(a->estimators, a->n_estimators, slot + 1) < 0)
+	if (young->enabled_ns == 0 ||
+	    GROW_ZEROED(a->joint_scalers, a->n_joint_scalers, slot + 1) < 0)
 		return 0;
 
-	e = &a->estimators[slot];
-	estimate = scaler_add(&e->pooled, young, &a->total.tallies[slot], batch->time_ns);
-	estimate = MAX(estimate, young->estimated - MIN(young->estimated, e->surplus));
+	joint = &a->joint_scalers[slot];
+	estimate = scaler_add(&joint->scaler, young, &a->total.tallies[slot], batch->time_ns);
+	estimate = MAX(estimate, young->estimated - MIN(young->estimated, joint->surplus));
 	sample.tally.estimated = estimate - young->estimated;
 	if (sample.tally.estimated == 0 ||
 	    book(batch, a, &(struct charge){ .n_samples = 1, .samples = &sample }, slot + 1) < 0)
 		return 0;
 
-	e->surplus += sample.tally.estimated;
+	joint->surplus += sample.tally.estimated;
 	return sample.tally.estimated;
 }
 

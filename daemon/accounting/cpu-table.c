@@ -307,16 +307,9 @@ bool cpu_table_is_valid(const struct cpu_table *t, size_t size, size_t n_cpus)
 	if (row_size != t->row_size)
 		return false;
 
-	for (size_t row = 0; row < t->n_rows; row++) {
-		struct tally tallies[MAX_SLOTS];
-		unsigned cpu = cpu_table_get(t, row, tallies);
-
-		if (cpu >= n_cpus || (row > 0 && cpu <= cpu_at(t, row - 1)))
+	for (size_t row = 0; row < t->n_rows; row++)
+		if (cpu_at(t, row) >= n_cpus || (row > 0 && cpu_at(t, row) <= cpu_at(t, row - 1)))
 			return false;
-		for (size_t slot = 0; slot < t->n_slots; slot++)
-			if (tallies[slot].running_ns > tallies[slot].enabled_ns)
-				return false;
-	}
 	return true;
 }
 

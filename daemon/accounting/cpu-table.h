@@ -42,6 +42,5 @@ int cpu_table_unpack(const struct cpu_table *t, struct cpu_ledgers *sum);
 /* Of `data`. */
 size_t cpu_table_size(const struct cpu_table *t);
 
-/* Whether a table from outside, with `size` bytes of data, is one that could have been made here.
- */
+/* Whether a table from outside, with `size` bytes of data, is safe to use. */
 bool cpu_table_is_valid(const struct cpu_table *t, size_t size, size_t n_cpus);

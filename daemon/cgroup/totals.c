@@ -74,14 +74,12 @@ int tree_remap(struct tree *tree, const struct slot_map *map)
 
 int tree_sum_up(struct tree *tree)
 {
-	if (account_sum_up(&tree->idle) < 0 || account_sum_up(&tree->lost) < 0)
-		return -ENOMEM;
+	int r = account_sum_up(&tree->idle) ?: account_sum_up(&tree->lost);
 
-	for (struct cgroup *c = cgroup_first_leaf(tree->root); c; c = cgroup_walk_up(c, tree->root))
-		if (account_sum_up(&c->account) < 0 ||
-		    (c->forgotten && account_sum_up(c->forgotten) < 0))
-			return -ENOMEM;
-	return 0;
+	for (struct cgroup *c = cgroup_first_leaf(tree->root); r >= 0 && c;
+	     c = cgroup_walk_up(c, tree->root))
+		r = account_sum_up(&c->account) ?: c->forgotten ? account_sum_up(c->forgotten) : 0;
+	return r;
 }
 
 uint64_t cgroup_sum_losses(const struct cgroup *cgroup, bool by_path)
@@ -109,7 +107,7 @@ int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path, struct cpu_ledger
 {
 	for (; top; top = by_path ? top->older : NULL) {
 		SUBTREE_FOREACH(cgroup, top)
-			if (cpu_table_unpack(&cgroup->account.own, sum) < 0)
+			if (account_unpack_own(&cgroup->account, sum) < 0)
 				return -ENOMEM;
 		if (by_path && top->forgotten && cpu_table_unpack(&top->forgotten->own, sum) < 0)
 			return -ENOMEM;

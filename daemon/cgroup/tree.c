@@ -423,7 +423,7 @@ static int bequeath(struct cgroup *cgroup)
 {
 	struct cgroup *heir = cgroup->newer ?: cgroup->older;
 
-	if (cpu_table_merge(&cgroup->parent->account.own, &cgroup->account.own) < 0)
+	if (account_add_own(&cgroup->account, &cgroup->parent->account.own) < 0)
 		return -ENOMEM;
 	if (!heir)
 		return 0;

@@ -91,7 +91,7 @@ static int add_subtree(const struct sums *sums, const struct cgroup *top, struct
 	for (const struct cgroup *c = top; c; c = walk(sums, c, top)) {
 		const struct sum *kept = find(sums->subtrees, c);
 
-		if ((kept ? sum_add(sum, kept) : cpu_table_unpack(&c->account.own, &sum->cpus)) < 0)
+		if ((kept ? sum_add(sum, kept) : account_unpack_own(&c->account, &sum->cpus)) < 0)
 			return -ENOMEM;
 	}
 	return 0;

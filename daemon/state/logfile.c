@@ -12,6 +12,9 @@
 #define MIN_LOG_SIZE (256U << 10)
 #define PIECE_SIZE (64U << 10)
 
+/* Smaller tables stay in the heap, where they are quicker to add to. */
+#define MIN_SHELVED_SIZE 512
+
 /* In the machine's byte order: the state does not outlive the boot. */
 struct header {
 	char magic[8];
@@ -57,6 +60,12 @@ int logfile_format(struct logfile *file)
 	return write_header(file->fd, file->end);
 }
 
+void logfile_invalidate(struct logfile *file)
+{
+	if (write_header(file->fd, 0) < 0 || ftruncate(file->fd, (off_t)file->end) < 0)
+		(void)log_warning_errno(errno, "cannot mark the saved state as incomplete: %m");
+}
+
 int logfile_append(struct logfile *file, const struct buffer *records)
 {
 	struct frame frame = { .size = records->size };
@@ -100,7 +109,66 @@ static int write_snapshot_size(int fd, uint64_t size, uint64_t offset)
 	return write_at(fd, &(struct iovec){ &frame, sizeof(frame) }, 1, offset);
 }
 
-int logfile_snapshot(struct logfile *file, struct buffer *records, const struct tree *tree)
+static void free_room_before(const struct logfile *file, uint64_t offset)
+{
+	if (offset > sizeof(struct header))
+		(void)fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				sizeof(struct header), (off_t)(offset - sizeof(struct header)));
+}
+
+struct move {
+	struct account *account;
+	struct shelf to;
+};
+
+static int compare_moves(const void *a, const void *b)
+{
+	uint64_t x = ((const struct move *)a)->account->shelf.offset;
+	uint64_t y = ((const struct move *)b)->account->shelf.offset;
+
+	return (x > y) - (x < y);
+}
+
+/*
+ * Writes the large tables anew behind the snapshot. They go in the order in which they stand, and
+ * the room that each piece leaves is given back at once, so the file never holds two copies of all.
+ */
+static int move_shelves(struct logfile *file, struct tree *tree)
+{
+	_cleanup_free_ struct move *moves = NULL;
+	size_t n = 0, capacity = 0;
+
+	SUBTREE_FOREACH(cgroup, tree->root) {
+		struct account *a = &cgroup->account;
+
+		if (a->shelf.n_rows == 0 && cpu_table_size(&a->own) < MIN_SHELVED_SIZE)
+			continue;
+		if (n == capacity && GROW_ZEROED(moves, capacity, 2 * n + 8) < 0)
+			return -ENOMEM;
+		moves[n++].account = a;
+	}
+	if (n > 0)
+		qsort(moves, n, sizeof(*moves), compare_moves);
+
+	for (size_t done = 0, end = 0; done < n;) {
+		_cleanup_(buffer_clear) struct buffer piece = { 0 };
+		int r;
+
+		free_room_before(file, moves[done].account->shelf.offset);
+		for (; end < n && piece.size < PIECE_SIZE; end++)
+			moves[end].to = record_shelved(&piece, moves[end].account, file->fd,
+						       file->end + sizeof(struct frame));
+		r = logfile_append(file, &piece);
+		if (r < 0)
+			return r;
+		for (; done < end; done++)
+			account_shelve(moves[done].account, moves[done].to);
+	}
+	free_room_before(file, file->snapshot);
+	return 0;
+}
+
+int logfile_snapshot(struct logfile *file, struct buffer *records, struct tree *tree)
 {
 	uint64_t start = file->end, size;
 	struct snapshot s = { file->fd, start + sizeof(struct frame) };
@@ -117,11 +185,9 @@ int logfile_snapshot(struct logfile *file, struct buffer *records, const struct 
 	if (r < 0)
 		return r;
 
-	*file = (struct logfile){ file->fd, start, size, s.end };
-	r = write_header(file->fd, start);
-	if (r >= 0 && start > sizeof(struct header))
-		(void)fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-				sizeof(struct header), (off_t)(start - sizeof(struct header)));
+	*file = (struct logfile){ .fd = file->fd, .snapshot = start, .end = s.end };
+	r = write_header(file->fd, start) ?: move_shelves(file, tree);
+	file->snapshot_size = file->end - start;
 	return r;
 }
 
@@ -129,7 +195,7 @@ bool logfile_wants_snapshot(const struct logfile *file)
 {
 	uint64_t growth = file->end - file->snapshot - file->snapshot_size;
 
-	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 8);
+	return growth > MAX(MIN_LOG_SIZE, file->snapshot_size / 12);
 }
 
 /* Finds the last snapshot, and the end of the last whole frame. */
@@ -154,18 +220,26 @@ static int find_frames(struct logfile *file, uint64_t start, uint64_t file_size)
 	return file->snapshot > 0 ? 0 : -EBADMSG;
 }
 
-static int replay_frames(const struct logfile *file, const struct replay *replay)
+static int replay_frames(const struct logfile *file, struct replay replay)
 {
-	size_t size = file->end - file->snapshot;
-	_cleanup_free_ char *data = malloc(size);
-	int r = data ? read_at(file->fd, data, size, file->snapshot) : -ENOMEM;
 	struct frame frame;
 
-	for (size_t offset = 0; r >= 0 && offset < size; offset += sizeof(frame) + frame.size) {
-		memcpy(&frame, data + offset, sizeof(frame));
-		r = replay_records(replay, data + offset + sizeof(frame), frame.size);
+	replay.fd = file->fd;
+	for (uint64_t at = file->snapshot; at < file->end; at += sizeof(frame) + frame.size) {
+		_cleanup_free_ char *data = NULL;
+		int r = read_at(file->fd, &frame, sizeof(frame), at);
+
+		if (r < 0)
+			return r;
+		data = malloc(frame.size + 1);
+		r = data ? read_at(file->fd, data, frame.size, at + sizeof(frame)) : -ENOMEM;
+		if (r < 0)
+			return r;
+		r = replay_records(&replay, data, frame.size);
+		if (r < 0)
+			return r;
 	}
-	return r < 0 ? r : tree_sum_up(replay->tree);
+	return tree_sum_up(replay.tree);
 }
 
 int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *ret_version)
@@ -187,9 +261,9 @@ int logfile_load(struct logfile *file, const struct replay *replay, uint64_t *re
 		return -EBADMSG;
 
 	r = find_frames(file, header.start, (uint64_t)st.st_size);
-	if (r >= 0)
-		r = replay_frames(file, replay);
-	if (r >= 0 && ftruncate(file->fd, (off_t)file->end) < 0)
+	if (r < 0)
+		return r;
+	if (ftruncate(file->fd, (off_t)file->end) < 0)
 		return negative_errno(errno);
-	return r;
+	return replay_frames(file, *replay);
 }

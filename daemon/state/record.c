@@ -138,11 +138,33 @@ void record_counters(struct buffer *log, const struct counters *set)
 		record_uncore(log, counter);
 }
 
+static void put_shelf(struct buffer *log, uint64_t owner, const struct shelf *shelf)
+{
+	PUT(log, RECORD_SHELVED, owner + 1, shelf->n_slots, shelf->n_rows, shelf->row_size,
+	    shelf->offset);
+}
+
+struct shelf record_shelved(struct buffer *log, const struct account *account, int fd,
+			    uint64_t offset)
+{
+	_cleanup_(cpu_table_clear) struct cpu_table t = { 0 };
+	struct shelf shelf;
+
+	log->failed |= account_add_own(account, &t) < 0;
+	PUT(log, RECORD_BYTES, cpu_table_size(&t));
+	shelf = (struct shelf){ fd, t.n_slots, t.n_rows, t.row_size, offset + log->size };
+	buffer_append(log, t.data, cpu_table_size(&t));
+	put_shelf(log, account->id, &shelf);
+	return shelf;
+}
+
 static void record_account(struct buffer *log, enum record_type type, uint64_t owner,
 			   const struct account *account)
 {
 	const struct cpu_table *own = &account->own;
 
+	if (account->shelf.n_rows > 0)
+		put_shelf(log, owner, &account->shelf);
 	if (own->n_rows == 0)
 		return;
 	PUT(log, type, owner + 1, own->n_slots, own->n_rows, own->row_size);

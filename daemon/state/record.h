@@ -34,6 +34,8 @@ enum record_type {
 	RECORD_LOSS,       /* kind, since_ns */
 	RECORD_LOSSES,     /* kind, how many */
 	RECORD_HISTORY,    /* id, first_id, its losses, 1 + its expired predecessors' or 0 */
+	RECORD_BYTES,      /* n, and n bytes that only a RECORD_SHELVED gives a meaning */
+	RECORD_SHELVED,    /* owner + 1, n_slots, n_rows, row_size, offset: all its own counts */
 };
 
 /* How far a CPU's journal has got into the log. */
@@ -54,6 +56,10 @@ void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *m
 void record_remapped(struct buffer *log, const struct slot_map *map);
 void record_uncore(struct buffer *log, const struct counter *counter);
 
+/* Appends an account's own counts to records that will go at `offset` in the file. */
+struct shelf record_shelved(struct buffer *log, const struct account *account, int fd,
+			    uint64_t offset);
+
 /* Only the configured counters are saved, so the others' totals end with their clients. */
 void record_counters(struct buffer *log, const struct counters *set);
 
@@ -70,6 +76,7 @@ struct replay {
 	struct counters *counters;
 	size_t n_cpus;
 	struct drain_mark *marks;
+	int fd; /* The file that the records are from. */
 };
 
 /* Leaves the totals to tree_sum_up(). -EBADMSG: these are no records, or not about this tree. */

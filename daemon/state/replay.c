@@ -45,6 +45,17 @@ static const char *get_string(struct cursor *c)
 	return (const char *)start;
 }
 
+/* A number, and that many bytes. */
+static const char *get_bytes(struct cursor *c, size_t *ret_size)
+{
+	uint64_t size = get_number(c);
+
+	c->bad |= size > (uint64_t)(c->end - c->next);
+	*ret_size = c->bad ? 0 : size;
+	c->next += *ret_size;
+	return (const char *)c->next - *ret_size;
+}
+
 static struct tally get_tally(struct cursor *c, uint64_t *last_enabled_ns)
 {
 	struct tally t;
@@ -132,18 +143,16 @@ static int replay_remapped(const struct replay *replay, struct cursor *c, bool f
 		map.from[slot] = (uint16_t)(format_1 ? slot : get_below(c, NO_SLOT + 1));
 	if (format_1)
 		map.from[get_below(c, MAX_SLOTS)] = NO_SLOT;
-	return tree_remap(replay->tree, &map);
+	return tree_remap(replay->tree, &map) < 0 ? -EBADMSG : 0;
 }
 
 static int replay_named(const struct replay *replay, struct cursor *c)
 {
 	struct cgroup *cgroup = tree_find(replay->tree, get_number(c));
-	uint64_t size = get_number(c);
+	size_t size;
+	const char *names = get_bytes(c, &size);
 
-	if (!cgroup || size > (uint64_t)(c->end - c->next))
-		return -EBADMSG;
-	c->next += size;
-	return cgroup_set_names(cgroup, (const char *)c->next - size, size);
+	return cgroup ? cgroup_set_names(cgroup, names, size) : -EBADMSG;
 }
 
 static int replay_removed(const struct replay *replay, struct cursor *c)
@@ -205,6 +214,21 @@ static int replay_account(const struct replay *replay, struct cursor *c, bool in
 	return forgotten_of(cgroup) ? cpu_table_merge(&cgroup->forgotten->own, &table) : -ENOMEM;
 }
 
+static int replay_shelved(const struct replay *replay, struct cursor *c)
+{
+	struct cgroup *cgroup = tree_find(replay->tree, get_number(c) - 1);
+	struct shelf shelf = { replay->fd };
+
+	shelf.n_slots = (uint16_t)get_below(c, MAX_SLOTS + 1);
+	shelf.n_rows = (uint16_t)get_below(c, replay->n_cpus + 1);
+	shelf.row_size = (uint16_t)get_below(c, UINT16_MAX);
+	shelf.offset = get_number(c);
+	if (!cgroup || shelf.n_rows == 0)
+		return -EBADMSG;
+	account_shelve(cgroup_account(cgroup), shelf);
+	return 0;
+}
+
 static int replay_drained(const struct replay *replay, struct cursor *c)
 {
 	struct drain_mark *mark = &replay->marks[get_below(c, replay->n_cpus)];
@@ -229,7 +253,8 @@ static int replay_counters(const struct replay *replay, struct cursor *c, bool f
 		unsigned slot = get_below(c, MAX_SLOTS);
 		const char *key = get_string(c);
 		uint64_t since_ns = format_1 ? key[0] != '\0' : get_number(c);
-		size_t size = format_1 ? 0 : get_below(c, (uint64_t)(c->end - c->next));
+		size_t size = 0;
+		const char *names = format_1 ? "" : get_bytes(c, &size);
 		struct counter *counter;
 
 		if (c->bad || find_counter(replay, slot))
@@ -240,8 +265,7 @@ static int replay_counters(const struct replay *replay, struct cursor *c, bool f
 
 		counter->since_ns = since_ns;
 		counter->configured = since_ns > 0;
-		buffer_append(&counter->names, c->next, size);
-		c->next += size;
+		buffer_append(&counter->names, names, size);
 	}
 	return 0;
 }
@@ -300,6 +324,11 @@ static int replay_record(const struct replay *replay, struct cursor *c)
 	case RECORD_LOSS:
 	case RECORD_LOSSES:
 		return replay_loss(replay, c, type == RECORD_LOSSES);
+	case RECORD_BYTES:
+		get_bytes(c, &(size_t){ 0 });
+		return 0;
+	case RECORD_SHELVED:
+		return replay_shelved(replay, c);
 	case RECORD_HISTORY:
 		return replay_history(replay, c);
 	case RECORD_UNCORE:

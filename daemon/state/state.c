@@ -83,16 +83,16 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 	return r;
 }
 
-/* An incomplete log must never be replayed, so it is emptied. */
+/* An incomplete log must never be replayed. */
 static void give_up(struct state *s, int error)
 {
 	if (!s->broken)
 		log_warning_errno(error, "cannot save the totals: %m; a restart would reset them");
 	s->broken = true;
-	(void)logfile_format(&s->file);
+	logfile_invalidate(&s->file);
 }
 
-static void write_snapshot(struct state *s, const struct tree *tree, const struct counters *set)
+static void write_snapshot(struct state *s, struct tree *tree, const struct counters *set)
 {
 	int r;
 
@@ -107,7 +107,7 @@ static void write_snapshot(struct state *s, const struct tree *tree, const struc
 	s->broken = r < 0;
 }
 
-static int keep_afresh(struct state *s, struct hooks *hooks, const struct tree *tree,
+static int keep_afresh(struct state *s, struct hooks *hooks, struct tree *tree,
 		       const struct counters *set)
 {
 	struct hook_maps maps = hooks_maps(hooks);
@@ -124,8 +124,8 @@ static int keep_afresh(struct state *s, struct hooks *hooks, const struct tree *
 	return r < 0 ? r : store_keep(LOG_NAME, &s->file.fd, 1);
 }
 
-void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
-		     const struct tree *tree, const struct counters *set)
+void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, struct tree *tree,
+		     const struct counters *set)
 {
 	int links[MAX_HOOK_LINKS], r = 0;
 	bool resumed = s->file.fd >= 0;
@@ -188,7 +188,7 @@ bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *
 	return s->marks[cpu].sealed == j->sealed && s->marks[cpu].n_seals == j->n_seals;
 }
 
-void state_compact(struct state *s, const struct tree *tree, const struct counters *set)
+void state_compact(struct state *s, struct tree *tree, const struct counters *set)
 {
 	if (s->file.fd >= 0 && (s->broken || logfile_wants_snapshot(&s->file)))
 		write_snapshot(s, tree, set);

@@ -31,8 +31,8 @@ void state_clear(struct state *s);
 int state_restore(struct state *s, struct store *store, struct tree *tree, struct counters *set);
 
 /* Has systemd keep this daemon's programs, maps and log, in place of all that it kept before. */
-void state_hand_over(struct state *s, struct store *store, struct hooks *hooks,
-		     const struct tree *tree, const struct counters *set);
+void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, struct tree *tree,
+		     const struct counters *set);
 
 /* Call it when the configured uncore events, or their descriptors, have changed. */
 void state_keep_uncore(struct state *s, const struct counters *set);
@@ -48,4 +48,4 @@ void state_note_drain(struct state *s, unsigned cpu, const struct journal *j);
 bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j);
 
 /* Replaces the log with a snapshot, if that is due. */
-void state_compact(struct state *s, const struct tree *tree, const struct counters *set);
+void state_compact(struct state *s, struct tree *tree, const struct counters *set);

@@ -21,7 +21,7 @@ unit_tests = {
   'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
   'cpu-table': [daemon_cgroup],
   'scale': [daemon_accounting],
-  'state': [daemon_state],
+  'state': [daemon_state, declare_dependency(link_args: '-Wl,--wrap=fallocate64')],
   'state-format': [container_host, daemon_state],
   'tree': [daemon_cgroup],
   'container-files': [container_host],

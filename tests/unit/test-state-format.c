@@ -107,6 +107,8 @@ static const unsigned char changes_of_format_2[] = {
 	16, 2, 6,                                          /* Six read errors so far */
 	17, 2, 1, 10, 21,                                  /* /p's history */
 	15, 2, 0,                                          /* One more read error */
+	18, 16, 1, 0, 1, 0, 1, 0, 5, 6, PADDING,           /* A table, which becomes */
+	19, 6, 1, 1, 4, 0x8c, 0x02,                        /*   that of /p/n */
 };
 /* clang-format on */
 
@@ -209,7 +211,7 @@ static void test_stored_log_of_format_2_is_replayed(void **state)
 	assert_string_equal(counters.list->names.data, "n");
 	assert_int_equal(counters.list->slot, 1);
 	assert_int_equal(counters.list->since_ns, 77);
-	assert_tally(ledger_get(&tree->root->account.total, 0), 0);
+	assert_tally(ledger_get(&tree->root->account.total, 0), 5, 0, 6, 6);
 	assert_tally(ledger_get(&tree->root->account.total, 2), 4861, 8, 140, 112);
 
 	assert_int_equal(tree_find_path(tree, "/p/n")->id, 5);

@@ -267,6 +267,67 @@ static void test_snapshot_of_many_pieces(void **state)
 	assert_restores(w->file.fd, expected);
 }
 
+/* The daemon may die after any piece, when the room behind it has been given back. */
+static const char *watched_text;
+static unsigned n_checks;
+
+typeof(fallocate64) __real_fallocate64,
+	__wrap_fallocate64; /* NOLINT(bugprone-reserved-identifier) */
+
+int __wrap_fallocate64(int fd, int mode, off64_t offset, off64_t size)
+{
+	int r = __real_fallocate64(fd, mode, offset, size);
+
+	if (watched_text) {
+		assert_restores(fd, watched_text);
+		n_checks++;
+	}
+	return r;
+}
+
+static void test_large_tables_are_kept_only_in_the_log(void **state)
+{
+	struct world *w = *state;
+	struct sample samples[100];
+
+	tree_set_limit(w->tree, 10000);
+	while (++w->last_id < 300)
+		assert_int_equal(
+			tree_add(w->tree,
+				 &(struct cgroup_birth){ w->last_id, w->tree->root, 0, "job" }, 0,
+				 NULL),
+			0);
+
+	for (int round = 0; round < 3; round++) {
+		_cleanup_free_ char *expected = NULL;
+
+		for (uint64_t id = 1; id < 300; id++) {
+			for (unsigned slot = 0; slot < ARRAY_SIZE(samples); slot++)
+				samples[slot] = (struct sample){
+					slot, false, { random_u64(&w->seed) >> 16, 0, 9, 9 }
+				};
+			book(w, (unsigned)random_below(&w->seed, N_CPUS),
+			     &(struct charge){ id, 0, ARRAY_SIZE(samples), samples });
+		}
+		watched_text = expected = describe(w->tree);
+		commit(w, true);
+		watched_text = NULL;
+	}
+	assert_true(n_checks > 6);
+	assert_true(w->tree->root->account.shelf.n_rows > 0 && !w->tree->root->account.own.data);
+
+	/* Expiry and changes of slots take counts off the shelves. */
+	for (int round = 0; round < 8; round++) {
+		_cleanup_free_ char *expected = NULL;
+
+		for (int i = 0; i < 40; i++)
+			change(w);
+		commit(w, false);
+		expected = describe(w->tree);
+		assert_restores(w->file.fd, expected);
+	}
+}
+
 static void test_snapshot_gives_room_back(void **state)
 {
 	struct world *w = *state;
@@ -311,6 +372,7 @@ int main(void)
 		TEST(test_log_and_snapshots_restore_the_tree),
 		TEST(test_frame_that_was_cut_short_does_not_count),
 		TEST(test_snapshot_of_many_pieces),
+		TEST(test_large_tables_are_kept_only_in_the_log),
 		TEST(test_snapshot_gives_room_back),
 		TEST(test_damaged_records_do_no_harm),
 	};
