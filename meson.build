@@ -45,6 +45,7 @@ if get_option('prefix') != '/usr'
 endif
 
 subdir('common')
+subdir('model')
 subdir('bpf')
 subdir('kernel')
 subdir('daemon')

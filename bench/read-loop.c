@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Reads one target N times, over one connection. */
+/* Reads the targets N times, over one connection. */
 
 #include <err.h>
 
@@ -9,20 +9,22 @@
 
 int main(int argc, char **argv)
 {
+	const struct cgperf_read_options options =
+		CGPERF_READ_OPTIONS(.targets = (const char *const *)argv + 2);
 	struct cgperf *c;
 
-	if (argc != 3)
-		errx(EXIT_USAGE, "usage: read-loop TARGET N");
+	if (argc < 3)
+		errx(EXIT_USAGE, "usage: read-loop N TARGET...");
 	if (cgperf_new(NULL, &c) < 0)
 		errx(EXIT_FAILURE, "out of memory");
 
-	for (long n = strtol(argv[2], NULL, 10); n > 0; n--) {
-		const char *targets[] = { argv[1], NULL };
+	for (long n = strtol(argv[1], NULL, 10); n > 0; n--) {
 		struct cgperf_reading *reading;
 
-		if (cgperf_connect(c) < 0 ||
-		    cgperf_read(c, &CGPERF_READ_OPTIONS(.targets = targets), &reading) < 0)
+		if (cgperf_connect(c) < 0 || cgperf_read(c, &options, &reading) < 0)
 			errx(EXIT_FAILURE, "%s", cgperf_error_message(c));
+		if (reading->n_cgroups != (size_t)argc - 2)
+			errx(EXIT_FAILURE, "the reading has %zu cgroups", reading->n_cgroups);
 		cgperf_reading_free(reading);
 	}
 	cgperf_free(c);

@@ -21,7 +21,7 @@ COSTS = {
     "read_process": ("  a whole process, cgperf read --json", None),
     "empty_process": ("  a process that does nothing", None),
     "scrape": ("scrape every cgroup", 10**9),
-    "scrape_gzip": ("  compressed", 10**9),
+    "scrape_gzip": ("  compressed", 6 * 10**8),
 }
 
 
@@ -30,7 +30,7 @@ def each(guest: Guest, command: str) -> int:
 
 
 def call(guest: Guest, target: str) -> int:
-    one, more = (crowd.instructions(guest, f"read-loop {target} {n}") for n in (1, 1 + 5 * READS))
+    one, more = (crowd.instructions(guest, f"read-loop {n} {target}") for n in (1, 1 + 5 * READS))
     return (more - one) // (5 * READS)
 
 

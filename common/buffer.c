@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Growing a buffer, and writing numbers and formatted text to it. */
+
 #include "common/buffer.h"
 
 void buffer_clear(struct buffer *b)

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <stdarg.h>
-
-#include "common/util.h"
-
 /*
  * A growing string of bytes, with a NUL after them. A zeroed struct is an empty buffer. Running
  * out of memory sets `failed` and turns later appends into no-ops, so that a caller checks once,
  * at the end.
  */
+
+#include <stdarg.h>
+
+#include "common/util.h"
+
 struct buffer {
 	char *data;
 	size_t size, capacity;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Writes JSON straight into a buffer, without building a tree. */
+
 #include <math.h>
 
 #include "common/escape.h"

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "common/buffer.h"
-
 /*
  * Appends JSON to a buffer. json-c's tree for a reading of 10,000 cgroups would take over 100 MiB,
  * so output is streamed.
@@ -11,6 +9,9 @@
  * buffer's last byte, so there is no other state. A byte that is not UTF-8 is written as U+FFFD;
  * pass names through name_escape() to keep them distinct.
  */
+
+#include "common/buffer.h"
+
 void json_begin_object(struct buffer *b, const char *key);
 void json_end_object(struct buffer *b);
 void json_begin_array(struct buffer *b, const char *key);

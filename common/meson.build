@@ -12,7 +12,6 @@ common = declare_dependency(
       'log.c',
       'path.c',
       'quota.c',
-      'reading-json.c',
     ),
     dependencies: json_c,
     include_directories: includes,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The order of cgroup paths. */
+
 #include "common/path.h"
 
 static int rank(char c)

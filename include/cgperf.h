@@ -127,6 +127,7 @@ enum cgperf_read_flags {
 	CGPERF_READ_BY_PATH = 1 << 2,       /* Add up the cgroups that have had the same path. */
 	CGPERF_READ_ALLOW_MISSING = 1 << 3, /* Leave out targets that do not exist. */
 	CGPERF_READ_NO_IDLE = 1 << 4,       /* Leave out idle, and let sleeping CPUs sleep. */
+	CGPERF_READ_WORKLOADS = 1 << 5,     /* Only the top level, containers, pods and services. */
 };
 
 struct cgperf_read_options {
@@ -143,6 +144,19 @@ struct cgperf_read_options {
 CGPERF_API int cgperf_read(struct cgperf *c, const struct cgperf_read_options *options,
 			   struct cgperf_reading **ret);
 CGPERF_API void cgperf_reading_free(struct cgperf_reading *reading);
+
+/*
+ * Starts a stream of readings: one at once, and then one every interval_ms, which is at least 10.
+ * While it lasts, the connection's other calls fail with -EBUSY. cgperf_free() ends it.
+ */
+CGPERF_API int cgperf_watch(struct cgperf *c, const struct cgperf_read_options *options,
+			    unsigned int interval_ms);
+
+/* A descriptor that is readable when the next reading has begun to arrive, or -ENOTCONN. */
+CGPERF_API int cgperf_get_fd(const struct cgperf *c);
+
+/* Waits for the stream's next reading. It fails as cgperf_read() does, which ends the stream. */
+CGPERF_API int cgperf_next_reading(struct cgperf *c, struct cgperf_reading **ret);
 
 /*
  * What happened between two readings that were taken with the same options. A cgroup that was

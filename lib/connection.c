@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The connection to the daemon: Varlink's framing, time-outs, and a message for each failure. */
+
 #include <limits.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -11,16 +13,8 @@
 
 #define INTERFACE "io.cgperf.Counters"
 #define DEFAULT_TIMEOUT_MS 30000
-#define RECEIVE_SIZE ((size_t)64 * 1024)
+#define MIN_PEEK_SIZE ((size_t)1024)
 #define MAX_REPLY_GIB 1
-
-struct cgperf {
-	char *path;
-	int fd;
-	unsigned int timeout_ms;
-	bool has_failed;
-	char *message; /* NULL after a failure if memory ran out. */
-};
 
 int cgperf_new(const char *socket_path, struct cgperf **ret)
 {
@@ -91,6 +85,14 @@ int connection_fail_oom(struct cgperf *c)
 	return connection_fail(c, ENOMEM, "out of memory");
 }
 
+int connection_fail_member(struct cgperf *c, const char *name)
+{
+	return connection_fail(c, EBADMSG,
+			       "cgperfd's answer has no valid \"%s\"; check that cgperfd is no "
+			       "older than libcgperf %s",
+			       name, CGPERF_VERSION);
+}
+
 /* Says what a failure of the transport means, and what to do about it. */
 static int explain(struct cgperf *c, int error)
 {
@@ -141,9 +143,21 @@ static int explain(struct cgperf *c, int error)
 	}
 }
 
+/* A late answer would be taken for that of the next call, so the connection has to close. */
+static int break_off(struct cgperf *c, int error)
+{
+	closep(&c->fd);
+	c->has_blocks = false;
+	c->watch_interval_ms = 0;
+	return explain(c, error);
+}
+
+/* A stream is rightly silent for one interval. */
 static uint64_t get_deadline(const struct cgperf *c)
 {
-	return c->timeout_ms > 0 ? now_ns() + c->timeout_ms * NSEC_PER_MSEC : UINT64_MAX;
+	if (c->timeout_ms == 0)
+		return UINT64_MAX;
+	return now_ns() + ((uint64_t)c->timeout_ms + c->watch_interval_ms) * NSEC_PER_MSEC;
 }
 
 /* Rounded up, and 0 only once the deadline has passed. */
@@ -197,6 +211,11 @@ int cgperf_connect(struct cgperf *c)
 	return 0;
 }
 
+int cgperf_get_fd(const struct cgperf *c)
+{
+	return c->fd >= 0 ? c->fd : -ENOTCONN;
+}
+
 static int wait_for(const struct cgperf *c, short events)
 {
 	struct pollfd pollfd = { .fd = c->fd, .events = events };
@@ -214,70 +233,118 @@ static int wait_for(const struct cgperf *c, short events)
 	}
 }
 
-static int send_message(const struct cgperf *c, const struct buffer *message)
+int connection_send(struct cgperf *c, const struct buffer *request)
 {
+	if (c->fd < 0)
+		return connection_fail(c, ENOTCONN,
+				       "not connected to cgperfd; call cgperf_connect() first");
+	if (c->watch_interval_ms > 0)
+		return connection_fail(
+			c, EBUSY, "this connection carries a stream of readings; open another");
+	if (request->failed)
+		return connection_fail_oom(c);
+
 	/* The buffer's own NUL ends the message. */
-	for (size_t sent = 0; sent <= message->size;) {
-		ssize_t n = send(c->fd, message->data + sent, message->size + 1 - sent,
+	for (size_t sent = 0; sent <= request->size;) {
+		ssize_t n = send(c->fd, request->data + sent, request->size + 1 - sent,
 				 MSG_NOSIGNAL | MSG_DONTWAIT);
 		int r = 0;
 
 		if (n >= 0)
 			sent += (size_t)n;
+		else if (errno == EPIPE || errno == ECONNRESET)
+			break; /* A daemon that hangs up in mid-request may have said why. */
 		else
 			r = errno == EAGAIN || errno == EINTR ? wait_for(c, POLLOUT) : -errno;
+		if (r < 0)
+			return break_off(c, r);
+	}
+	return 0;
+}
+
+/* Waits for up to `size` bytes, and puts them after the buffer's contents. Returns how many. */
+static ssize_t receive_some(const struct cgperf *c, struct buffer *b, size_t size, int flags)
+{
+	char *room = buffer_reserve(b, size);
+
+	while (room) {
+		ssize_t n = recv(c->fd, room, size, flags | MSG_DONTWAIT);
+		int r;
+
+		if (n >= 0)
+			return n ?: -ECONNRESET;
+		r = errno == EAGAIN || errno == EINTR ? wait_for(c, POLLIN) : -errno;
+		if (r < 0)
+			return r;
+	}
+	return -ENOMEM;
+}
+
+static int receive_exactly(const struct cgperf *c, struct buffer *b, size_t size)
+{
+	if ((b->size | size) >> 30 >= MAX_REPLY_GIB)
+		return -EMSGSIZE;
+
+	while (size > 0) {
+		ssize_t n = receive_some(c, b, size, 0);
+
+		if (n < 0)
+			return (int)n;
+		buffer_commit(b, (size_t)n);
+		size -= (size_t)n;
+	}
+	return 0;
+}
+
+/*
+ * Takes a message and its NUL, and no more. A stream's next reading has to stay in the socket,
+ * where the caller's poll() can see it.
+ */
+static int receive_text(const struct cgperf *c, struct buffer *text)
+{
+	for (const char *nul = NULL; !nul;) {
+		ssize_t n = receive_some(c, text, MAX(text->size, MIN_PEEK_SIZE), MSG_PEEK);
+		const char *start;
+		int r;
+
+		if (n < 0)
+			return (int)n;
+		start = text->data + text->size;
+		nul = memchr(start, '\0', (size_t)n);
+		r = receive_exactly(c, text, (size_t)(nul ? nul + 1 - start : n));
 		if (r < 0)
 			return r;
 	}
 	return 0;
 }
 
-static int receive_message(const struct cgperf *c, struct buffer *message)
+static int receive_reply(struct cgperf *c, struct reply *reply, const char **ret_error)
 {
-	while (message->size >> 30 < MAX_REPLY_GIB) {
-		char *room = buffer_reserve(message, RECEIVE_SIZE);
-		ssize_t n;
-		int r;
-
-		r = room ? wait_for(c, POLLIN) : -ENOMEM;
-		if (r < 0)
-			return r;
-
-		n = recv(c->fd, room, RECEIVE_SIZE, MSG_DONTWAIT);
-		if (n < 0 && (errno == EAGAIN || errno == EINTR))
-			continue;
-		if (n <= 0)
-			return n < 0 ? -errno : -ECONNRESET;
-
-		/* One call has one answer, so nothing may follow its NUL. */
-		if (memchr(room, '\0', (size_t)n - 1))
-			return -EBADMSG;
-		if (room[n - 1] == '\0') {
-			buffer_commit(message, (size_t)n - 1);
-			return 0;
-		}
-		buffer_commit(message, (size_t)n);
-	}
-	return -EMSGSIZE;
-}
-
-static int exchange(struct cgperf *c, const struct buffer *request,
-		    const struct json_stream *stream, json_object **ret)
-{
-	_cleanup_(buffer_clear) struct buffer reply = { 0 };
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	uint64_t block_size = 0;
+	bool continues = false;
+	const struct json_field fields[] = {
+		{ "parameters", JSON_OBJECT, &reply->parameters },
+		{ "error", JSON_STRING, ret_error },
+		{ "continues", JSON_BOOL, &continues },
+		{ "block", JSON_UNSIGNED, &block_size },
+		{ 0 },
+	};
 	int r;
 
-	/* A daemon that hangs up in mid-request may have said why. */
-	r = send_message(c, request);
-	if (r < 0 && r != -EPIPE && r != -ECONNRESET)
-		return r;
-
-	r = receive_message(c, &reply);
+	r = receive_text(c, &text);
 	if (r < 0)
 		return r;
-	if (!utf8_is_valid(reply.data))
+	r = json_parse(&(struct json_parser){ 0 }, text.data, text.size - 1, &reply->message);
+	if (r < 0)
+		return r == -E2BIG ? -EMSGSIZE : r;
+	if (json_read_fields(reply->message, fields))
 		return -EBADMSG;
-	return json_stream_parse(reply.data, reply.size, stream, ret);
+
+	c->has_blocks |= block_size > 0;
+	if (!continues)
+		c->watch_interval_ms = 0;
+	return receive_exactly(c, &reply->block, block_size);
 }
 
 static int errno_of(const char *name, json_object *parameters)
@@ -346,34 +413,18 @@ void request_put_names(struct buffer *request, const char *key, const char *cons
 	json_end_array(request);
 }
 
-int connection_call(struct cgperf *c, struct buffer *request, const struct json_stream *stream,
-		    json_object **ret)
+void reply_clear(struct reply *reply)
 {
-	_cleanup_(json_object_putp) json_object *reply = NULL;
-	json_object *parameters, *error;
-	int r;
+	json_object_put(reply->message);
+	buffer_clear(&reply->block);
+}
 
-	if (c->fd < 0)
-		return connection_fail(c, ENOTCONN,
-				       "not connected to cgperfd; call cgperf_connect() first");
+int connection_receive(struct cgperf *c, struct reply *reply)
+{
+	const char *error = NULL;
+	int r = receive_reply(c, reply, &error);
 
-	json_end_object(request);
-	json_end_object(request);
-	if (request->failed)
-		return connection_fail_oom(c);
-
-	r = exchange(c, request, stream, &reply);
-	if (r < 0) {
-		/* A late answer would be taken for that of the next call. */
-		closep(&c->fd);
-		return explain(c, r);
-	}
-
-	parameters = json_object_object_get(reply, "parameters");
-	error = json_object_object_get(reply, "error");
-	if (error)
-		return fail_as_told(c, json_object_get_string(error), parameters);
-
-	*ret = json_object_get(parameters);
-	return 0;
+	if (r < 0)
+		return break_off(c, r);
+	return error ? fail_as_told(c, error, reply->parameters) : 0;
 }

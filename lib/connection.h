@@ -1,23 +1,45 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Calls to the daemon and their replies, for the rest of the library. */
+
 #include "cgperf.h"
 #include "common/json-writer.h"
-#include "lib/json-stream.h"
+#include "common/json.h"
 
-/* Sets the message, in which %m stands for error, and returns error as a negative errno. */
+struct cgperf {
+	char *path;
+	int fd;
+	unsigned int timeout_ms;
+	bool has_failed;
+	char *message; /* NULL after a failure if memory ran out. */
+
+	bool has_blocks;                /* The daemon has sent one on this connection. */
+	unsigned int watch_interval_ms; /* 0 unless the daemon is sending a stream of readings. */
+	unsigned int watch_flags;
+};
+
+struct reply {
+	json_object *message;
+	json_object *parameters; /* Part of the message. May be NULL. */
+	struct buffer block;     /* The bytes that followed the message, if it announced any. */
+};
+
+void reply_clear(struct reply *reply);
+
+/* These set the connection's message, in which %m stands for error, and return a negative errno. */
 int connection_fail(struct cgperf *c, int error, const char *format, ...) _printf_(3, 4);
 int connection_fail_oom(struct cgperf *c);
+int connection_fail_member(struct cgperf *c, const char *name);
 
-/* Starts a call in an empty buffer. The caller adds the parameters' members. */
+/* Opens a call and its parameters in an empty buffer. The caller closes both objects. */
 void request_begin(struct buffer *request, const char *method);
 
 /* Adds an array of names, which ends in NULL. Adds nothing if names is NULL. */
 void request_put_names(struct buffer *request, const char *key, const char *const *names);
 
-/*
- * Ends the request, sends it and returns the parameters of the answer. The daemon's errors become
- * errnos. stream may be NULL.
+int connection_send(struct cgperf *c, const struct buffer *request);
+
+/* Fills a zeroed reply, which needs clearing even after a failure. The daemon's errors are errnos.
  */
-int connection_call(struct cgperf *c, struct buffer *request, const struct json_stream *stream,
-		    json_object **ret);
+int connection_receive(struct cgperf *c, struct reply *reply);

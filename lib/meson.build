@@ -2,17 +2,8 @@
 
 libcgperf_shared = shared_library(
   'cgperf',
-  files(
-    'arena.c',
-    'connection.c',
-    'decode.c',
-    'diff.c',
-    'json-stream.c',
-    'queries.c',
-    'reading.c',
-    'scan.c',
-  ),
-  dependencies: [common, json_c],
+  files('connection.c', 'queries.c', 'reading.c'),
+  dependencies: model,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libcgperf.sym',
   link_depends: 'libcgperf.sym',

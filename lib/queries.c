@@ -1,215 +1,288 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The calls other than Read, whose answers are small enough to parse whole. */
+/*
+ * The calls that give no reading. Their results point into the parsed reply, which they keep.
+ * Members of a reply that nobody asks for are ignored, which lets the daemon add some.
+ */
 
-#include "lib/decode.h"
+#include <stddef.h>
 
-typedef void decode_result_t(struct decoder *d, json_object *reply, void *result);
+#include "lib/connection.h"
 
-/* Returns the root of a new arena, as decode() has filled it. */
-static int query(struct cgperf *c, struct buffer *request, size_t result_size,
-		 decode_result_t *decode, void **ret)
+/* The owner of all that a caller's struct points to. */
+struct result {
+	struct reply reply;
+	struct buffer allocations; /* An array of pointers. `failed` if memory ran out. */
+	max_align_t public[];
+};
+
+/* Fills a struct from an object. Returns the name of a member that is missing or wrong, or NULL. */
+typedef const char *decode_t(struct result *result, json_object *object, void *to);
+
+static void result_free(struct result *result)
 {
-	_cleanup_(decoder_clear) struct decoder d = { .arena = arena_new(result_size) };
-	_cleanup_(json_object_putp) json_object *reply = NULL;
-	void *result;
+	for (size_t i = 0; i < result->allocations.size / sizeof(void *); i++)
+		free(((void **)result->allocations.data)[i]);
+	buffer_clear(&result->allocations);
+	reply_clear(&result->reply);
+	free(result);
+}
+DEFINE_CLEANUP(struct result *, result_free)
+
+static void free_public(void *public)
+{
+	if (public)
+		result_free((struct result *)((char *)public - offsetof(struct result, public)));
+}
+
+/* n pointers and a NULL. Each leads to `size` zeroed bytes. */
+static void *new_list(struct result *result, size_t n, size_t size)
+{
+	void **list = calloc(n + 1, sizeof(*list) + size);
+
+	buffer_append(&result->allocations, &list, sizeof(list));
+	if (!list || result->allocations.failed) {
+		result->allocations.failed = true;
+		free(list);
+		return NULL;
+	}
+
+	for (size_t i = 0; i < n; i++)
+		list[i] = (char *)(list + n + 1) + i * size;
+	return list;
+}
+
+/* Decodes the array "events" into a list of structs of that size. */
+static const char *decode_list(struct result *result, size_t size, decode_t *decode, void *ret_list,
+			       size_t *ret_n)
+{
+	json_object *array = NULL;
+	const char *fault = json_read_fields(result->reply.parameters,
+					     JSON_FIELDS({ "events", JSON_ARRAY, &array, true }));
+	void **list = new_list(result, json_length(array), size);
+
+	*ret_n = json_length(array);
+	memcpy(ret_list, &list, sizeof(list));
+	for (size_t i = 0; list && !fault && i < *ret_n; i++)
+		fault = decode(result, json_object_array_get_idx(array, i), list[i]);
+	return fault;
+}
+
+static const char *reply_text(struct result *result)
+{
+	const char *text = json_object_to_json_string_ext(result->reply.parameters,
+							  JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	result->allocations.failed |= !text;
+	return text;
+}
+
+/*
+ * Ends a request, makes the call and clears the request. ret is the address of a pointer to a
+ * struct of that size, which decode() fills. With no ret, decode may be NULL too.
+ */
+static int query(struct cgperf *c, struct buffer *request, size_t size, decode_t *decode, void *ret)
+{
+	_cleanup_(result_freep) struct result *result = calloc(1, sizeof(*result) + size);
+	const char *fault;
 	int r;
 
-	if (!d.arena)
+	json_end_object(request);
+	json_end_object(request);
+	r = result ? connection_send(c, request) : connection_fail_oom(c);
+	buffer_clear(request);
+	if (!result || r < 0)
+		return r;
+
+	r = connection_receive(c, &result->reply);
+	if (r < 0 || !ret)
+		return r;
+
+	fault = decode(result, result->reply.parameters, result->public);
+	if (result->allocations.failed)
 		return connection_fail_oom(c);
+	if (fault)
+		return connection_fail_member(c, fault);
 
-	r = connection_call(c, request, NULL, &reply);
-	if (r < 0)
-		return r;
-
-	result = arena_root(d.arena);
-	decode(&d, reply, result);
-	r = decoder_finish(&d, c);
-	if (r < 0)
-		return r;
-
-	*ret = result;
+	memcpy(ret, &(void *){ TAKE_PTR(result)->public }, sizeof(void *));
 	return 0;
 }
 
-static void result_free(void *result)
+static const char *decode_event(struct result *result, json_object *object, void *to)
 {
-	if (result)
-		arena_free(arena_of_root(result));
+	struct cgperf_event *event = to;
+	uint64_t users = 0, group = 0;
+	const char *state = "", *fault;
+	const struct json_field fields[] = {
+		{ "name", JSON_STRING, &event->name, true },
+		{ "kind", JSON_STRING, &event->kind, true },
+		{ "state", JSON_STRING, &state, true },
+		{ "reason", JSON_STRING, &event->reason },
+		{ "configured", JSON_BOOL, &event->configured, true },
+		{ "users", JSON_UNSIGNED, &users, true },
+		{ "group", JSON_UNSIGNED, &group },
+		{ "scale", JSON_DOUBLE, &event->scale },
+		{ "unit", JSON_STRING, &event->unit },
+		{ 0 },
+	};
+
+	event->scale = 1;
+	fault = json_read_fields(object, fields);
+	event->supported = !streq(state, "not-supported");
+	event->users = (unsigned int)users;
+	event->group = (unsigned int)group;
+	return fault;
 }
 
-static const void *decode_event(struct decoder *d, json_object *object)
+static const char *decode_events(struct result *result, json_object *object, void *to)
 {
-	struct cgperf_event *event = arena_array(d->arena, struct cgperf_event, 1);
-	const char *state = decode_string(d, object, "state", REQUIRED);
+	struct cgperf_events *list = to;
 
-	if (event)
-		*event = (struct cgperf_event){
-			.name = decode_string(d, object, "name", REQUIRED),
-			.kind = decode_string(d, object, "kind", REQUIRED),
-			.supported = state && !streq(state, "not-supported"),
-			.reason = decode_string(d, object, "reason", OPTIONAL),
-			.configured = decode_bool(d, object, "configured"),
-			.users = (unsigned int)decode_u64(d, object, "users", REQUIRED),
-			.group = (unsigned int)decode_u64(d, object, "group", OPTIONAL),
-			.scale = decode_scale(d, object),
-			.unit = decode_string(d, object, "unit", OPTIONAL),
-		};
-	return event;
-}
-
-static void decode_events(struct decoder *d, json_object *reply, void *result)
-{
-	struct cgperf_events *list = result;
-
-	list->events = decode_array(d, reply, "events", REQUIRED, decode_event, &list->n_events);
+	return decode_list(result, sizeof(struct cgperf_event), decode_event, &list->events,
+			   &list->n_events);
 }
 
 int cgperf_add_events(struct cgperf *c, const char *events, struct cgperf_events **ret)
 {
-	_cleanup_(buffer_clear) struct buffer request = { 0 };
-	void *result = NULL;
-	int r;
+	struct buffer request = { 0 };
 
 	request_begin(&request, "AddEvents");
 	json_put_string(&request, "events", events);
-	r = query(c, &request, sizeof(**ret), decode_events, &result);
-	if (r == 0 && ret)
-		*ret = TAKE_PTR(result);
-	result_free(result);
-	return r;
+	return query(c, &request, sizeof(**ret), decode_events, ret);
 }
 
 void cgperf_events_free(struct cgperf_events *events)
 {
-	result_free(events);
+	free_public(events);
 }
 
 int cgperf_remove_events(struct cgperf *c, const char *const *names)
 {
-	_cleanup_(buffer_clear) struct buffer request = { 0 };
-	_cleanup_(json_object_putp) json_object *reply = NULL;
+	struct buffer request = { 0 };
 
 	request_begin(&request, "RemoveEvents");
 	request_put_names(&request, "names", names);
-	return connection_call(c, &request, NULL, &reply);
+	return query(c, &request, 0, NULL, NULL);
 }
 
-static const void *decode_alias(struct decoder *d, json_object *alias)
+static const char *decode_available_event(struct result *result, json_object *object, void *to)
 {
-	return arena_strdup(d->arena, json_object_get_string(alias));
+	struct cgperf_available_event *event = to;
+	json_object *aliases = NULL;
+	bool supported = false;
+	const struct json_field fields[] = {
+		{ "name", JSON_STRING, &event->name, true },
+		{ "aliases", JSON_STRINGS, &aliases },
+		{ "category", JSON_STRING, &event->category, true },
+		{ "pmu", JSON_STRING, &event->pmu },
+		{ "description", JSON_STRING, &event->description },
+		{ "supported", JSON_BOOL, &supported },
+		{ "counting", JSON_BOOL, &event->counting, true },
+		{ 0 },
+	};
+	const char *fault = json_read_fields(object, fields);
+	const char **names = new_list(result, json_length(aliases), 0);
+
+	for (size_t i = 0; names && names[i]; i++)
+		names[i] = json_string_at(aliases, i);
+	event->aliases = names;
+	event->supported = json_object_object_get(object, "supported") ? supported : -1;
+	return fault;
 }
 
-static const void *decode_available_event(struct decoder *d, json_object *object)
+static const char *decode_event_list(struct result *result, json_object *object, void *to)
 {
-	json_object *supported = decode_member(d, object, "supported", json_type_boolean, OPTIONAL);
-	struct cgperf_available_event *event =
-		arena_array(d->arena, struct cgperf_available_event, 1);
+	struct cgperf_event_list *list = to;
 
-	if (event)
-		*event = (struct cgperf_available_event){
-			.name = decode_string(d, object, "name", REQUIRED),
-			.aliases = decode_array(d, object, "aliases", OPTIONAL, decode_alias, NULL),
-			.category = decode_string(d, object, "category", REQUIRED),
-			.pmu = decode_string(d, object, "pmu", OPTIONAL),
-			.description = decode_string(d, object, "description", OPTIONAL),
-			.supported = supported ? json_object_get_boolean(supported) : -1,
-			.counting = decode_bool(d, object, "counting"),
-		};
-	return event;
-}
-
-static void decode_event_list(struct decoder *d, json_object *reply, void *result)
-{
-	struct cgperf_event_list *list = result;
-
-	list->json = decode_text(d, reply);
-	list->events =
-		decode_array(d, reply, "events", REQUIRED, decode_available_event, &list->n_events);
+	list->json = reply_text(result);
+	return decode_list(result, sizeof(struct cgperf_available_event), decode_available_event,
+			   &list->events, &list->n_events);
 }
 
 int cgperf_list_events(struct cgperf *c, const char *pattern, struct cgperf_event_list **ret)
 {
-	_cleanup_(buffer_clear) struct buffer request = { 0 };
-	void *result = NULL;
-	int r;
+	struct buffer request = { 0 };
 
 	request_begin(&request, "ListEvents");
 	json_put_optional_string(&request, "pattern", pattern);
-	r = query(c, &request, sizeof(**ret), decode_event_list, &result);
-	if (r == 0)
-		*ret = result;
-	return r;
+	return query(c, &request, sizeof(**ret), decode_event_list, ret);
 }
 
 void cgperf_event_list_free(struct cgperf_event_list *list)
 {
-	result_free(list);
+	free_public(list);
 }
 
-static void decode_losses(struct decoder *d, json_object *object, struct cgperf_status *s)
+static const char *decode_losses(struct result *result, json_object *object,
+				 struct cgperf_status *s)
 {
-	size_t n = (size_t)json_object_object_length(object);
-	const struct cgperf_loss **list = arena_array(d->arena, const struct cgperf_loss *, n);
-	struct cgperf_loss *losses = arena_array(d->arena, struct cgperf_loss, n);
-	struct json_object_iterator member = json_object_iter_begin(object);
+	struct cgperf_loss **list =
+		new_list(result, (size_t)json_object_object_length(object), sizeof(**list));
 
-	for (size_t i = 0; list && losses && i < n; i++, json_object_iter_next(&member)) {
-		const char *cause = json_object_iter_peek_name(&member);
+	if (!list)
+		return NULL;
 
-		losses[i].cause = arena_strdup(d->arena, cause);
-		losses[i].count = decode_u64(d, object, cause, REQUIRED);
-		list[i] = &losses[i];
+	s->losses = (const struct cgperf_loss *const *)list;
+	json_object_object_foreach(object, cause, value) {
+		struct cgperf_loss *loss = list[s->n_losses++];
+
+		loss->cause = cause;
+		if (!value ||
+		    json_read_fields(object, JSON_FIELDS({ cause, JSON_UNSIGNED, &loss->count })))
+			return cause;
 	}
-	s->losses = list;
-	s->n_losses = n;
+	return NULL;
 }
 
-static void decode_status(struct decoder *d, json_object *reply, void *result)
+static const char *decode_status(struct result *result, json_object *object, void *to)
 {
-	json_object *losses = decode_member(d, reply, "losses", json_type_object, OPTIONAL);
-	struct cgperf_status *s = result;
+	struct cgperf_status *s = to;
+	json_object *losses = NULL;
+	const struct json_field fields[] = {
+		{ "version", JSON_STRING, &s->version, true },
+		{ "pid", JSON_UNSIGNED, &s->pid, true },
+		{ "kernel", JSON_STRING, &s->kernel, true },
+		{ "uptime_ns", JSON_UNSIGNED, &s->uptime_ns, true },
+		{ "pmu", JSON_BOOL, &s->pmu, true },
+		{ "time_source", JSON_STRING, &s->time_source, true },
+		{ "cgroup_root", JSON_STRING, &s->cgroup_root, true },
+		{ "cpus", JSON_STRING, &s->cpus, true },
+		{ "excluded_cpus", JSON_STRING, &s->excluded_cpus, true },
+		{ "cgroups", JSON_UNSIGNED, &s->cgroups, true },
+		{ "removed_cgroups", JSON_UNSIGNED, &s->removed_cgroups, true },
+		{ "untracked_cgroups", JSON_UNSIGNED, &s->untracked_cgroups, true },
+		{ "max_cgroups", JSON_UNSIGNED, &s->max_cgroups, true },
+		{ "clients", JSON_UNSIGNED, &s->clients, true },
+		{ "max_events", JSON_UNSIGNED, &s->max_events, true },
+		{ "losses", JSON_OBJECT, &losses },
+		{ "read_errors", JSON_UNSIGNED, &s->read_errors },
+		{ "overflows", JSON_UNSIGNED, &s->overflows },
+		{ "lost_notifications", JSON_UNSIGNED, &s->lost_notifications },
+		{ "rescans", JSON_UNSIGNED, &s->rescans },
+		{ 0 },
+	};
+	const char *fault = json_read_fields(object, fields);
 
-	s->json = decode_text(d, reply);
-	s->version = decode_string(d, reply, "version", REQUIRED);
-	s->pid = decode_u64(d, reply, "pid", REQUIRED);
-	s->kernel = decode_string(d, reply, "kernel", REQUIRED);
-	s->uptime_ns = decode_u64(d, reply, "uptime_ns", REQUIRED);
-	s->pmu = decode_bool(d, reply, "pmu");
-	s->time_source = decode_string(d, reply, "time_source", REQUIRED);
-	s->cgroup_root = decode_string(d, reply, "cgroup_root", REQUIRED);
-	s->cpus = decode_string(d, reply, "cpus", REQUIRED);
-	s->excluded_cpus = decode_string(d, reply, "excluded_cpus", REQUIRED);
-	s->cgroups = decode_u64(d, reply, "cgroups", REQUIRED);
-	s->removed_cgroups = decode_u64(d, reply, "removed_cgroups", REQUIRED);
-	s->clients = decode_u64(d, reply, "clients", REQUIRED);
-	s->events = decode_array(d, reply, "events", REQUIRED, decode_event, &s->n_events);
-	s->max_events = decode_u64(d, reply, "max_events", REQUIRED);
-	s->read_errors = decode_u64(d, reply, "read_errors", OPTIONAL);
-	s->overflows = decode_u64(d, reply, "overflows", OPTIONAL);
-	s->lost_notifications = decode_u64(d, reply, "lost_notifications", OPTIONAL);
-	s->untracked_cgroups = decode_u64(d, reply, "untracked_cgroups", REQUIRED);
-	s->max_cgroups = decode_u64(d, reply, "max_cgroups", REQUIRED);
-	s->rescans = decode_u64(d, reply, "rescans", OPTIONAL);
-	s->has_health = decode_member(d, reply, "rescans", json_type_int, OPTIONAL);
-	if (losses)
-		decode_losses(d, losses, s);
+	if (!fault && losses)
+		fault = decode_losses(result, losses, s);
+	if (fault)
+		return fault;
+
+	s->json = reply_text(result);
+	s->has_health = json_object_object_get(object, "rescans");
+	return decode_list(result, sizeof(struct cgperf_event), decode_event, &s->events,
+			   &s->n_events);
 }
 
 int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret)
 {
-	_cleanup_(buffer_clear) struct buffer request = { 0 };
-	void *result = NULL;
-	int r;
+	struct buffer request = { 0 };
 
 	request_begin(&request, "Status");
-	r = query(c, &request, sizeof(**ret), decode_status, &result);
-	if (r == 0)
-		*ret = result;
-	return r;
+	return query(c, &request, sizeof(**ret), decode_status, ret);
 }
 
 void cgperf_status_free(struct cgperf_status *status)
 {
-	result_free(status);
+	free_public(status);
 }

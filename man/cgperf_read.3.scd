@@ -59,6 +59,11 @@ _flags_
 *CGPERF_READ_NO_IDLE*
 	Leave out idle, so that sleeping CPUs need not be woken.
 
+*CGPERF_READ_WORKLOADS*
+	Instead of every cgroup, give the root, the cgroups directly below it, pods,
+	containers other than a pod's pause container, and the systemd services that are
+	not within a container or another service. _targets_ must be NULL.
+
 *cgperf_reading_write_json*() writes a reading as one line, as *cgperf read --json*
 does. *cgperf_reading_free*() frees one.
 
@@ -77,8 +82,9 @@ After these the connection stays open. *libcgperf*(3) has the others.
 	A target is ambiguous.
 
 *-EINVAL*
-	_options_ has a size or a flag that the library does not know.
+	_options_ has a size or a flag that the library does not know, or has both
+	_targets_ and *CGPERF_READ_WORKLOADS*.
 
 # SEE ALSO
 
-*libcgperf*(3), *cgperf_reading_diff*(3), *cgperf_add_events*(3)
+*libcgperf*(3), *cgperf_watch*(3), *cgperf_reading_diff*(3), *cgperf_add_events*(3)

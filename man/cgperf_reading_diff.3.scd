@@ -36,6 +36,7 @@ zero times:
 - The event was added in between, or was not supported before.
 - The event's totals have started again, as when a reload gives its name to another
   event.
+- A path is in use again after the daemon had forgotten its earlier cgroups.
 - The cgroup is missing from _before_ but is older than one that is there, as when it
   was delegated in between.
 

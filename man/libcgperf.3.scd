@@ -25,6 +25,9 @@ privilege; the daemon decides what the caller's user may see.
 *cgperf_read*(3)
 	Totals so far, and their JSON.
 
+*cgperf_watch*(3)
+	A stream of readings, with a descriptor to poll.
+
 *cgperf_reading_diff*(3)
 	What happened between two readings.
 
@@ -62,6 +65,9 @@ events: call *cgperf_connect*(3), and add them again.
 
 *-ENOTCONN*
 	The connection is not open.
+
+*-EBUSY*
+	The connection carries a stream of readings.
 
 *-ETIMEDOUT*, *-ECONNRESET*
 	The daemon is silent, or gone. The connection is closed.

@@ -14,6 +14,7 @@ pages = {
   'cgperf_new.3': ['cgperf_connect', 'cgperf_error_message', 'cgperf_free', 'cgperf_set_timeout'],
   'cgperf_read.3': ['cgperf_reading_free', 'cgperf_reading_write_json'],
   'cgperf_reading_diff.3': [],
+  'cgperf_watch.3': ['cgperf_get_fd', 'cgperf_next_reading'],
   'libcgperf.3': [],
   'cgperfd.conf.5': [],
   'cgperf-exporter.8': [],

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Read and Watch: from the parameters to a struct reading. */
+/* Read and Watch: from the parameters to a struct reading_spec. */
 
 #include "daemon/container/identity.h"
 #include "daemon/query/reading.h"
@@ -48,20 +48,21 @@ static bool get_request(struct call *call, bool watch, struct request *q)
 	return call_get_parameters(call, watch ? parameters : parameters + 1);
 }
 
-static void select_event(struct reading *reading, const struct named_counter *item)
+static void select_event(struct reading_spec *spec, const struct named_counter *item)
 {
 	struct event_selection *selection =
-		item->counter->source == SOURCE_UNCORE ? &reading->uncore : &reading->events;
+		item->counter->source == SOURCE_UNCORE ? &spec->uncore : &spec->events;
 
 	/* Uncore events count what everyone does. */
-	if (selection == &reading->uncore && reading->view.uid != 0)
+	if (selection == &spec->uncore && spec->view.uid != 0)
 		return;
 
 	for (size_t i = 0; i < selection->n; i++)
-		if (streq(selection->names[i], item->name))
+		if (streq(selection->events[i].name, item->name))
 			return;
 
-	selection->names[selection->n] = item->name;
+	selection->events[selection->n] =
+		(struct reading_event){ item->name, item->counter->since_ns };
 	selection->counters[selection->n++] = item->counter;
 }
 
@@ -72,7 +73,7 @@ static const struct named_counter *find_event(const struct client *client, const
 		       ?: subscription_find(&client->service->collector->configured, name);
 }
 
-static void select_all_events(struct reading *reading, const struct client *client)
+static void select_all_events(struct reading_spec *spec, const struct client *client)
 {
 	const struct collector *c = client->service->collector;
 
@@ -80,17 +81,17 @@ static void select_all_events(struct reading *reading, const struct client *clie
 		const struct named_counter *item = &c->configured.items[i];
 
 		if (!c->default_events || item->counter->source != SOURCE_NONE)
-			select_event(reading, find_event(client, item->name));
+			select_event(spec, find_event(client, item->name));
 	}
 	for (size_t i = 0; i < client->added.n_items; i++)
-		select_event(reading, &client->added.items[i]);
+		select_event(spec, &client->added.items[i]);
 }
 
 static void select_events(struct call *call, const struct client *client, const struct request *q,
-			  struct reading *reading)
+			  struct reading_spec *spec)
 {
 	if (!q->events.array)
-		select_all_events(reading, client);
+		select_all_events(spec, client);
 	if (q->events.n > MAX_EVENT_NAMES)
 		call_fail_limit(call, "MessageTooLarge", MAX_EVENT_NAMES,
 				"a reading may name at most %u events", MAX_EVENT_NAMES);
@@ -99,7 +100,7 @@ static void select_events(struct call *call, const struct client *client, const 
 		const struct named_counter *item = find_event(client, strings_get(&q->events, i));
 
 		if (item)
-			select_event(reading, item);
+			select_event(spec, item);
 		else
 			call_fail_no_such_event(call, strings_get(&q->events, i));
 	}
@@ -146,28 +147,28 @@ static void fail_ambiguous(struct call *call, const char *target, const struct c
 		       names.failed ? "the candidates" : names.data);
 }
 
-static int select_cgroup(struct reading *reading, struct cgroup *cgroup, bool recursive)
+static int select_cgroup(struct reading_spec *spec, struct cgroup *cgroup, bool recursive)
 {
-	bool by_path = reading->by_path && view_allows_by_path(&reading->view, cgroup);
-	int r = cgroup_list_add(&reading->cgroups, cgroup);
+	bool by_path = spec->by_path && view_allows_by_path(&spec->view, cgroup);
+	int r = cgroup_list_add(&spec->cgroups, cgroup);
 
 	if (!cgroup->parent)
-		reading->with_lost = true;
+		spec->with_lost = true;
 	if (r >= 0 && recursive)
-		r = cgroup_list_add_below(&reading->cgroups, cgroup, by_path);
+		r = cgroup_list_add_below(&spec->cgroups, cgroup, by_path);
 	return r;
 }
 
-static int select_everything(struct reading *reading)
+static int select_everything(struct reading_spec *spec)
 {
 	_cleanup_(cgroup_list_clear) struct cgroup_list tops = { 0 };
-	int r = view_list_tops(&reading->view, &tops);
+	int r = view_list_tops(&spec->view, &tops);
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < tops.n; i++)
-		if (!(reading->by_path && tops.items[i]->newer) &&
-		    select_cgroup(reading, tops.items[i], true) < 0)
+		if (!(spec->by_path && tops.items[i]->newer) &&
+		    select_cgroup(spec, tops.items[i], true) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -186,54 +187,101 @@ static int resolve(const struct collector *c, const struct view *view, const cha
 	return target_resolve(view, target, matches);
 }
 
-static int select_cgroups(struct call *call, const struct collector *c, const struct request *q,
-			  struct reading *reading)
+/* Collects the targets of the parameters and of the attachment, each with a NUL. Says how many. */
+static size_t list_targets(const struct call *call, const struct request *q, struct buffer *list)
 {
-	int r = q->targets.n == 0 ? select_everything(reading) : 0;
+	size_t n;
+
+	for (n = 0; n < q->targets.n; n++)
+		buffer_append(list, strings_get(&q->targets, n),
+			      strlen(strings_get(&q->targets, n)) + 1);
+
+	for (const char *s = call->attachment, *end; s && *s; s = end, n++) {
+		end = strchrnul(s + 1, TARGET_SEPARATOR);
+		buffer_append(list, s + 1, (size_t)(end - s - 1));
+		buffer_putc(list, '\0');
+	}
+	return n;
+}
+
+/* Selects what a target has matched, or fails the call. */
+static int select_match(struct call *call, const struct request *q, const char *target,
+			const struct cgroup_list *matches, struct reading_spec *spec)
+{
+	bool untracked =
+		matches->n == 1 && target_may_be_untracked(&spec->view, target, matches->items[0]);
+
+	if (spec->cgroups.n > MAX_READING_CGROUPS)
+		call_fail_limit(call, "MessageTooLarge", MAX_READING_CGROUPS,
+				"a reading may have at most %u cgroups", MAX_READING_CGROUPS);
+	else if (matches->n == 1 && !untracked)
+		return select_cgroup(spec, matches->items[0], q->recursive);
+	else if (matches->n > 1)
+		fail_ambiguous(call, target, matches);
+	else if (untracked && !q->allow_missing)
+		fail_untracked(call, target);
+	else if (!q->allow_missing)
+		fail_unknown(call, target, spec->view.uid == 0);
+	return 0;
+}
+
+static int select_cgroups(struct call *call, const struct collector *c, const struct request *q,
+			  struct reading_spec *spec)
+{
+	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
+	_cleanup_(buffer_clear) struct buffer targets = { 0 };
+	size_t n = list_targets(call, q, &targets);
+	const char *target = targets.data;
 	bool waited = false;
 
-	if (q->targets.n > MAX_TARGETS && reading->view.uid != 0)
+	if (targets.failed)
+		return -ENOMEM;
+	if (n == 0)
+		return select_everything(spec);
+	if (n > MAX_TARGETS && spec->view.uid != 0)
 		call_fail_limit(call, "MessageTooLarge", MAX_TARGETS,
 				"a reading may name at most %u targets", MAX_TARGETS);
 
-	for (size_t i = 0; i < q->targets.n && r >= 0 && !call->failed; i++) {
-		_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
-		const char *target = strings_get(&q->targets, i);
-		bool untracked;
+	for (; n > 0 && !call->failed; n--, target += strlen(target) + 1) {
+		int r;
 
-		r = resolve(c, &reading->view, target, &matches, &waited);
-		if (r >= 0)
-			r = call_afford(call, reading->cgroups.capacity * sizeof(struct cgroup *));
+		matches.n = 0;
+		r = resolve(c, &spec->view, target, &matches, &waited);
 		if (r < 0)
-			break;
-
-		untracked = matches.n == 1 &&
-			    target_may_be_untracked(&reading->view, target, matches.items[0]);
-		if (reading->cgroups.n > MAX_READING_CGROUPS)
-			call_fail_limit(call, "MessageTooLarge", MAX_READING_CGROUPS,
-					"a reading may have at most %u cgroups",
-					MAX_READING_CGROUPS);
-		else if (matches.n == 1 && !untracked)
-			r = select_cgroup(reading, matches.items[0], q->recursive);
-		else if (matches.n > 1)
-			fail_ambiguous(call, target, &matches);
-		else if (untracked && !q->allow_missing)
-			fail_untracked(call, target);
-		else if (!q->allow_missing)
-			fail_unknown(call, target, reading->view.uid == 0);
+			return r;
+		r = call_afford(call, spec->cgroups.capacity * sizeof(struct cgroup *));
+		if (r < 0)
+			return r;
+		r = select_match(call, q, target, &matches, spec);
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
-static void reading_clear(struct reading *reading)
+/* libcgperf asks beside the parameters, where older daemons ignore it. Anything else gets JSON. */
+static void choose_rendering(const struct call *call, struct reading_spec *spec)
 {
-	cgroup_list_clear(&reading->cgroups);
+	json_object *block = NULL;
+	uint64_t version = 0;
+	bool workloads = false;
+
+	json_read_fields(call->request, JSON_FIELDS({ "block", JSON_OBJECT, &block }));
+	json_read_fields(block, JSON_FIELDS({ "version", JSON_UNSIGNED, &version },
+					    { "workloads", JSON_BOOL, &workloads }));
+	spec->as_block = version == BLOCK_VERSION;
+	spec->only_workloads = spec->as_block && workloads;
+}
+
+static void spec_clear(struct reading_spec *spec)
+{
+	cgroup_list_clear(&spec->cgroups);
 }
 
 static int reply_reading(struct call *call, struct client *client, const struct request *q)
 {
 	struct collector *c = client->service->collector;
-	_cleanup_(reading_clear) struct reading reading = {
+	_cleanup_(spec_clear) struct reading_spec spec = {
 		.view = client_view(client),
 		.cpus = q->per_cpu ? &c->ever_counted : NULL,
 		.by_path = q->by_path,
@@ -241,24 +289,22 @@ static int reply_reading(struct call *call, struct client *client, const struct 
 	int r = 0;
 
 	collector_update_tree(c);
-	select_events(call, client, q, &reading);
+	select_events(call, client, q, &spec);
 	if (!call->failed)
-		r = select_cgroups(call, c, q, &reading);
+		r = select_cgroups(call, c, q, &spec);
 	if (r < 0 || call->failed)
 		return r;
 
-	reading.with_idle = reading.with_lost && q->idle;
-	reading.time_ns = now_ns();
-	r = collector_collect(c, reading.with_idle);
+	spec.with_idle = spec.with_lost && q->idle;
+	spec.time_ns = now_ns();
+	r = collector_collect(c, spec.with_idle);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < reading.uncore.n; i++)
-		collector_collect_uncore(c, reading.uncore.counters[i]);
+	for (size_t i = 0; i < spec.uncore.n; i++)
+		collector_collect_uncore(c, spec.uncore.counters[i]);
 
-	call_begin_reply(call);
-	r = json_put_reading(call, &reading);
-	call_end_reply(call);
-	return r;
+	choose_rendering(call, &spec);
+	return call_reply_reading(call, &spec);
 }
 
 int method_read(struct call *call, struct client *client)

@@ -1,171 +1,204 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Turns the tallies of the chosen cgroups into a reading, written straight into the reply. */
+
 #include "daemon/query/reading.h"
-#include "common/reading-json.h"
 #include "daemon/container/identity.h"
 #include "daemon/query/sums.h"
 
-/* Room for one cgroup's counts on every CPU. */
-struct per_cpu {
-	size_t n;
-	struct cgperf_cpu *cpus;
-	const struct cgperf_cpu **pointers;
-	struct cgperf_counter *counters;
+struct builder {
+	const struct reading_spec *spec;
+	const struct rendering *rendering;
+	struct buffer *out;
+	struct reading_head head;
+
+	struct sums sums;
+	size_t n_cpus;
+	uint32_t *cpu_numbers;
+	struct cgperf_counter *matrix; /* One cgroup's counters, or those of idle and lost. */
+	const char *enclosing;         /* For cgroup_is_workload(). */
 };
+
+static void builder_clear(struct builder *b)
+{
+	sums_clear(&b->sums);
+	free(b->cpu_numbers);
+	free(b->matrix);
+}
+
+static int builder_allocate(struct builder *b)
+{
+	if (b->spec->cpus)
+		CPUSET_FOREACH(cpu, b->spec->cpus) {
+			if (GROW_ZEROED(b->cpu_numbers, b->n_cpus, b->n_cpus + 1) < 0)
+				return -ENOMEM;
+			b->cpu_numbers[b->n_cpus - 1] = cpu;
+		}
+
+	b->matrix = calloc((2 + b->n_cpus) * b->head.n_events + 1, sizeof(*b->matrix));
+	return b->matrix ? 0 : -ENOMEM;
+}
 
 static struct cgperf_counter counter_from_tally(const struct counter *counter, struct tally t)
 {
 	if (counter->source == SOURCE_NONE)
 		return (struct cgperf_counter){ .state = CGPERF_NOT_SUPPORTED };
-
-	return (struct cgperf_counter){
-		.state =
-			t.enabled_ns > 0 && t.running_ns == 0 ? CGPERF_NOT_COUNTED : CGPERF_COUNTED,
-		.value = t.raw + t.estimated,
-		.raw = t.raw,
-		.enabled_ns = t.enabled_ns,
-		.running_ns = t.running_ns,
-	};
+	return counter_make(t.raw + t.estimated, t.raw, t.enabled_ns, t.running_ns);
 }
 
-static void fill(struct cgperf_counter *counters, const struct event_selection *events,
-		 const struct ledger *ledger)
+/* Returns that row of the matrix. */
+static const struct cgperf_counter *fill_row(struct builder *b, size_t index,
+					     const struct ledger *ledger)
 {
-	for (size_t i = 0; i < events->n; i++) {
-		const struct counter *counter = events->counters[i];
+	struct cgperf_counter *row = b->matrix + index * b->head.n_events;
 
-		counters[i] = counter_from_tally(counter, ledger_get(ledger, counter->slot));
+	for (size_t i = 0; i < b->head.n_events; i++) {
+		const struct counter *counter = b->spec->events.counters[i];
+
+		row[i] = counter_from_tally(counter, ledger_get(ledger, counter->slot));
 	}
+	return row;
 }
 
-static void per_cpu_clear(struct per_cpu *p)
-{
-	free(p->cpus);
-	free(p->pointers);
-	free(p->counters);
-}
-
-static int per_cpu_init(struct per_cpu *p, const struct reading *reading)
-{
-	size_t n = 0;
-
-	CPUSET_FOREACH(cpu, reading->cpus)
-		n++;
-
-	p->cpus = calloc(n + 1, sizeof(*p->cpus));
-	p->pointers = calloc(n + 1, sizeof(*p->pointers));
-	p->counters = calloc(n * reading->events.n + 1, sizeof(*p->counters));
-	if (!p->cpus || !p->pointers || !p->counters)
-		return -ENOMEM;
-
-	CPUSET_FOREACH(cpu, reading->cpus) {
-		p->cpus[p->n] = (struct cgperf_cpu){ cpu, &p->counters[p->n * reading->events.n] };
-		p->pointers[p->n] = &p->cpus[p->n];
-		p->n++;
-	}
-	return 0;
-}
-
-static void per_cpu_fill(struct per_cpu *p, const struct reading *reading,
-			 const struct cpu_ledgers *sums)
-{
-	for (size_t i = 0; i < p->n; i++) {
-		struct ledger ledger = cpu_ledgers_get(sums, p->cpus[i].cpu);
-
-		fill(&p->counters[i * reading->events.n], &reading->events, &ledger);
-	}
-}
-
-static int put_cgroup(struct buffer *b, const struct reading *reading, struct cgroup *cgroup,
-		      struct per_cpu *per_cpu, struct sums *sums)
+static int put_cgroup(struct builder *b, struct cgroup *cgroup)
 {
 	_cleanup_(sum_clear) struct sum sum = { 0 };
-	bool by_path = reading->by_path && view_allows_by_path(&reading->view, cgroup);
-	struct cgperf_counter counters[MAX_READING_EVENTS];
-	struct cgperf_cgroup entry = {
-		.id = cgroup->id,
-		.path = cgroup->path,
-		.removed = cgroup->removed,
-		.counters = counters,
-		.losses = cgroup_sum_losses(cgroup, by_path),
-		.n_cpus = per_cpu->n,
-		.cpus = per_cpu->pointers,
+	const struct reading_spec *spec = b->spec;
+	bool by_path = spec->by_path && view_allows_by_path(&spec->view, cgroup);
+	struct reading_cgroup entry = {
+		.public = { cgroup->id, cgroup->path, cgroup->removed, .n_cpus = b->n_cpus },
+		.cpu_numbers = b->cpu_numbers,
+		.first_id = by_path ? cgroup->first_id : cgroup->id,
 	};
 
-	if (sums_get(sums, cgroup, by_path, &sum) < 0)
+	identity_describe(cgroup->identity, view_audience(&spec->view), &entry.public);
+	if (spec->only_workloads && !cgroup_is_workload(&entry.public, &b->enclosing))
+		return 0;
+
+	if (sums_get(&b->sums, cgroup, by_path, &sum) < 0)
 		return -ENOMEM;
 
-	per_cpu_fill(per_cpu, reading, &sum.cpus);
-	fill(counters, &reading->events, &sum.total);
-	identity_describe(cgroup->identity, view_audience(&reading->view), &entry);
-	json_put_cgroup(b, reading->events.names, reading->events.n, &entry);
+	entry.public.losses = sum.losses;
+	entry.public.counters = fill_row(b, 0, &sum.total);
+	for (size_t i = 0; i < b->n_cpus; i++) {
+		struct ledger ledger = cpu_ledgers_get(&sum.cpus, b->cpu_numbers[i]);
+
+		fill_row(b, 1 + i, &ledger);
+	}
+	b->rendering->cgroup(b->out, &b->head, &entry);
 	return 0;
 }
 
-static void put_account(struct buffer *b, const char *key, const struct event_selection *events,
-			const struct account *account)
-{
-	struct cgperf_counter counters[MAX_READING_EVENTS];
-
-	fill(counters, events, &account->total);
-	json_put_counters(b, key, events->names, events->n, counters);
-}
-
-/* A socket with several dies has a box on each, and they are added up. */
-static void put_uncore(struct buffer *b, const char *name, const struct counter *counter)
+/* Appends an entry for each PMU and socket. A socket with several dies has a box on each. */
+static void list_uncore(struct buffer *list, const struct reading_event *event,
+			const struct counter *counter)
 {
 	const struct uncore_box *boxes = counter->uncore.boxes;
 
 	for (size_t i = 0; i < counter->uncore.n_boxes; i++) {
+		struct reading_uncore entry = { .epoch = event->epoch };
 		struct tally sum = { 0 };
-		bool reported = false;
+		bool listed = false;
 
 		for (size_t k = 0; k < counter->uncore.n_boxes; k++)
 			if (boxes[k].binding == boxes[i].binding &&
 			    boxes[k].socket == boxes[i].socket) {
-				reported |= k < i;
+				listed |= k < i;
 				tally_add(&sum, &boxes[k].total);
 			}
-		if (reported)
+		if (listed)
 			continue;
 
-		json_put_uncore(b, &(struct cgperf_uncore){
-					   .event = name,
-					   .pmu = pmu_name(boxes[i].binding->pmu),
-					   .socket = boxes[i].socket,
-					   .counter = counter_from_tally(counter, sum),
-					   .scale = counter->spec.scale,
-					   .unit = counter->spec.unit,
-				   });
+		entry.public = (struct cgperf_uncore){
+			.event = event->name,
+			.pmu = pmu_name(boxes[i].binding->pmu),
+			.socket = boxes[i].socket,
+			.counter = counter_from_tally(counter, sum),
+			.scale = counter->spec.scale,
+			.unit = counter->spec.unit,
+		};
+		buffer_append(list, &entry, sizeof(entry));
 	}
 }
 
-int json_put_reading(struct call *call, const struct reading *reading)
+static int put_tail(struct builder *b)
 {
-	_cleanup_(sums_clear) struct sums sums = { .per_cpu = reading->cpus };
-	struct buffer *b = call->reply;
-	_cleanup_(per_cpu_clear) struct per_cpu per_cpu = { 0 };
-	int r = reading->cpus ? per_cpu_init(&per_cpu, reading) : 0;
+	_cleanup_(buffer_clear) struct buffer uncore = { 0 };
+	const struct reading_spec *spec = b->spec;
+	struct reading_tail tail = {
+		.idle = spec->with_idle ? fill_row(b, 0, &spec->view.tree->idle.total) : NULL,
+		.lost = spec->with_lost ? fill_row(b, 1, &spec->view.tree->lost.total) : NULL,
+	};
 
-	json_put_u64(b, "time_ns", reading->time_ns);
-	json_begin_array(b, "cgroups");
-	for (size_t i = 0; r >= 0 && i < reading->cgroups.n; i++) {
-		r = put_cgroup(b, reading, reading->cgroups.items[i], &per_cpu, &sums);
-		if (r >= 0)
-			r = call_afford(call, b->size + sums.size);
+	for (size_t i = 0; i < spec->uncore.n; i++)
+		list_uncore(&uncore, &spec->uncore.events[i], spec->uncore.counters[i]);
+	if (uncore.failed)
+		return -ENOMEM;
+
+	tail.uncore = (const struct reading_uncore *)uncore.data;
+	tail.n_uncore = uncore.size / sizeof(*tail.uncore);
+	b->rendering->tail(b->out, &b->head, &tail);
+	return 0;
+}
+
+static int put_reading(struct call *call, const struct reading_spec *spec,
+		       const struct rendering *rendering)
+{
+	_cleanup_(builder_clear) struct builder b = {
+		.spec = spec,
+		.rendering = rendering,
+		.out = call->reply,
+		.sums.per_cpu = spec->cpus,
+		.head = { spec->time_ns, 0, spec->by_path, spec->events.n, spec->events.events },
+	};
+	int r;
+
+	r = builder_allocate(&b);
+	if (r < 0)
+		return r;
+
+	rendering->head(b.out, &b.head);
+	for (size_t i = 0; i < spec->cgroups.n; i++) {
+		r = put_cgroup(&b, spec->cgroups.items[i]);
+		if (r < 0)
+			return r;
+		r = call_afford(call, b.out->size + b.sums.size);
+		if (r < 0)
+			return r;
 	}
-	json_end_array(b);
+	return put_tail(&b);
+}
 
-	if (reading->with_idle)
-		put_account(b, "idle", &reading->events, &reading->view.tree->idle);
-	if (reading->with_lost)
-		put_account(b, "lost", &reading->events, &reading->view.tree->lost);
+/* The reply is {"parameters":{},"block":SIZE}, its NUL, and then the block. */
+static int reply_with_block(struct call *call, const struct reading_spec *spec)
+{
+	static const char ending[] = "},\"block\":                    }";
+	struct buffer *out = call->reply;
+	char digits[U64_DIGITS];
+	size_t start, n;
+	int r;
 
-	if (reading->uncore.n > 0) {
-		json_begin_array(b, "uncore");
-		for (size_t i = 0; i < reading->uncore.n; i++)
-			put_uncore(b, reading->uncore.names[i], reading->uncore.counters[i]);
-		json_end_array(b);
-	}
+	buffer_append(out, ending, sizeof(ending));
+	start = out->size;
+	r = put_reading(call, spec, &as_block);
+	if (r < 0 || out->failed)
+		return r;
+
+	/* The size is known only now, and takes the place of the last spaces. */
+	n = (size_t)(format_u64(digits, out->size - start) - digits);
+	memcpy(out->data + start - sizeof("}") - n, digits, n);
+	return 0;
+}
+
+int call_reply_reading(struct call *call, const struct reading_spec *spec)
+{
+	int r;
+
+	call_begin_reply(call);
+	if (spec->as_block)
+		return reply_with_block(call, spec);
+
+	r = put_reading(call, spec, &as_json);
+	call_end_reply(call);
 	return r;
 }

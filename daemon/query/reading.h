@@ -1,21 +1,24 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The reply to Read and Watch. */
+
 #include "daemon/counter/counter.h"
-#include "daemon/varlink/call.h"
 #include "daemon/query/target.h"
+#include "daemon/varlink/call.h"
+#include "model/reading.h"
 
 /* The configuration's events and a connection's. */
 #define MAX_READING_EVENTS (2 * MAX_EVENTS)
 
 struct event_selection {
 	size_t n;
-	const char *names[MAX_READING_EVENTS];
+	struct reading_event events[MAX_READING_EVENTS];
 	struct counter *counters[MAX_READING_EVENTS];
 };
 
-/* What a reading shows. */
-struct reading {
+/* What a client has asked for, and may see. */
+struct reading_spec {
 	uint64_t time_ns;
 	struct view view;
 	struct cgroup_list cgroups;
@@ -23,7 +26,9 @@ struct reading {
 	const struct cpuset *cpus; /* NULL for totals only. */
 	bool by_path;
 	bool with_idle, with_lost;
+	bool only_workloads; /* Of those cgroups. */
+	bool as_block;       /* Rather than as JSON. */
 };
 
-/* Writes the members of the reply. */
-int json_put_reading(struct call *call, const struct reading *reading);
+/* Writes the whole reply. */
+int call_reply_reading(struct call *call, const struct reading_spec *spec);

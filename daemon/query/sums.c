@@ -30,6 +30,7 @@ static int sum_add(struct sum *sum, const struct sum *part)
 	for (size_t cpu = 0; cpu < part->cpus.n_cpus; cpu++)
 		if (ledger_add(&sum->cpus.ledgers[cpu], &part->cpus.ledgers[cpu]) < 0)
 			return -ENOMEM;
+	sum->losses += part->losses;
 	return ledger_add(&sum->total, &part->total);
 }
 
@@ -130,6 +131,7 @@ static int add_cgroup(struct sums *sums, const struct cgroup *cgroup, bool by_pa
 {
 	const struct account *forgotten = by_path ? cgroup->forgotten : NULL;
 
+	sum->losses += cgroup->account.losses + (forgotten ? forgotten->losses : 0);
 	if (ledger_add(&sum->total, &cgroup->account.total) < 0 ||
 	    (forgotten && ledger_add(&sum->total, &forgotten->total) < 0))
 		return -ENOMEM;

@@ -7,6 +7,7 @@
 struct sum {
 	struct ledger total;
 	struct cpu_ledgers cpus;
+	uint64_t losses;
 };
 
 void sum_clear(struct sum *sum);

@@ -25,7 +25,7 @@ static bool measure(const char *text, struct shape *shape)
 	bool in_string = false;
 	size_t depth = 0;
 
-	for (const char *s = text; *s; s++) {
+	for (const char *s = text; *s && *s != '\x1e'; s++) {
 		if (in_string ? (unsigned char)*s < ' ' : *s == '\'')
 			return false;
 
@@ -63,7 +63,7 @@ static struct json_object *parse_json(const char *text, size_t size)
 	if (!tokener)
 		return NULL;
 	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-	return json_tokener_parse_ex(tokener, text, (int)size + 1);
+	return json_tokener_parse_ex(tokener, text, (int)size);
 }
 
 /* C code would see a string with \u0000 in it cut short. */
@@ -111,7 +111,9 @@ int call_parse(struct call *call, const char *text, size_t size, struct buffer *
 	struct shape shape = { .n_values = 1 };
 	const char *fault;
 
-	*call = (struct call){ .reply = reply };
+	*call = (struct call){ .reply = reply, .attachment = memchr(text, '\x1e', size) };
+	if (call->attachment)
+		size = (size_t)(call->attachment - text);
 	if (measure(text, &shape)) {
 		if (!is_within(call, shape.depth, MAX_JSON_DEPTH, "levels of nesting") ||
 		    !is_within(call, shape.n_containers, MAX_JSON_CONTAINERS,

@@ -13,6 +13,7 @@ struct call {
 	struct json_object *request;
 	const char *method;
 	struct json_object *parameters; /* May be NULL. */
+	const char *attachment;         /* What follows the JSON, from a byte 0x1e on, or NULL. */
 	bool more, oneway;
 
 	struct buffer *reply;

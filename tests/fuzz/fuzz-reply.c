@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The input is a daemon's reply, which libcgperf gets through a socket in answer to each call. */
+/*
+ * The input is a daemon's reply, which libcgperf gets through a socket in answer to each call. Then
+ * it is a block, after a message that announces it.
+ */
 
 #include <sys/socket.h>
 
@@ -63,8 +66,7 @@ static char *to_json(const struct cgperf_reading *reading)
 	return text;
 }
 
-/* The library has a quicker way for the daemon's own layout, which a space leads it off. */
-static void check_both_ways_agree(const char *expected)
+static void check_spaces_do_not_matter(const char *expected)
 {
 	_cleanup_(cgperf_reading_freep) struct cgperf_reading *reading = NULL;
 	_cleanup_free_ char *original = buffer_take(&reply), *text = NULL;
@@ -100,8 +102,23 @@ static void check_reading(void)
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		check(is_utf8(reading->cgroups[i]->path) && is_utf8(reading->cgroups[i]->kind));
 
+	check(cgperf_reading_diff(reading, reading, &delta) == 0);
+	free(to_json(delta));
+	cgperf_reading_free(TAKE_PTR(delta));
+
+	/* A block can hold more than JSON can, such as two events of one name. */
+	if (strlen(reply.data) < reply.size) {
+		text = to_json(reading);
+		cgperf_reading_free(TAKE_PTR(reading));
+		buffer_clear(&reply);
+		buffer_printf(&reply, "{\"parameters\":%s}", text);
+		free(text);
+		reading = read_reply();
+		check(reading);
+	}
+
 	text = to_json(reading);
-	check_both_ways_agree(text);
+	check_spaces_do_not_matter(text);
 
 	/* What it writes, it reads back the same. */
 	buffer_clear(&reply);
@@ -150,5 +167,10 @@ void fuzz_one(const char *data, size_t size)
 	buffer_append(&reply, data, size);
 	check_status();
 	check_event_list();
+	check_reading();
+
+	buffer_clear(&reply);
+	buffer_printf(&reply, "{\"block\":%zu}%c", size, '\0');
+	buffer_append(&reply, data, size);
 	check_reading();
 }

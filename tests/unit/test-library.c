@@ -2,6 +2,7 @@
 
 /* libcgperf against a socket whose answers are written before the calls are made. */
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/time.h>
@@ -159,7 +160,6 @@ static void test_missing_count_is_an_error_and_no_zero(void **state)
 	assert_non_null(strstr(cgperf_error_message(c), "\"e\""));
 }
 
-/* All but the first can take the decoder's shortcut. */
 /* clang-format off */
 #define SEVERAL \
 	"{'time_ns':1,'cgroups':[" CGROUP(1, "/", COUNTED(1)) "," \
@@ -168,14 +168,14 @@ static void test_missing_count_is_an_error_and_no_zero(void **state)
 	CGROUP(4, "/c", COUNTED(18446744073709551615)) "]}"
 /* clang-format on */
 
-static void test_shortcut_reads_what_json_c_would(void **state)
+static void test_large_numbers_and_states_survive(void **state)
 {
 	_cleanup_reading_ struct cgperf_reading *r = read_as(0, "{'parameters':" SEVERAL "}");
 
 	assert_json(r, SEVERAL "\n");
 }
 
-/* The first cgroup goes to json-c, and names the events. */
+/* The first cgroup names the events. */
 /* clang-format off */
 #define AFTER_ONE(cgroup) \
 	"{'time_ns':1,'cgroups':[" \
@@ -190,7 +190,7 @@ static void test_shortcut_reads_what_json_c_would(void **state)
 	",'cpus':[{'cpu':7,'counters':" TWO_COUNTERS "},{'cpu':8,'counters':" TWO_COUNTERS "}]}"
 /* clang-format on */
 
-static void test_shortcut_reads_every_member_and_leaves_other_escapes(void **state)
+static void test_later_cgroups_keep_every_member_and_escape(void **state)
 {
 	static const char *const texts[] = {
 		AFTER_ONE(EVERY_MEMBER),
@@ -385,6 +385,79 @@ static void test_diff_covers_every_member(void **state)
 	assert_json(d, EVERYTHING "\n");
 }
 
+#define STREAMED(time) "{'continues':true,'parameters':{'time_ns':" #time ",'cgroups':[]}}"
+
+static bool is_readable(void)
+{
+	return poll(&(struct pollfd){ cgperf_get_fd(c), POLLIN }, 1, 0) == 1;
+}
+
+static uint64_t next_time(void)
+{
+	_cleanup_reading_ struct cgperf_reading *r = NULL;
+
+	assert_int_equal(cgperf_next_reading(c, &r), 0);
+	return r->time_ns;
+}
+
+static void test_poll_sees_each_reading_of_a_stream(void **state)
+{
+	struct cgperf_reading *r;
+
+	assert_int_equal(cgperf_next_reading(c, &r), -EINVAL);
+	assert_int_equal(cgperf_watch(c, NULL, 9), -EINVAL);
+	answer(READING(1, ""));
+	assert_int_equal(cgperf_watch(c, NULL, 10), 0);
+	assert_false(is_readable());
+	assert_int_equal(read_error(), -EBUSY);
+	assert_int_equal(cgperf_watch(c, NULL, 10), -EBUSY);
+
+	answer(STREAMED(2));
+	answer(STREAMED(3));
+	assert_int_equal(next_time(), 2);
+	assert_true(is_readable());
+	assert_int_equal(next_time(), 3);
+	assert_false(is_readable());
+
+	/* An error ends the stream, and leaves the connection for other calls. */
+	answer("{'error':'io.cgperf.Counters.NoSuchTarget','parameters':{'message':'m'}}");
+	assert_int_equal(cgperf_next_reading(c, &r), -ENOENT);
+	answer(READING(4, ""));
+	assert_int_equal(read_error(), 0);
+}
+
+static void test_stream_may_be_silent_for_an_interval(void **state)
+{
+	uint64_t start = now_ns();
+	struct cgperf_reading *r;
+
+	answer(READING(1, ""));
+	assert_int_equal(cgperf_watch(c, NULL, 60), 0);
+	cgperf_set_timeout(c, 10);
+	assert_int_equal(cgperf_next_reading(c, &r), -ETIMEDOUT);
+	assert_true(now_ns() - start >= 70 * NSEC_PER_MSEC);
+	assert_int_equal(cgperf_get_fd(c), -ENOTCONN);
+	assert_int_equal(cgperf_next_reading(c, &r), -ENOTCONN);
+}
+
+static void test_block_follows_its_message(void **state)
+{
+	/* One record, the head: version 1, at time 7. */
+	static const uint32_t block[] = { 40, 0, 2, 0, 0, 0, 1, 0, 7, 0 };
+	_cleanup_reading_ struct cgperf_reading *r = NULL;
+
+	answer("{'parameters':{},'block':40}");
+	assert_int_equal(write(peer, block, 40), 40);
+	answer("{'parameters':{},'block':32}");
+	assert_int_equal(write(peer, block, 32), 32);
+	answer("{'parameters':{},'block':1073741824}");
+
+	assert_int_equal(cgperf_read(c, NULL, &r), 0);
+	assert_int_equal(r->time_ns, 7);
+	assert_int_equal(read_error(), -EBADMSG);
+	assert_int_equal(read_error(), -EMSGSIZE);
+}
+
 #define TEST(function) cmocka_unit_test_setup(function, set_up)
 
 int main(void)
@@ -393,8 +466,8 @@ int main(void)
 		TEST(test_every_member_survives_a_round_trip),
 		TEST(test_order_space_and_unknown_members_do_not_matter),
 		TEST(test_missing_count_is_an_error_and_no_zero),
-		TEST(test_shortcut_reads_what_json_c_would),
-		TEST(test_shortcut_reads_every_member_and_leaves_other_escapes),
+		TEST(test_large_numbers_and_states_survive),
+		TEST(test_later_cgroups_keep_every_member_and_escape),
 		TEST(test_stray_byte_is_refused_wherever_it_is),
 		TEST(test_damaged_answers_do_no_harm),
 		TEST(test_typed_errors_keep_the_connection),
@@ -404,6 +477,9 @@ int main(void)
 		TEST(test_diff_matches_by_id_or_by_path),
 		TEST(test_diff_states),
 		TEST(test_diff_covers_every_member),
+		TEST(test_poll_sees_each_reading_of_a_stream),
+		TEST(test_stream_may_be_silent_for_an_interval),
+		TEST(test_block_follows_its_message),
 	};
 
 	return cmocka_run_group_tests(tests, set_up_group, tear_down_group);

@@ -1,29 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "common/reading-json.h"
+/* A reading as JSON: the same for the daemon's replies and for `cgperf --json`. */
+
+#include "common/json-writer.h"
+#include "model/reading.h"
 
 #define MAX_COUNTER_SIZE (100 + 4 * U64_DIGITS)
-
-static const char *const state_names[] = {
-	[CGPERF_COUNTED] = "counted",
-	[CGPERF_NOT_COUNTED] = "not-counted",
-	[CGPERF_NOT_SUPPORTED] = "not-supported",
-};
-
-const char *state_to_string(enum cgperf_state state)
-{
-	return state_names[state];
-}
-
-int state_from_string(const char *name, enum cgperf_state *ret)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(state_names); i++)
-		if (streq(name, state_names[i])) {
-			*ret = (enum cgperf_state)i;
-			return 0;
-		}
-	return -EINVAL;
-}
 
 #define COPY(p, literal) ((char *)memcpy(p, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
@@ -39,22 +21,31 @@ static void put_counter(struct buffer *b, const char *key, const struct cgperf_c
 
 	if (counter->state == CGPERF_COUNTED)
 		p = format_u64(COPY(p, "\"state\":\"counted\",\"value\":"), counter->value);
+	else if (counter->state == CGPERF_NOT_COUNTED)
+		p = COPY(p, "\"state\":\"not-counted\",\"value\":null");
 	else
-		p = COPY(stpcpy(COPY(p, "\"state\":\""), state_to_string(counter->state)),
-			 "\",\"value\":null");
+		p = COPY(p, "\"state\":\"not-supported\",\"value\":null");
 	p = format_u64(COPY(p, ",\"raw\":"), counter->raw);
 	p = format_u64(COPY(p, ",\"enabled_ns\":"), counter->enabled_ns);
 	p = format_u64(COPY(p, ",\"running_ns\":"), counter->running_ns);
 	buffer_commit(b, (size_t)(COPY(p, "}") - room));
 }
 
-void json_put_counters(struct buffer *b, const char *key, const char *const *events,
-		       size_t n_events, const struct cgperf_counter *counters)
+static void put_counters(struct buffer *b, const char *key, const struct reading_head *head,
+			 const struct cgperf_counter *counters)
 {
 	json_begin_object(b, key);
-	for (size_t i = 0; i < n_events; i++)
-		put_counter(b, events[i], &counters[i]);
+	for (size_t i = 0; i < head->n_events; i++)
+		put_counter(b, head->events[i].name, &counters[i]);
 	json_end_object(b);
+}
+
+static void put_head(struct buffer *b, const struct reading_head *head)
+{
+	json_put_u64(b, "time_ns", head->time_ns);
+	if (head->elapsed_ns > 0)
+		json_put_u64(b, "elapsed_ns", head->elapsed_ns);
+	json_begin_array(b, "cgroups");
 }
 
 static void put_container(struct buffer *b, const struct cgperf_container *container)
@@ -78,9 +69,11 @@ static void put_pod(struct buffer *b, const struct cgperf_pod *pod)
 	json_end_object(b);
 }
 
-void json_put_cgroup(struct buffer *b, const char *const *events, size_t n_events,
-		     const struct cgperf_cgroup *cgroup)
+static void put_cgroup(struct buffer *b, const struct reading_head *head,
+		       const struct reading_cgroup *entry)
 {
+	const struct cgperf_cgroup *cgroup = &entry->public;
+
 	json_begin_object(b, NULL);
 	json_put_u64(b, "id", cgroup->id);
 	json_put_string(b, "path", cgroup->path);
@@ -93,16 +86,15 @@ void json_put_cgroup(struct buffer *b, const char *const *events, size_t n_event
 	json_put_optional_string(b, "unit", cgroup->unit);
 	if (cgroup->losses > 0)
 		json_put_u64(b, "losses", cgroup->losses);
-	json_put_counters(b, "counters", events, n_events, cgroup->counters);
+	put_counters(b, "counters", head, cgroup->counters);
 
 	if (cgroup->n_cpus > 0) {
 		json_begin_array(b, "cpus");
 		for (size_t i = 0; i < cgroup->n_cpus; i++) {
-			const struct cgperf_cpu *cpu = cgroup->cpus[i];
-
 			json_begin_object(b, NULL);
-			json_put_u64(b, "cpu", cpu->cpu);
-			json_put_counters(b, "counters", events, n_events, cpu->counters);
+			json_put_u64(b, "cpu", entry->cpu_numbers[i]);
+			put_counters(b, "counters", head,
+				     cgroup->counters + (1 + i) * head->n_events);
 			json_end_object(b);
 		}
 		json_end_array(b);
@@ -110,7 +102,7 @@ void json_put_cgroup(struct buffer *b, const char *const *events, size_t n_event
 	json_end_object(b);
 }
 
-void json_put_uncore(struct buffer *b, const struct cgperf_uncore *uncore)
+static void put_uncore(struct buffer *b, const struct cgperf_uncore *uncore)
 {
 	json_begin_object(b, NULL);
 	json_put_string(b, "event", uncore->event);
@@ -123,3 +115,22 @@ void json_put_uncore(struct buffer *b, const struct cgperf_uncore *uncore)
 	}
 	json_end_object(b);
 }
+
+static void put_tail(struct buffer *b, const struct reading_head *head,
+		     const struct reading_tail *tail)
+{
+	json_end_array(b);
+	if (tail->idle)
+		put_counters(b, "idle", head, tail->idle);
+	if (tail->lost)
+		put_counters(b, "lost", head, tail->lost);
+	if (tail->n_uncore == 0)
+		return;
+
+	json_begin_array(b, "uncore");
+	for (size_t i = 0; i < tail->n_uncore; i++)
+		put_uncore(b, &tail->uncore[i].public);
+	json_end_array(b);
+}
+
+const struct rendering as_json = { put_head, put_cgroup, put_tail };

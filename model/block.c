@@ -1,0 +1,390 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * A reading as one flat block of memory: how it is written, and how it is checked and opened.
+ *
+ * A block is a series of records, in the machine's byte order. Every record has the same shape:
+ *
+ *	struct record
+ *	uint64_t numbers[n_numbers]
+ *	struct cgperf_counter counters[n_counters]
+ *	uint32_t labels[n_labels]	the offset of a string within the record, or 0 for none
+ *	uint32_t cpus[n_cpus]
+ *	the strings, and zeros up to a multiple of 8 bytes
+ *
+ * The format grows by new types of record, and by numbers and labels after those that a type has.
+ * A reader skips what it does not know, and takes what is missing as 0 or NULL. Any other change
+ * needs a new BLOCK_VERSION.
+ */
+
+#include <assert.h>
+#include <stddef.h>
+
+#include "common/escape.h"
+#include "model/reading.h"
+
+/* In the order in which they come. The write_*() functions show what each holds. */
+enum record_type {
+	RECORD_HEAD,
+	RECORD_EVENT,
+	RECORD_CGROUP,
+	RECORD_IDLE,
+	RECORD_LOST,
+	RECORD_UNCORE,
+	N_RECORD_TYPES,
+};
+
+struct record {
+	uint32_t size, type;
+	uint32_t n_numbers, n_counters, n_labels, n_cpus;
+};
+
+#define MAX_NUMBERS 4
+#define MAX_LABELS 12
+
+/* The contents of a record, as far as this release knows them. */
+struct contents {
+	uint64_t numbers[MAX_NUMBERS];
+	const char *labels[MAX_LABELS];
+	const struct cgperf_counter *counters;
+	const uint32_t *cpus;
+	size_t n_counters, n_cpus;
+};
+
+/* Clients use counters where they lie in the block. */
+static_assert(sizeof(struct cgperf_counter) == 40 && offsetof(struct cgperf_counter, value) == 8,
+	      "struct cgperf_counter is part of the block's format");
+
+static uint64_t strings_offset(const struct record *r)
+{
+	return sizeof(*r) + r->n_numbers * sizeof(uint64_t) +
+	       r->n_counters * sizeof(struct cgperf_counter) +
+	       ((uint64_t)r->n_labels + r->n_cpus) * sizeof(uint32_t);
+}
+
+static void write_record(struct buffer *out, enum record_type type, const struct contents *c)
+{
+	struct record r = { 0, type, MAX_NUMBERS, c->n_counters, MAX_LABELS, c->n_cpus };
+	uint32_t offsets[MAX_LABELS] = { 0 }, sizes[MAX_LABELS] = { 0 };
+	size_t end = strings_offset(&r);
+	char *start, *p;
+
+	for (size_t i = 0; i < MAX_LABELS; i++)
+		if (c->labels[i]) {
+			offsets[i] = end;
+			sizes[i] = strlen(c->labels[i]) + 1;
+			end += sizes[i];
+		}
+	r.size = roundup(end, sizeof(uint64_t));
+	start = buffer_reserve(out, r.size);
+	if (!start)
+		return;
+
+	memset(start + r.size - sizeof(uint64_t), 0, sizeof(uint64_t));
+	p = mempcpy(start, &r, sizeof(r));
+	p = mempcpy(p, c->numbers, sizeof(c->numbers));
+	for (size_t i = 0; i < c->n_counters; i++) {
+		/* Member by member: the struct's padding would leak the daemon's memory. */
+		const struct cgperf_counter *n = &c->counters[i];
+		uint64_t words[] = { n->state, n->value, n->raw, n->enabled_ns, n->running_ns };
+
+		p = mempcpy(p, words, sizeof(words));
+	}
+	p = mempcpy(p, offsets, sizeof(offsets));
+	if (c->n_cpus > 0)
+		memcpy(p, c->cpus, c->n_cpus * sizeof(*c->cpus));
+	for (size_t i = 0; i < MAX_LABELS; i++)
+		if (c->labels[i])
+			memcpy(start + offsets[i], c->labels[i], sizes[i]);
+	buffer_commit(out, r.size);
+}
+
+static void write_head(struct buffer *out, const struct reading_head *h)
+{
+	write_record(
+		out, RECORD_HEAD,
+		&(struct contents){ { BLOCK_VERSION, h->time_ns, h->elapsed_ns, h->by_path } });
+	for (size_t i = 0; i < h->n_events; i++)
+		write_record(out, RECORD_EVENT,
+			     &(struct contents){ { h->events[i].epoch }, { h->events[i].name } });
+}
+
+static void write_cgroup(struct buffer *out, const struct reading_head *head,
+			 const struct reading_cgroup *cgroup)
+{
+	static const struct cgperf_container no_container;
+	static const struct cgperf_pod no_pod;
+	const struct cgperf_cgroup *g = &cgroup->public;
+	const struct cgperf_container *c = g->container ?: &no_container;
+	const struct cgperf_pod *pod = g->pod ?: &no_pod;
+	const struct contents contents = {
+		.numbers = { g->id, cgroup->first_id, g->removed, g->losses },
+		.labels = { g->path, g->kind, g->unit, c->runtime, c->id, c->name, c->image, c->pod,
+			    c->pod_namespace, pod->uid, pod->name, pod->pod_namespace },
+		.counters = g->counters,
+		.n_counters = (1 + g->n_cpus) * head->n_events,
+		.cpus = cgroup->cpu_numbers,
+		.n_cpus = g->n_cpus,
+	};
+
+	write_record(out, RECORD_CGROUP, &contents);
+}
+
+static void write_tail(struct buffer *out, const struct reading_head *head,
+		       const struct reading_tail *tail)
+{
+	struct contents idle = { .counters = tail->idle, .n_counters = head->n_events };
+	struct contents lost = { .counters = tail->lost, .n_counters = head->n_events };
+
+	if (tail->idle)
+		write_record(out, RECORD_IDLE, &idle);
+	if (tail->lost)
+		write_record(out, RECORD_LOST, &lost);
+
+	for (size_t i = 0; i < tail->n_uncore; i++) {
+		const struct cgperf_uncore *u = &tail->uncore[i].public;
+		struct contents contents = {
+			.numbers = { u->socket, tail->uncore[i].epoch /* and the scale's bits */ },
+			.labels = { u->event, u->pmu, u->unit },
+			.counters = &u->counter,
+			.n_counters = 1,
+		};
+
+		memcpy(&contents.numbers[2], &u->scale, sizeof(u->scale));
+		write_record(out, RECORD_UNCORE, &contents);
+	}
+}
+
+const struct rendering as_block = { write_head, write_cgroup, write_tail };
+
+/* The library promises UTF-8, and one odd name should not cost a client its whole reading. */
+static void repair_strings(char *s, const char *end)
+{
+	uint64_t bits = 0, word;
+
+	/* `end` is aligned. This may begin among the bytes before s, which does no harm. */
+	for (const char *p = end; p > s; p -= sizeof(word)) {
+		memcpy(&word, p - sizeof(word), sizeof(word));
+		bits |= word;
+	}
+	if (!(bits & UINT64_C(0x8080808080808080)))
+		return;
+
+	for (size_t n; s < end; s += n ?: 1) {
+		n = utf8_sequence_length(s);
+		if (n == 0)
+			*s = '?';
+	}
+}
+
+/* The record's own size has been checked. Returns whether all within it is sound. */
+static bool read_record(struct record *r, struct contents *ret)
+{
+	char *start = (char *)r;
+	const uint64_t *numbers = (const uint64_t *)(r + 1), strings = strings_offset(r);
+	struct cgperf_counter *counters = (struct cgperf_counter *)(numbers + r->n_numbers);
+	const uint32_t *labels = (const uint32_t *)(counters + r->n_counters);
+
+	if (strings < r->size && start[r->size - 1] != '\0')
+		return false;
+	repair_strings(start + strings, start + r->size);
+
+	for (size_t i = 0; i < MAX_NUMBERS; i++)
+		ret->numbers[i] = i < r->n_numbers ? numbers[i] : 0;
+	for (size_t i = 0; i < MAX_LABELS; i++) {
+		uint32_t offset = i < r->n_labels ? labels[i] : 0;
+
+		/* 10xxxxxx is the middle of a UTF-8 sequence. */
+		if (offset &&
+		    (offset < strings || offset >= r->size || (start[offset] & 0xc0) == 0x80))
+			return false;
+		ret->labels[i] = offset ? start + offset : NULL;
+	}
+
+	/* A state from a later release is at least not a count. */
+	for (size_t i = 0; i < r->n_counters; i++)
+		if ((unsigned)counters[i].state > CGPERF_NOT_SUPPORTED)
+			counters[i].state = CGPERF_NOT_COUNTED;
+
+	ret->counters = counters;
+	ret->n_counters = r->n_counters;
+	ret->cpus = labels + r->n_labels;
+	ret->n_cpus = r->n_cpus;
+	return true;
+}
+
+/* The next free element of each array that a reading has. All are in the reading's allocation. */
+struct arrays {
+	struct reading_event *events;
+	struct reading_uncore *uncore;
+	struct cgperf_cpu *cpus;
+	const char **event_list;
+	const struct cgperf_cgroup **cgroup_list;
+	const struct cgperf_uncore **uncore_list;
+	const struct cgperf_cpu **cpu_list;
+};
+
+/* Checks the order and the size of the records, and counts those of each type and their CPUs. */
+static bool count_records(const struct buffer *block, size_t n[N_RECORD_TYPES], size_t *n_cpus)
+{
+	uint32_t last_type = RECORD_HEAD;
+	const struct record *r;
+
+	for (size_t offset = 0; offset < block->size; offset += r->size) {
+		r = (const struct record *)(block->data + offset);
+		if (block->size - offset < sizeof(*r) || r->size > block->size - offset ||
+		    r->size % sizeof(uint64_t) != 0 || r->size < strings_offset(r))
+			return false;
+		if (r->type >= N_RECORD_TYPES)
+			continue;
+		if (r->type < last_type)
+			return false;
+		last_type = r->type;
+		n[r->type]++;
+		*n_cpus += r->n_cpus;
+	}
+	return n[RECORD_HEAD] == 1;
+}
+
+static struct reading *reading_new(const size_t n[N_RECORD_TYPES], size_t n_cpus, struct arrays *a)
+{
+	size_t n_events = n[RECORD_EVENT], n_cgroups = n[RECORD_CGROUP],
+	       n_uncore = n[RECORD_UNCORE];
+	struct reading *reading =
+		malloc(sizeof(*reading) + n_cgroups * sizeof(*reading->cgroups) +
+		       n_events * sizeof(*a->events) + n_uncore * sizeof(*a->uncore) +
+		       n_cpus * sizeof(*a->cpus) +
+		       (n_events + n_cgroups + n_uncore + n_cpus) * sizeof(void *));
+
+	if (!reading)
+		return NULL;
+
+	*reading = (struct reading){ .cgroups = (void *)(reading + 1) };
+	reading->head.events = a->events = (void *)(reading->cgroups + n_cgroups);
+	reading->tail.uncore = a->uncore = (void *)(a->events + n_events);
+	a->cpus = (void *)(a->uncore + n_uncore);
+	reading->public.events = a->event_list = (void *)(a->cpus + n_cpus);
+	reading->public.cgroups = a->cgroup_list = (void *)(a->event_list + n_events);
+	reading->public.uncore = a->uncore_list = (void *)(a->cgroup_list + n_cgroups);
+	a->cpu_list = (void *)(a->uncore_list + n_uncore);
+	return reading;
+}
+
+static bool open_cgroup(struct reading *reading, const struct contents *c, struct arrays *a)
+{
+	struct reading_cgroup *cgroup = &reading->cgroups[reading->public.n_cgroups++];
+	const char *const *l = c->labels;
+	size_t n_events = reading->head.n_events;
+
+	if (!l[0] || !l[1] || !l[3] != !l[4] || c->n_counters != (1 + c->n_cpus) * n_events)
+		return false;
+
+	cgroup->container = (struct cgperf_container){ l[3], l[4], l[5], l[6], l[7], l[8] };
+	cgroup->pod = (struct cgperf_pod){ l[9], l[10], l[11] };
+	cgroup->cpu_numbers = c->cpus;
+	cgroup->first_id = c->numbers[1];
+	cgroup->public = (struct cgperf_cgroup){
+		.id = c->numbers[0],
+		.removed = c->numbers[2],
+		.losses = c->numbers[3],
+		.path = l[0],
+		.kind = l[1],
+		.unit = l[2],
+		.container = cgroup->container.id ? &cgroup->container : NULL,
+		.pod = cgroup->pod.uid ? &cgroup->pod : NULL,
+		.counters = c->counters,
+		.n_cpus = c->n_cpus,
+		.cpus = a->cpu_list,
+	};
+	*a->cgroup_list++ = &cgroup->public;
+
+	for (size_t i = 0; i < c->n_cpus; i++) {
+		*a->cpus = (struct cgperf_cpu){ c->cpus[i], c->counters + (1 + i) * n_events };
+		*a->cpu_list++ = a->cpus++;
+	}
+	return true;
+}
+
+static bool open_uncore(struct reading *reading, const struct contents *c, struct arrays *a)
+{
+	struct reading_uncore *u = a->uncore++;
+
+	if (!c->labels[0] || !c->labels[1] || c->n_counters != 1)
+		return false;
+
+	u->public = (struct cgperf_uncore){ c->labels[0], c->labels[1], c->numbers[0],
+					    c->counters[0], .unit = c->labels[2] };
+	u->epoch = c->numbers[1];
+	memcpy(&u->public.scale, &c->numbers[2], sizeof(u->public.scale));
+	*a->uncore_list++ = &u->public;
+	reading->public.n_uncore = ++reading->tail.n_uncore;
+	return true;
+}
+
+/* Adds a record to the reading. Returns whether it has what its type needs. */
+static bool open_record(struct reading *reading, struct record *r, struct arrays *a)
+{
+	struct contents c;
+
+	if (!read_record(r, &c))
+		return false;
+
+	switch (r->type) {
+	case RECORD_HEAD:
+		reading->public.time_ns = reading->head.time_ns = c.numbers[1];
+		reading->public.elapsed_ns = reading->head.elapsed_ns = c.numbers[2];
+		reading->head.by_path = c.numbers[3];
+		return c.numbers[0] == BLOCK_VERSION;
+	case RECORD_EVENT:
+		*a->events++ = (struct reading_event){ c.labels[0], c.numbers[0] };
+		*a->event_list++ = c.labels[0];
+		reading->public.n_events = ++reading->head.n_events;
+		return c.labels[0];
+	case RECORD_CGROUP:
+		return open_cgroup(reading, &c, a);
+	case RECORD_IDLE:
+		reading->public.idle = reading->tail.idle = c.counters;
+		return c.n_counters == reading->head.n_events;
+	case RECORD_LOST:
+		reading->public.lost = reading->tail.lost = c.counters;
+		return c.n_counters == reading->head.n_events;
+	case RECORD_UNCORE:
+		return open_uncore(reading, &c, a);
+	default:
+		return true;
+	}
+}
+
+int reading_from_block(struct buffer *block, struct reading **ret)
+{
+	_cleanup_(reading_freep) struct reading *reading = NULL;
+	size_t n[N_RECORD_TYPES] = { 0 }, n_cpus = 0;
+	struct arrays arrays;
+	struct record *r;
+
+	if (block->failed)
+		return -ENOMEM;
+	if (!count_records(block, n, &n_cpus))
+		return -EBADMSG;
+
+	reading = reading_new(n, n_cpus, &arrays);
+	if (!reading)
+		return -ENOMEM;
+
+	for (size_t offset = 0; offset < block->size; offset += r->size) {
+		r = (struct record *)(block->data + offset);
+		if (!open_record(reading, r, &arrays))
+			return -EBADMSG;
+	}
+
+	reading->block = buffer_take(block);
+	*ret = TAKE_PTR(reading);
+	return 0;
+}
+
+void reading_free(struct reading *reading)
+{
+	if (reading)
+		free(reading->block);
+	free(reading);
+}

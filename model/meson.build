@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+
+model = declare_dependency(
+  link_with: static_library(
+    'model',
+    files('block.c', 'diff.c', 'from-json.c', 'to-json.c', 'workloads.c'),
+    dependencies: common,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: common,
+)

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * The one model of a reading, for the daemon and its clients. Nothing in model/ makes a system
+ * call.
+ *
+ * A reading is produced one cgroup at a time, through a rendering: a binary block for the library,
+ * or JSON for scripts. So the daemon holds a large reading only once, as the bytes that it sends.
+ * Every reading that a client holds is a block, with cgperf.h's structs pointing into it.
+ */
+
+#include "cgperf.h"
+#include "common/buffer.h"
+#include "common/json.h"
+
+#define BLOCK_VERSION 1
+
+/*
+ * json-c takes 20 instructions for each byte of a request. So a daemon that sends blocks also takes
+ * targets after the call's JSON, each with this byte before it.
+ */
+#define TARGET_SEPARATOR '\x1e'
+
+/*
+ * An epoch tells one run of an event's totals from another: if it differs between two readings, the
+ * totals have started again. It is 0 where unknown, since JSON does not have it.
+ */
+struct reading_event {
+	const char *name;
+	uint64_t epoch;
+};
+
+/* What all of a reading's cgroups have in common. */
+struct reading_head {
+	uint64_t time_ns, elapsed_ns;
+	bool by_path; /* What identifies a cgroup: its path, or else its id. */
+	size_t n_events;
+	const struct reading_event *events;
+};
+
+/*
+ * public.counters is a matrix with a column for each event. Its first row has the totals, and
+ * public.n_cpus more rows follow, for the CPUs in cpu_numbers. A rendering ignores public.cpus.
+ */
+struct reading_cgroup {
+	struct cgperf_cgroup public;
+	const uint32_t *cpu_numbers;
+	uint64_t first_id; /* Of the oldest cgroup whose counts are included. 0 where unknown. */
+
+	/* Room for what public.container and public.pod point to. */
+	struct cgperf_container container;
+	struct cgperf_pod pod;
+};
+
+struct reading_uncore {
+	struct cgperf_uncore public;
+	uint64_t epoch;
+};
+
+/* The counts that belong to no cgroup. */
+struct reading_tail {
+	const struct cgperf_counter *idle, *lost; /* Either may be NULL. */
+	size_t n_uncore;
+	const struct reading_uncore *uncore;
+};
+
+/* Appends a reading to a buffer: its head, each cgroup in turn, and its tail. */
+struct rendering {
+	void (*head)(struct buffer *out, const struct reading_head *head);
+	void (*cgroup)(struct buffer *out, const struct reading_head *head,
+		       const struct reading_cgroup *cgroup);
+	void (*tail)(struct buffer *out, const struct reading_head *head,
+		     const struct reading_tail *tail);
+};
+
+extern const struct rendering as_block;
+extern const struct rendering as_json; /* The members of an object, without its braces. */
+
+/* A reading as a client holds it. */
+struct reading {
+	struct cgperf_reading public;
+	struct reading_head head;
+	struct reading_cgroup *cgroups; /* public.n_cgroups of them */
+	struct reading_tail tail;
+	void *block;
+};
+
+/* Checks a block, and takes it out of the buffer. -EBADMSG: it is damaged. */
+int reading_from_block(struct buffer *block, struct reading **ret);
+void reading_free(struct reading *reading);
+DEFINE_CLEANUP(struct reading *, reading_free)
+
+/*
+ * Makes a block of the JSON from a daemon that sends no blocks, to which flags (CGPERF_READ_...)
+ * had been passed. Returns the name of a member that is missing or wrong, or NULL.
+ */
+const char *block_from_json(json_object *json, unsigned flags, struct buffer *out);
+
+/* Appends the block of the difference, as cgperf_reading_diff(3) describes it. */
+int reading_diff(const struct reading *before, const struct reading *after, struct buffer *out);
+
+/*
+ * Whether CGPERF_READ_WORKLOADS selects a cgroup. Ask for each cgroup of a tree in turn, parents
+ * first. *enclosing starts as NULL, and remembers the service or container that the walk is in.
+ */
+bool cgroup_is_workload(const struct cgperf_cgroup *cgroup, const char **enclosing);
+
+/* A counter with these numbers. It has no value if its cgroup ran and its event did not. */
+static inline struct cgperf_counter counter_make(uint64_t value, uint64_t raw, uint64_t enabled_ns,
+						 uint64_t running_ns)
+{
+	if (enabled_ns > 0 && running_ns == 0)
+		return (struct cgperf_counter){ CGPERF_NOT_COUNTED, 0, raw, enabled_ns, 0 };
+	return (struct cgperf_counter){ CGPERF_COUNTED, value, raw, enabled_ns, running_ns };
+}
