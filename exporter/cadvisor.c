@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The same counts under cAdvisor's metric names and labels, for --cadvisor-compat. */
+
 #include "exporter/cadvisor.h"
 
 /*
@@ -37,23 +39,23 @@ static void describe(struct buffer *labels, const struct selected *row)
 	}
 }
 
-void cadvisor_write(struct exposition *x, struct table *table)
+void cadvisor_write(struct exposition *x, struct grid *grid)
 {
 	_cleanup_(buffer_clear) struct buffer root = { 0 };
 
-	table_label_rows(table, describe);
+	grid_label_rows(grid, describe);
 	exposition_family(x, "container_perf_events_total",
 			  "Events in a cgroup's subtree, scaled for multiplexing.");
-	table_write_cgroups(table, x, QUANTITY_VALUE);
+	grid_write_cgroups(grid, x, QUANTITY_VALUE);
 	exposition_family(x, "container_perf_events_scaling_ratio",
 			  "Share of a cgroup's CPU time during which the event was counting.");
-	table_write_cgroups(table, x, QUANTITY_RATIO);
+	grid_write_cgroups(grid, x, QUANTITY_RATIO);
 
 	add_identity(&root, "/", NULL);
 	exposition_family(x, "container_perf_uncore_events_total",
 			  "Events of a socket, scaled for multiplexing.");
-	table_write_uncore(table, x, &root, QUANTITY_VALUE);
+	grid_write_uncore(grid, x, &root, QUANTITY_VALUE);
 	exposition_family(x, "container_perf_uncore_events_scaling_ratio",
 			  "Share of the time during which a socket's event was counting.");
-	table_write_uncore(table, x, &root, QUANTITY_RATIO);
+	grid_write_uncore(grid, x, &root, QUANTITY_RATIO);
 }

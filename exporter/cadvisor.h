@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "exporter/table.h"
+/* The metrics of --cadvisor-compat. */
 
-/* Writes the table under cAdvisor's names, and leaves its rows with cAdvisor's labels. */
-void cadvisor_write(struct exposition *x, struct table *table);
+#include "exporter/grid.h"
+
+/* Writes the grid under cAdvisor's names, and leaves its rows with cAdvisor's labels. */
+void cadvisor_write(struct exposition *x, struct grid *grid);

@@ -1,20 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Routes HTTP requests, and answers the scrapes that wait together from one reading. */
+
 #include <strings.h>
 #include <utlist.h>
 
 #include "common/log.h"
-#include "exporter/collector.h"
 #include "exporter/exporter.h"
+#include "exporter/fetcher.h"
 #include "exporter/gzip.h"
 #include "exporter/http.h"
 #include "exporter/negotiate.h"
 #include "exporter/peer.h"
 
 /* A scrape that waits for the daemon. */
-struct request {
+struct pending_scrape {
 	struct exporter *exporter;
-	struct request *prev, *next;
+	struct pending_scrape *prev, *next;
 	struct http_client *client;
 	sd_event_source *deadline;
 
@@ -32,19 +34,19 @@ struct exporter {
 	sd_event *loop;
 	sd_event_source *after_events;
 	struct http *http;
-	struct collector *collector;
-	struct request *requests;
+	struct fetcher *fetcher;
+	struct pending_scrape *requests;
 	bool late; /* A deadline has passed since the last good scrape. */
 };
 
-static void request_free(struct request *request)
+static void request_free(struct pending_scrape *request)
 {
 	DL_DELETE(request->exporter->requests, request);
 	sd_event_source_disable_unref(request->deadline);
 	free(request);
 }
 
-static void request_finish(struct request *request, struct http_response *response)
+static void request_finish(struct pending_scrape *request, struct http_response *response)
 {
 	if (response)
 		http_respond(request->client, response);
@@ -53,12 +55,12 @@ static void request_finish(struct request *request, struct http_response *respon
 	request_free(request);
 }
 
-static bool requests_alike(const struct request *a, const struct request *b)
+static bool requests_alike(const struct pending_scrape *a, const struct pending_scrape *b)
 {
 	return a->format == b->format && a->gzip == b->gzip && query_equal(&a->query, &b->query);
 }
 
-static struct http_response *render(const struct request *request,
+static struct http_response *render(const struct pending_scrape *request,
 				    const struct cgperf_reading *reading,
 				    const struct cgperf_status *status)
 {
@@ -90,7 +92,7 @@ static void answer_oldest(struct exporter *e, const struct cgperf_reading *readi
 			  const struct cgperf_status *status)
 {
 	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
-	struct request *oldest = e->requests, *other, *next;
+	struct pending_scrape *oldest = e->requests, *other, *next;
 
 	response = render(oldest, reading, status);
 	DL_FOREACH_SAFE(oldest->next, other, next)
@@ -99,8 +101,8 @@ static void answer_oldest(struct exporter *e, const struct cgperf_reading *readi
 	request_finish(oldest, response);
 }
 
-static void on_collected(const struct cgperf_reading *reading, const struct cgperf_status *status,
-			 void *userdata)
+static void on_fetched(const struct cgperf_reading *reading, const struct cgperf_status *status,
+		       void *userdata)
 {
 	struct exporter *e = userdata;
 
@@ -115,7 +117,7 @@ static void on_collected(const struct cgperf_reading *reading, const struct cgpe
 static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	_cleanup_(http_response_unrefp) struct http_response *response = NULL;
-	struct request *request = userdata;
+	struct pending_scrape *request = userdata;
 	struct exporter *e = request->exporter;
 
 	if (!e->late)
@@ -129,13 +131,13 @@ static int on_deadline(sd_event_source *source, uint64_t usec, void *userdata)
 	return 0;
 }
 
-/* If the collector cannot start, this tries again later, and the deadlines still hold. */
+/* If the fetcher cannot start, this tries again later, and the deadlines still hold. */
 static int start_batch(sd_event_source *source, void *userdata)
 {
 	struct exporter *e = userdata;
-	struct request *request;
+	struct pending_scrape *request;
 
-	if (e->requests && collector_start(e->collector) >= 0)
+	if (e->requests && fetcher_start(e->fetcher) >= 0)
 		DL_FOREACH(e->requests, request)
 			request->in_batch = true;
 	return 0;
@@ -144,7 +146,7 @@ static int start_batch(sd_event_source *source, void *userdata)
 static enum MHD_Result on_parameter(void *userdata, enum MHD_ValueKind kind, const char *name,
 				    const char *value)
 {
-	struct request *request = userdata;
+	struct pending_scrape *request = userdata;
 
 	if (*name || value) /* Not a stray ampersand */
 		request->complaint = query_add(&request->query, name, value);
@@ -183,13 +185,13 @@ static void serve_metrics(struct exporter *e, struct http_client *client,
 	const char *timeout = MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
 							  "X-Prometheus-Scrape-Timeout-Seconds");
 	uint64_t timeout_ns = negotiate_timeout(timeout, e->options->timeout_ns);
-	struct request *request = malloc(sizeof(*request));
+	struct pending_scrape *request = malloc(sizeof(*request));
 
 	if (!request) {
 		http_respond(client, NULL);
 		return;
 	}
-	*request = (struct request){
+	*request = (struct pending_scrape){
 		.exporter = e,
 		.client = client,
 		.format = negotiate_format(accept),
@@ -280,12 +282,15 @@ int exporter_new(sd_event *loop, const struct exporter_options *options,
 	e->options = options;
 	e->loop = loop;
 
-	r = collector_new(loop, options->socket_path, options->timeout_ns, on_collected, e,
-			  &e->collector);
-	if (r >= 0)
-		r = http_new(loop, listeners, on_request, e, &e->http);
-	if (r >= 0)
-		r = sd_event_add_post(loop, &e->after_events, start_batch, e);
+	r = fetcher_new(loop, options->socket_path, options->timeout_ns,
+			selection_read_flags(&options->metrics.selection), on_fetched, e,
+			&e->fetcher);
+	if (r < 0)
+		return r;
+	r = http_new(loop, listeners, on_request, e, &e->http);
+	if (r < 0)
+		return r;
+	r = sd_event_add_post(loop, &e->after_events, start_batch, e);
 	if (r < 0)
 		return r;
 
@@ -295,7 +300,7 @@ int exporter_new(sd_event *loop, const struct exporter_options *options,
 
 void exporter_free(struct exporter *e)
 {
-	struct request *request, *next;
+	struct pending_scrape *request, *next;
 
 	DL_FOREACH_SAFE(e->requests, request, next)
 		request_finish(request, NULL);
@@ -303,7 +308,7 @@ void exporter_free(struct exporter *e)
 	sd_event_source_disable_unref(e->after_events);
 	if (e->http)
 		http_free(e->http);
-	if (e->collector)
-		collector_free(e->collector);
+	if (e->fetcher)
+		fetcher_free(e->fetcher);
 	free(e);
 }

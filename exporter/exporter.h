@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The HTTP service as a whole: its pages, and the scrapes that wait for the daemon. */
+
 #include <systemd/sd-event.h>
 
 #include "exporter/listen.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Writes families, labels and samples in Prometheus's text format or OpenMetrics. */
+
 #include <math.h>
 
 #include "exporter/exposition.h"

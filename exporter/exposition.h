@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Writes the syntax of Prometheus's text format and of OpenMetrics into memory. */
+
 #include "cgperf.h"
 #include "common/buffer.h"
-
-/* Writes the syntax of Prometheus's text format and of OpenMetrics into memory. */
 
 enum format {
 	FORMAT_TEXT,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Compression for scrapes. */
+
 #include "common/buffer.h"
 
 /* Replaces the contents of a buffer with their gzip stream. */

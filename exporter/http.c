@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Runs libmicrohttpd on sd-event, and bounds what slow or idle clients can hold. */
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -373,17 +375,23 @@ static int add_sources(struct http *http, sd_event *loop, const struct listeners
 	int r;
 
 	r = sd_event_add_io(loop, &http->io, fd, EPOLLIN, on_io, http);
-	if (r >= 0)
-		r = sd_event_add_time(loop, &http->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer,
-				      http);
-	if (r >= 0)
-		r = sd_event_add_time(loop, &http->accept_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
-				      on_accept_timer, http);
+	if (r < 0)
+		return r;
+	r = sd_event_add_time(loop, &http->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_timer, http);
+	if (r < 0)
+		return r;
+	r = sd_event_add_time(loop, &http->accept_timer, CLOCK_MONOTONIC, UINT64_MAX, 1,
+			      on_accept_timer, http);
+	if (r < 0)
+		return r;
 
-	for (size_t i = 0; i < listeners->n && r >= 0; i++)
+	for (size_t i = 0; i < listeners->n; i++) {
 		r = sd_event_add_io(loop, &http->listeners[http->n_listeners++], listeners->fds[i],
 				    EPOLLIN, on_listener, http);
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 /* Clients must not take the descriptor that the connection to the daemon needs. */

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/*
+ * libmicrohttpd on an event loop, within fixed limits. At a limit it is never the newcomer that is
+ * turned away: the connection that has gone longest without progress is closed.
+ */
+
 #include <microhttpd.h>
 #include <systemd/sd-event.h>
 
 #include "common/buffer.h"
 #include "exporter/listen.h"
-
-/*
- * libmicrohttpd on an event loop, within fixed limits. At a limit it is never the newcomer that is
- * turned away: the connection that has gone longest without progress is closed.
- */
 
 #define HTTP_MAX_CONNECTIONS 256
 #define HTTP_MAX_REQUEST_SIZE ((size_t)32 * 1024)

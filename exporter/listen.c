@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens the listening sockets, or takes them from systemd. */
+
 #include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The addresses and sockets on which the exporter listens. */
+
 #include "common/util.h"
 
 #define LISTEN_DEFAULT_ADDRESS "127.0.0.1:9958"

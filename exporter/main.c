@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf-exporter's command line, and its event loop. */
+
 #include <getopt.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
@@ -204,9 +206,12 @@ static int open_listeners(struct arguments *args, struct listeners *listeners)
 
 	if (args->n_addresses == 0)
 		address_parse(LISTEN_DEFAULT_ADDRESS, &args->addresses[args->n_addresses++]);
-	for (size_t i = 0; i < args->n_addresses && r >= 0; i++)
+	for (size_t i = 0; i < args->n_addresses; i++) {
 		r = listeners_open(listeners, &args->addresses[i]);
-	return r;
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 /* Comes before any thread starts, so that each inherits the mask. */
@@ -223,12 +228,15 @@ static int loop_new(sd_event **ret)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 
 	r = sd_event_new(&loop);
-	if (r >= 0)
-		r = sd_event_add_signal(loop, NULL, SIGINT, NULL, NULL);
-	if (r >= 0)
-		r = sd_event_add_signal(loop, NULL, SIGTERM, NULL, NULL);
-	if (r >= 0)
-		r = sd_event_set_watchdog(loop, true);
+	if (r < 0)
+		return r;
+	r = sd_event_add_signal(loop, NULL, SIGINT, NULL, NULL);
+	if (r < 0)
+		return r;
+	r = sd_event_add_signal(loop, NULL, SIGTERM, NULL, NULL);
+	if (r < 0)
+		return r;
+	r = sd_event_set_watchdog(loop, true);
 	if (r < 0)
 		return r;
 

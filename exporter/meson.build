@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 
+zlib = dependency('zlib')
+
 # From a reading and a request's headers to the text of a scrape, without I/O.
 exposition = declare_dependency(
   link_with: static_library(
@@ -7,23 +9,24 @@ exposition = declare_dependency(
     files(
       'cadvisor.c',
       'exposition.c',
+      'grid.c',
+      'gzip.c',
       'metrics.c',
       'negotiate.c',
       'query.c',
       'selection.c',
-      'table.c',
     ),
-    dependencies: common,
+    dependencies: [model, zlib],
   ),
+  dependencies: [model, zlib],
 )
 
 executable(
   'cgperf-exporter',
-  files('collector.c', 'exporter.c', 'gzip.c', 'http.c', 'listen.c', 'main.c', 'peer.c'),
+  files('exporter.c', 'fetcher.c', 'http.c', 'listen.c', 'main.c', 'peer.c'),
   dependencies: [
     common,
     dependency('libmicrohttpd', version: '>= 0.9.74'),
-    dependency('zlib'),
     exposition,
     libcgperf,
     libsystemd,

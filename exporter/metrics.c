@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Every metric that a scrape has, with its help text and its labels. */
+
 #include "exporter/metrics.h"
 #include "exporter/cadvisor.h"
-#include "exporter/table.h"
+#include "exporter/grid.h"
 
 /* Room for what follows the running ratios. */
 #define TRAILER_SIZE 512
@@ -107,36 +109,29 @@ static void write_events(struct exposition *x, const struct selection *selection
 	}
 }
 
-/* What holds for the machine, whichever cgroups are selected. */
-static void write_host(struct exposition *x, const struct table *table,
+/* What holds for the machine, whichever cgroups are selected. The root is the first cgroup. */
+static void write_host(struct exposition *x, const struct grid *grid,
 		       const struct cgperf_reading *reading)
 {
-	if (reading->lost) {
-		exposition_family(x, "cgperf_lost_events_total",
-				  "Events that could be charged to no cgroup.");
-		table_write_row(table, x, NULL, reading->lost, QUANTITY_VALUE);
-	}
+	const struct cgperf_cgroup *root = reading->cgroups[0];
 
-	for (size_t i = 0; i < reading->n_cgroups; i++) {
-		const struct cgperf_cgroup *root = reading->cgroups[i];
+	exposition_family(x, "cgperf_lost_events_total",
+			  "Events that could be charged to no cgroup.");
+	grid_write_row(grid, x, NULL, reading->lost, QUANTITY_VALUE);
 
-		if (!streq(root->path, "/"))
-			continue;
-		exposition_family(x, "cgperf_host_enabled_seconds_total",
-				  "CPU time of all cgroups since the event was added.");
-		table_write_row(table, x, NULL, root->counters, QUANTITY_ENABLED);
-		exposition_family(x, "cgperf_host_running_seconds_total",
-				  "CPU time of all cgroups during which the event was counting.");
-		table_write_row(table, x, NULL, root->counters, QUANTITY_RUNNING);
-		break;
-	}
+	exposition_family(x, "cgperf_host_enabled_seconds_total",
+			  "CPU time of all cgroups since the event was added.");
+	grid_write_row(grid, x, NULL, root->counters, QUANTITY_ENABLED);
+	exposition_family(x, "cgperf_host_running_seconds_total",
+			  "CPU time of all cgroups during which the event was counting.");
+	grid_write_row(grid, x, NULL, root->counters, QUANTITY_RUNNING);
 
 	exposition_family(x, "cgperf_uncore_events_total",
 			  "Events of a socket, scaled for multiplexing.");
-	table_write_uncore(table, x, NULL, QUANTITY_VALUE);
+	grid_write_uncore(grid, x, NULL, QUANTITY_VALUE);
 	exposition_family(x, "cgperf_uncore_event_running_ratio",
 			  "Share of the time during which a multiplexed event was counting.");
-	table_write_uncore(table, x, NULL, QUANTITY_RATIO_IF_MULTIPLEXED);
+	grid_write_uncore(grid, x, NULL, QUANTITY_RATIO_IF_MULTIPLEXED);
 }
 
 static void describe(struct buffer *labels, const struct selected *row)
@@ -163,56 +158,55 @@ static void describe(struct buffer *labels, const struct selected *row)
 		label_add(labels, "nested", "true");
 }
 
-static void write_losses(struct exposition *x, const struct table *table)
+static void write_losses(struct exposition *x, const struct grid *grid)
 {
 	exposition_family(x, "cgperf_cgroup_losses_total",
 			  "Times that the daemon dropped counts which may be this cgroup's.");
-	for (size_t i = 0; i < table->n_rows; i++)
-		if (table->cgroups[i].cgroup->losses > 0)
-			exposition_u64(x, &table->row_labels[i], table->cgroups[i].cgroup->losses);
+	for (size_t i = 0; i < grid->n_rows; i++)
+		if (grid->cgroups[i].cgroup->losses > 0)
+			exposition_u64(x, &grid->row_labels[i], grid->cgroups[i].cgroup->losses);
 }
 
-static void write_raw(struct exposition *x, const struct table *table)
+static void write_raw(struct exposition *x, const struct grid *grid)
 {
 	exposition_family(x, "cgperf_events_raw_total",
 			  "Events in a cgroup's subtree, as the hardware counted them.");
-	table_write_cgroups(table, x, QUANTITY_RAW);
+	grid_write_cgroups(grid, x, QUANTITY_RAW);
 	exposition_family(x, "cgperf_event_enabled_seconds_total",
 			  "A cgroup's CPU time since the event was added.");
-	table_write_cgroups(table, x, QUANTITY_ENABLED);
+	grid_write_cgroups(grid, x, QUANTITY_ENABLED);
 	exposition_family(x, "cgperf_event_running_seconds_total",
 			  "A cgroup's CPU time during which the event was counting.");
-	table_write_cgroups(table, x, QUANTITY_RUNNING);
+	grid_write_cgroups(grid, x, QUANTITY_RUNNING);
 }
 
-static void write_ratio_rows(struct exposition *x, const struct table *table, size_t n_rows,
+static void write_ratio_rows(struct exposition *x, const struct grid *grid, size_t n_rows,
 			     size_t size_limit)
 {
 	exposition_family(x, "cgperf_event_running_ratio",
 			  "Share of a cgroup's CPU time during which a multiplexed event counted.");
 	for (size_t i = 0; i < n_rows && x->out->size <= size_limit; i++)
-		table_write_row(table, x, &table->row_labels[i], table->cgroups[i].cgroup->counters,
-				QUANTITY_RATIO_IF_MULTIPLEXED);
+		grid_write_row(grid, x, &grid->row_labels[i], grid->cgroups[i].cgroup->counters,
+			       QUANTITY_RATIO_IF_MULTIPLEXED);
 }
 
 /* Multiplexing would double a scrape, with figures that are much like the root's. */
-static void write_ratios(struct exposition *x, const struct table *table, size_t size_limit)
+static void write_ratios(struct exposition *x, const struct grid *grid, size_t size_limit)
 {
 	size_t start = x->out->size, omitted = 0;
 
-	write_ratio_rows(x, table, table->n_rows, size_limit);
+	write_ratio_rows(x, grid, grid->n_rows, size_limit);
 
 	if (x->out->size > size_limit) {
-		size_t kept = table->n_rows > 0 && table->cgroups[0].kind == KIND_ROOT;
+		size_t kept = grid->n_rows > 0 && grid->cgroups[0].kind == KIND_ROOT;
 
 		x->out->size = start;
-		write_ratio_rows(x, table, kept, SIZE_MAX);
+		write_ratio_rows(x, grid, kept, SIZE_MAX);
 
-		for (size_t i = kept; i < table->n_rows; i++)
-			for (size_t j = 0; j < table->n_columns; j++)
+		for (size_t i = kept; i < grid->n_rows; i++)
+			for (size_t j = 0; j < grid->n_columns; j++)
 				omitted += counter_has(
-					&table->cgroups[i]
-						 .cgroup->counters[table->columns[j].index],
+					&grid->cgroups[i].cgroup->counters[grid->columns[j].index],
 					QUANTITY_RATIO_IF_MULTIPLEXED);
 	}
 
@@ -223,26 +217,28 @@ static void write_ratios(struct exposition *x, const struct table *table, size_t
 static int write_reading(struct exposition *x, const struct metrics_options *options,
 			 const struct scrape *scrape)
 {
-	_cleanup_(table_clear) struct table table = { 0 };
+	_cleanup_(grid_clear) struct grid grid = { 0 };
 	int r;
 
-	r = table_init(&table, &options->selection, scrape->query, scrape->reading);
+	r = grid_init(&grid, &options->selection, scrape->query, scrape->reading);
 	if (r < 0)
 		return r;
 
-	write_host(x, &table, scrape->reading);
+	/* An exporter without privilege sees neither the root nor `lost`, nor uncore events. */
+	if (scrape->reading->lost && scrape->reading->n_cgroups > 0)
+		write_host(x, &grid, scrape->reading);
 
-	table_label_rows(&table, describe);
+	grid_label_rows(&grid, describe);
 	exposition_family(x, "cgperf_events_total",
 			  "Events in a cgroup's subtree, scaled for multiplexing.");
-	table_write_cgroups(&table, x, QUANTITY_VALUE);
-	write_losses(x, &table);
-	write_ratios(x, &table, options->raw ? SIZE_MAX : METRICS_SIZE_TARGET - TRAILER_SIZE);
+	grid_write_cgroups(&grid, x, QUANTITY_VALUE);
+	write_losses(x, &grid);
+	write_ratios(x, &grid, options->raw ? SIZE_MAX : METRICS_SIZE_TARGET - TRAILER_SIZE);
 
 	if (options->raw)
-		write_raw(x, &table);
+		write_raw(x, &grid);
 	if (options->cadvisor)
-		cadvisor_write(x, &table);
+		cadvisor_write(x, &grid);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* From the daemon's answers to the text of a scrape. */
+
 #include "exporter/exposition.h"
 #include "exporter/selection.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Chooses a scrape's format, compression and time limit from its HTTP headers. */
+
 #include <ctype.h>
 #include <strings.h>
 

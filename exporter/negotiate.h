@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What a scraper asks for in its HTTP headers. */
+
 #include "exporter/exposition.h"
 
 /*

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Finds out which local user is at the other end of a connection. */
+
 #include <grp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>

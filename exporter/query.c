@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Checks the parameters of a scrape's URL, and compares labels with them. */
+
 #include "exporter/query.h"
-#include "exporter/selection.h"
+
+static const char *const kind_names[] = {
+	[KIND_ROOT] = "root", [KIND_CONTAINER] = "container", [KIND_POD] = "pod",
+	[KIND_UNIT] = "unit", [KIND_CGROUP] = "cgroup",
+};
 
 static const char *const key_names[] = {
 	[QUERY_EVENT] = "event",
@@ -9,6 +15,20 @@ static const char *const key_names[] = {
 	[QUERY_NAMESPACE] = "namespace",
 	[QUERY_CGROUP] = "cgroup",
 };
+
+const char *kind_name(enum kind kind)
+{
+	return kind_names[kind];
+}
+
+enum kind kind_from_name(const char *name)
+{
+	enum kind kind = 0;
+
+	while (kind < N_KINDS && !streq(name, kind_names[kind]))
+		kind++;
+	return kind;
+}
 
 const char *query_add(struct query *query, const char *name, const char *value)
 {
@@ -18,7 +38,7 @@ const char *query_add(struct query *query, const char *name, const char *value)
 
 		if (!value || !*value)
 			return "A parameter has no value; write it as in ?event=cycles.";
-		if (key == QUERY_KIND && kind_from_name(value) == KIND_INVALID)
+		if (key == QUERY_KIND && kind_from_name(value) == N_KINDS)
 			return "Unknown kind; use root, container, pod, unit or cgroup.";
 		if (query->n_terms == QUERY_MAX_TERMS)
 			return "Too many parameters; the limit is 64.";

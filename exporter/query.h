@@ -1,14 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "common/util.h"
-
 /*
  * The parameters of one scrape's URL. They come from the network, so they are compared as plain
  * strings, and they can only narrow what the command line selects.
  */
 
+#include "common/util.h"
+
 #define QUERY_MAX_TERMS 64
+
+/* The values of the label `kind`. */
+enum kind {
+	KIND_ROOT,
+	KIND_CONTAINER,
+	KIND_POD,
+	KIND_UNIT,
+	KIND_CGROUP,
+	N_KINDS,
+};
+
+const char *kind_name(enum kind kind);
+
+/* N_KINDS if there is no such kind. */
+enum kind kind_from_name(const char *name);
 
 enum query_key {
 	QUERY_EVENT,

@@ -1,22 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "cgperf.h"
-#include "exporter/query.h"
-
 /* Decides which cgroups and events a scrape shows. */
 
-enum kind {
-	KIND_ROOT,
-	KIND_CONTAINER,
-	KIND_POD,
-	KIND_UNIT,
-	KIND_CGROUP,
-	KIND_INVALID,
-};
-
-const char *kind_name(enum kind kind);
-enum kind kind_from_name(const char *name);
+#include "cgperf.h"
+#include "exporter/query.h"
 
 /* A list of POSIX extended regular expressions. NULL is the empty list. */
 struct pattern;
@@ -37,8 +25,13 @@ struct selected {
 	bool nested; /* Counted already in a selected ancestor of the same kind. */
 };
 
-/* The result is in path_compare()'s order, has no path twice, borrows from reading, and is for
- * free(). */
+/* What to add to cgperf_read()'s flags, so that the daemon leaves out what is never selected. */
+unsigned int selection_read_flags(const struct selection *selection);
+
+/*
+ * The reading was taken by path, with those flags, so it has each path once and parents first. The
+ * result borrows from it, and is for free().
+ */
 int select_cgroups(const struct selection *selection, const struct query *query,
 		   const struct cgperf_reading *reading, struct selected **ret, size_t *ret_n);
 

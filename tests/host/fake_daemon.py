@@ -5,6 +5,8 @@
         daemon.add_cgroup("/p/c", counts={"cycles": 1000}, rates={"cycles": 50})
         ...  # run a client with CGPERF_SOCKET=daemon.path
 
+Like the first release, it sends readings only as JSON.
+
 A cgroup's counts are its own, and are rolled up into its ancestors. Its rates are per second of a
 clock that advances by `step` seconds before each Read, so that results are exact. To try a client
 by hand, `python3 fake_daemon.py SOCKET` serves a made-up machine in real time.
@@ -78,7 +80,7 @@ class FakeDaemon:
         self.cpus = [0, 1]  # CPU 0 does all the work
         self.shares = {}  # event: the share of time for which it runs, if not 1
         self.unsupported = {}  # event: reason
-        self.uncore = []  # as on the wire, but with "rate" in place of "counter"
+        self.uncore = []  # as on the wire, but with "rate" in place of "counter", for each die
         self.status = {}  # replaces members of Status
         self.calls = []  # (method, parameters)
         # method: function of the parameters. It returns the answer's parameters, or bytes to send
@@ -104,7 +106,8 @@ class FakeDaemon:
             parent = self._live.get(directory) or self.add_cgroup(directory)
             counts = {event: round(count) for event, count in dict(counts).items()}
             cgroup = Cgroup(next(self._ids), path, counts, dict(rates))
-            cgroup.identity, cgroup.parent = identity, parent
+            cgroup.identity = {} if path.endswith(".slice") and "unit" in identity else identity
+            cgroup.parent = parent
             self.cgroups.append(cgroup)
             self._live[path] = cgroup
             return cgroup
@@ -281,8 +284,12 @@ class FakeDaemon:
             if idle:
                 reading["idle"] = self._counters(events, self.idle.counts)
             reading["lost"] = self._counters(events, self.lost.counts)
-        if self.uncore:
-            reading["uncore"] = [self._describe_uncore(**uncore) for uncore in self.uncore]
+        sockets = {}
+        for die in self.uncore:
+            place = die["event"], die["pmu"], die["socket"]
+            sockets.setdefault(place, {**die, "rate": 0})["rate"] += die["rate"]
+        if sockets:
+            reading["uncore"] = [self._describe_uncore(**uncore) for uncore in sockets.values()]
         return reading
 
     def _describe(self, cgroup, events, counts, per_cpu):

@@ -29,6 +29,7 @@ unit_tests = {
   'container-paths': [container_host],
   'container-trust': [container_host],
   'exposition': [exposition],
+  'gzip': [exposition],
   'negotiate': [exposition],
   'config': [daemon_config, event_fixtures],
   'cpuset': [],

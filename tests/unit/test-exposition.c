@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
+#include "common/path.h"
 #include "exporter/exposition.h"
 #include "exporter/selection.h"
 #include "tests/unit/unit.h"
@@ -91,8 +92,14 @@ static bool is_below(const char *path, const char *ancestor)
 	return rest && *rest == '/';
 }
 
+static int compare_paths(const void *a, const void *b)
+{
+	return path_compare((*(const struct cgperf_cgroup *const *)a)->path,
+			    (*(const struct cgperf_cgroup *const *)b)->path);
+}
+
 /*
- * Paths in random order, with gaps and repeats, and with names that sort on either side of the
+ * Paths in the daemon's order, with gaps, and with names that sort on either side of the
  * slash. The result is compared with a search over all pairs.
  */
 static void test_nesting_in_random_forests(void **state)
@@ -104,8 +111,7 @@ static void test_nesting_in_random_forests(void **state)
 		struct cgperf_cgroup cgroups[FOREST_SIZE];
 		const struct cgperf_cgroup *pointers[FOREST_SIZE];
 		struct buffer paths[FOREST_SIZE] = { 0 };
-		const struct cgperf_reading reading = { .n_cgroups = FOREST_SIZE,
-							.cgroups = pointers };
+		struct cgperf_reading reading = { .cgroups = pointers };
 		_cleanup_free_ struct selected *rows = NULL;
 		size_t n, distinct = 0;
 
@@ -121,8 +127,10 @@ static void test_nesting_in_random_forests(void **state)
 
 			cgroups[i] = (struct cgperf_cgroup){ .id = i, .path = paths[i].data };
 			cgroups[i].kind = random_below(&seed, 2) ? "container" : "pod";
-			pointers[i] = &cgroups[i];
+			if (!repeat)
+				pointers[reading.n_cgroups++] = &cgroups[i];
 		}
+		qsort(pointers, reading.n_cgroups, sizeof(void *), compare_paths);
 
 		assert_int_equal(select_cgroups(&(struct selection){ 0 }, &(struct query){ 0 },
 						&reading, &rows, &n),

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Lays a reading out as rows of cgroups and columns of events, and writes its samples. */
+
+#include "exporter/grid.h"
+
+static void add_uncore(struct grid *grid, const struct cgperf_uncore *u)
+{
+	struct uncore_row *row = &grid->uncore[grid->n_uncore++];
+	char socket[16];
+
+	row->counter = &u->counter;
+	snprintf(socket, sizeof(socket), "%u", u->socket);
+	label_add(&row->labels, "event", u->event);
+	label_add(&row->labels, "pmu", u->pmu);
+	label_add(&row->labels, "socket", socket);
+}
+
+int grid_init(struct grid *grid, const struct selection *selection, const struct query *query,
+	      const struct cgperf_reading *reading)
+{
+	size_t n_rows;
+	int r;
+
+	*grid = (struct grid){ 0 };
+	r = select_cgroups(selection, query, reading, &grid->cgroups, &n_rows);
+	if (r < 0)
+		return r;
+
+	grid->row_labels = calloc(n_rows + 1, sizeof(*grid->row_labels));
+	grid->columns = calloc(reading->n_events + 1, sizeof(*grid->columns));
+	grid->uncore = calloc(reading->n_uncore + 1, sizeof(*grid->uncore));
+	if (!grid->row_labels || !grid->columns || !grid->uncore)
+		return -ENOMEM;
+	grid->n_rows = n_rows;
+
+	for (size_t i = 0; i < reading->n_events; i++) {
+		struct grid_column *column = &grid->columns[grid->n_columns];
+
+		if (!select_event(selection, query, reading->events[i]))
+			continue;
+		column->index = i;
+		label_add(&column->labels, "event", reading->events[i]);
+		grid->n_columns++;
+	}
+
+	for (size_t i = 0; i < reading->n_uncore; i++)
+		if (select_event(selection, query, reading->uncore[i]->event))
+			add_uncore(grid, reading->uncore[i]);
+	return 0;
+}
+
+void grid_clear(struct grid *grid)
+{
+	for (size_t i = 0; i < grid->n_columns; i++)
+		buffer_clear(&grid->columns[i].labels);
+	for (size_t i = 0; i < grid->n_rows; i++)
+		buffer_clear(&grid->row_labels[i]);
+	for (size_t i = 0; i < grid->n_uncore; i++)
+		buffer_clear(&grid->uncore[i].labels);
+
+	free(grid->columns);
+	free(grid->cgroups);
+	free(grid->row_labels);
+	free(grid->uncore);
+	*grid = (struct grid){ 0 };
+}
+
+void grid_label_rows(struct grid *grid,
+		     void (*describe)(struct buffer *labels, const struct selected *row))
+{
+	for (size_t i = 0; i < grid->n_rows; i++) {
+		struct buffer *labels = &grid->row_labels[i];
+
+		/* One allocation is enough for nearly every row. */
+		labels->size = 0;
+		buffer_reserve(labels, strlen(grid->cgroups[i].cgroup->path) + 320);
+		describe(labels, &grid->cgroups[i]);
+	}
+}
+
+void grid_write_row(const struct grid *grid, struct exposition *x, const struct buffer *labels,
+		    const struct cgperf_counter *counters, enum quantity quantity)
+{
+	for (const struct grid_column *c = grid->columns; c < grid->columns + grid->n_columns; c++)
+		exposition_counter(x, &c->labels, labels, &counters[c->index], quantity);
+}
+
+/* Row by row, so that gzip finds a cgroup's labels in the line above. */
+void grid_write_cgroups(const struct grid *grid, struct exposition *x, enum quantity quantity)
+{
+	for (size_t i = 0; i < grid->n_rows; i++)
+		grid_write_row(grid, x, &grid->row_labels[i], grid->cgroups[i].cgroup->counters,
+			       quantity);
+}
+
+void grid_write_uncore(const struct grid *grid, struct exposition *x,
+		       const struct buffer *more_labels, enum quantity quantity)
+{
+	for (const struct uncore_row *row = grid->uncore; row < grid->uncore + grid->n_uncore;
+	     row++)
+		exposition_counter(x, &row->labels, more_labels, row->counter, quantity);
+}

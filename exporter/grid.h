@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * The selected part of a reading. A sample's labels are those of its event and those of its cgroup,
+ * each escaped once and then copied into every line that needs them.
+ */
+
+#include "exporter/exposition.h"
+#include "exporter/selection.h"
+
+struct grid {
+	size_t n_columns, n_rows, n_uncore;
+
+	struct grid_column {
+		size_t index; /* Into a cgroup's counters. */
+		struct buffer labels;
+	} *columns;
+
+	struct selected *cgroups;
+	struct buffer *row_labels; /* Parallel to cgroups. Empty until grid_label_rows(). */
+
+	struct uncore_row {
+		const struct cgperf_counter *counter;
+		struct buffer labels;
+	} *uncore;
+};
+
+/* Borrows from reading. grid_clear() is due even after a failure. */
+int grid_init(struct grid *grid, const struct selection *selection, const struct query *query,
+	      const struct cgperf_reading *reading);
+void grid_clear(struct grid *grid);
+
+/* Replaces every row's labels with those that describe() adds. */
+void grid_label_rows(struct grid *grid,
+		     void (*describe)(struct buffer *labels, const struct selected *row));
+
+/* Each writes samples of the current family. labels and counters are one row's. */
+void grid_write_row(const struct grid *grid, struct exposition *x, const struct buffer *labels,
+		    const struct cgperf_counter *counters, enum quantity quantity);
+void grid_write_cgroups(const struct grid *grid, struct exposition *x, enum quantity quantity);
+void grid_write_uncore(const struct grid *grid, struct exposition *x,
+		       const struct buffer *more_labels, enum quantity quantity);
