@@ -7,7 +7,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import chart, hotplug, idle, memory, place, profile, redis, scale, scrape, sweep, switch
+from bench import (
+    chart,
+    hotplug,
+    idle,
+    memory,
+    place,
+    profile,
+    reading,
+    redis,
+    scale,
+    scrape,
+    sweep,
+    switch,
+)
 from bench.figure import Figure
 from tools.host import say
 
@@ -22,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
     "hotplug": hotplug.measure,
     "idle": idle.measure,
     "memory": memory.measure,
+    "reading": reading.measure,
     "scale": scale.measure,
     "scrape": scrape.measure,
 }
