@@ -12,7 +12,7 @@ struct id_entry {
 };
 
 /* Who owns the cgroups' directories. Set the first three, and zero the rest. */
-struct owners {
+struct delegations {
 	struct tree *tree;
 	int root_fd;
 	const char *mount_point;
@@ -31,10 +31,10 @@ struct owners {
 	uint64_t next_poll_ns;
 };
 
-void owners_clear(struct owners *o);
+void delegations_clear(struct delegations *d);
 
 /* The user who owns a cgroup's directory, or 0. An answer found since not_before_ns will do. */
-uid_t owners_get(struct owners *o, struct cgroup *cgroup, uint64_t not_before_ns);
+uid_t delegations_get_uid(struct delegations *d, struct cgroup *cgroup, uint64_t not_before_ns);
 
-/* Brings o->delegated up to date. A polled cgroup may be a second behind. */
-int owners_update(struct owners *o);
+/* Brings d->delegated up to date. A polled cgroup may be a second behind. */
+int delegations_update(struct delegations *d);

@@ -22,8 +22,8 @@ void json_put_event(struct buffer *b, const struct client *client, const char *n
 	json_put_string(b, "state", supported ? "counting" : "not-supported");
 	json_put_optional_string(b, "reason", counter->reason);
 	json_put_bool(b, "configured", counter->configured);
-	json_put_u64(b, "users", client->uid == 0 ? counter->users : 1);
-	if (supported && counter->spec.kind == EVENT_HARDWARE && client->uid == 0)
+	json_put_u64(b, "users", client->privileged ? counter->users : 1);
+	if (supported && counter->spec.kind == EVENT_HARDWARE && client->privileged)
 		json_put_u64(b, "group", counter->group);
 	if (counter->spec.unit) {
 		json_put_double(b, "scale", counter->spec.scale);
@@ -85,13 +85,9 @@ int method_add_events(struct call *call, struct client *client)
 	const struct event_spec *clash = NULL;
 	struct event_error error = { 0 };
 	const char *text;
-	const struct parameter parameters[] = {
-		{ "events", PARAMETER_STRING, &text, .required = true },
-		{ 0 },
-	};
 	int r;
 
-	if (!call_get_parameters(call, parameters))
+	if (!call_get_parameters(call, JSON_FIELDS({ "events", JSON_STRING, &text, true })))
 		return 0;
 
 	r = event_list_parse(&list, c->counters.pmus, text, &error);
@@ -117,21 +113,20 @@ int method_add_events(struct call *call, struct client *client)
 
 int method_remove_events(struct call *call, struct client *client)
 {
-	struct strings names = { 0 };
-	const struct parameter parameters[] = { { "names", PARAMETER_STRINGS, &names }, { 0 } };
+	json_object *names = NULL;
 
-	if (!call_get_parameters(call, parameters))
+	if (!call_get_parameters(call, JSON_FIELDS({ "names", JSON_STRINGS, &names })))
 		return 0;
 
-	for (size_t i = 0; i < names.n; i++)
-		if (!subscription_find(&client->added, strings_get(&names, i))) {
-			call_fail_no_such_event(call, strings_get(&names, i));
+	for (size_t i = 0; i < json_length(names); i++)
+		if (!subscription_find(&client->added, json_string_at(names, i))) {
+			call_fail_no_such_event(call, json_string_at(names, i));
 			return 0;
 		}
 
-	for (size_t i = 0; i < names.n; i++)
-		subscription_remove(&client->added, strings_get(&names, i));
-	if (!names.array)
+	for (size_t i = 0; i < json_length(names); i++)
+		subscription_remove(&client->added, json_string_at(names, i));
+	if (!names)
 		subscription_clear(&client->added);
 	(void)collector_sync(client->service->collector);
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* ListEvents: what the machine can count. */
+
 #include "daemon/event/catalog.h"
 #include "daemon/query/service.h"
 
@@ -10,10 +12,9 @@ struct trial {
 	char name[];
 };
 
-struct listing {
+struct event_lister {
 	struct service *service;
 	struct call *call;
-	struct buffer *reply;
 };
 
 void service_forget_trials(struct service *service)
@@ -54,7 +55,7 @@ static int is_supported(struct service *service, const struct event_spec *spec)
 }
 
 /* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
-static int put_availability(const struct listing *l, const struct catalog_entry *entry)
+static int put_availability(const struct event_lister *l, const struct catalog_entry *entry)
 {
 	bool counting = counters_find(&l->service->collector->counters, entry->spec);
 
@@ -63,29 +64,29 @@ static int put_availability(const struct listing *l, const struct catalog_entry 
 
 		if (supported < 0)
 			return supported;
-		json_put_bool(l->reply, "supported", supported);
+		json_put_bool(l->call->reply, "supported", supported);
 	}
-	json_put_bool(l->reply, "counting", counting);
+	json_put_bool(l->call->reply, "counting", counting);
 	return 0;
 }
 
 static int put_entry(const struct catalog_entry *entry, void *userdata)
 {
-	const struct listing *l = userdata;
+	const struct event_lister *l = userdata;
 	int r;
 
-	json_begin_object(l->reply, NULL);
-	json_put_string(l->reply, "name", entry->name);
-	json_begin_array(l->reply, "aliases");
+	json_begin_object(l->call->reply, NULL);
+	json_put_string(l->call->reply, "name", entry->name);
+	json_begin_array(l->call->reply, "aliases");
 	for (const char *const *alias = entry->aliases; *alias; alias++)
-		json_put_string(l->reply, NULL, *alias);
-	json_end_array(l->reply);
-	json_put_string(l->reply, "category", entry->category);
-	json_put_optional_string(l->reply, "pmu", entry->pmu);
-	json_put_optional_string(l->reply, "description", entry->description);
+		json_put_string(l->call->reply, NULL, *alias);
+	json_end_array(l->call->reply);
+	json_put_string(l->call->reply, "category", entry->category);
+	json_put_optional_string(l->call->reply, "pmu", entry->pmu);
+	json_put_optional_string(l->call->reply, "description", entry->description);
 	r = put_availability(l, entry);
-	json_end_object(l->reply);
-	return r < 0 ? r : call_afford(l->call, l->reply->size);
+	json_end_object(l->call->reply);
+	return r < 0 ? r : call_afford(l->call, l->call->reply->size);
 }
 
 int method_list_events(struct call *call, struct client *client)
@@ -93,10 +94,9 @@ int method_list_events(struct call *call, struct client *client)
 	struct service *service = client->service;
 	const struct counters *counters = &service->collector->counters;
 	const char *pattern = NULL;
-	const struct parameter parameters[] = { { "pattern", PARAMETER_STRING, &pattern }, { 0 } };
 	int r;
 
-	if (!call_get_parameters(call, parameters))
+	if (!call_get_parameters(call, JSON_FIELDS({ "pattern", JSON_STRING, &pattern })))
 		return 0;
 
 	/* A core type may have come or gone. */
@@ -107,7 +107,7 @@ int method_list_events(struct call *call, struct client *client)
 	call_begin_reply(call);
 	json_begin_array(call->reply, "events");
 	r = catalog_foreach(counters->pmus, pattern, put_entry,
-			    &(struct listing){ service, call, call->reply });
+			    &(struct event_lister){ service, call });
 	json_end_array(call->reply);
 	call_end_reply(call);
 	return r;

@@ -15,7 +15,7 @@
 /* Many overlapping targets could ask for a reply of any size. */
 #define MAX_READING_CGROUPS (1U << 20)
 
-/* For users without privilege. Looking up a name takes a walk of the tree. */
+/* For users without privilege. */
 #define MAX_TARGETS 256U
 
 /* A connection knows MAX_READING_EVENTS names at most, so only repeats can reach this. */
@@ -25,22 +25,22 @@
 #define NAME_PATIENCE_NS (50 * NSEC_PER_MSEC)
 
 struct request {
-	struct strings targets, events;
+	json_object *targets, *events;
 	bool recursive, per_cpu, by_path, allow_missing, idle;
 	uint64_t interval_ms;
 };
 
 static bool get_request(struct call *call, bool watch, struct request *q)
 {
-	const struct parameter parameters[] = {
-		{ "interval_ms", PARAMETER_UNSIGNED, &q->interval_ms, .required = true },
-		{ "targets", PARAMETER_STRINGS, &q->targets },
-		{ "recursive", PARAMETER_BOOL, &q->recursive },
-		{ "per_cpu", PARAMETER_BOOL, &q->per_cpu },
-		{ "events", PARAMETER_STRINGS, &q->events },
-		{ "by_path", PARAMETER_BOOL, &q->by_path },
-		{ "allow_missing", PARAMETER_BOOL, &q->allow_missing },
-		{ "idle", PARAMETER_BOOL, &q->idle },
+	const struct json_field parameters[] = {
+		{ "interval_ms", JSON_UNSIGNED, &q->interval_ms, .required = true },
+		{ "targets", JSON_STRINGS, &q->targets },
+		{ "recursive", JSON_BOOL, &q->recursive },
+		{ "per_cpu", JSON_BOOL, &q->per_cpu },
+		{ "events", JSON_STRINGS, &q->events },
+		{ "by_path", JSON_BOOL, &q->by_path },
+		{ "allow_missing", JSON_BOOL, &q->allow_missing },
+		{ "idle", JSON_BOOL, &q->idle },
 		{ 0 },
 	};
 
@@ -54,7 +54,7 @@ static void select_event(struct reading_spec *spec, const struct named_counter *
 		item->counter->source == SOURCE_UNCORE ? &spec->uncore : &spec->events;
 
 	/* Uncore events count what everyone does. */
-	if (selection == &spec->uncore && spec->view.uid != 0)
+	if (selection == &spec->uncore && !spec->view.privileged)
 		return;
 
 	for (size_t i = 0; i < selection->n; i++)
@@ -90,19 +90,19 @@ static void select_all_events(struct reading_spec *spec, const struct client *cl
 static void select_events(struct call *call, const struct client *client, const struct request *q,
 			  struct reading_spec *spec)
 {
-	if (!q->events.array)
+	if (!q->events)
 		select_all_events(spec, client);
-	if (q->events.n > MAX_EVENT_NAMES)
+	if (json_length(q->events) > MAX_EVENT_NAMES)
 		call_fail_limit(call, "MessageTooLarge", MAX_EVENT_NAMES,
 				"a reading may name at most %u events", MAX_EVENT_NAMES);
 
-	for (size_t i = 0; i < q->events.n && !call->failed; i++) {
-		const struct named_counter *item = find_event(client, strings_get(&q->events, i));
+	for (size_t i = 0; i < json_length(q->events) && !call->failed; i++) {
+		const struct named_counter *item = find_event(client, json_string_at(q->events, i));
 
 		if (item)
 			select_event(spec, item);
 		else
-			call_fail_no_such_event(call, strings_get(&q->events, i));
+			call_fail_no_such_event(call, json_string_at(q->events, i));
 	}
 }
 
@@ -179,7 +179,7 @@ static int resolve(const struct collector *c, const struct view *view, const cha
 	int r = target_resolve(view, target, matches);
 
 	/* Only root's containers are waited for, and the wait would tell others of them. */
-	if (r < 0 || matches->n > 0 || target[0] == '/' || view->uid != 0 || *waited)
+	if (r < 0 || matches->n > 0 || target[0] == '/' || !view->privileged || *waited)
 		return r;
 
 	*waited = true;
@@ -192,9 +192,9 @@ static size_t list_targets(const struct call *call, const struct request *q, str
 {
 	size_t n;
 
-	for (n = 0; n < q->targets.n; n++)
-		buffer_append(list, strings_get(&q->targets, n),
-			      strlen(strings_get(&q->targets, n)) + 1);
+	for (n = 0; n < json_length(q->targets); n++)
+		buffer_append(list, json_string_at(q->targets, n),
+			      strlen(json_string_at(q->targets, n)) + 1);
 
 	for (const char *s = call->attachment, *end; s && *s; s = end, n++) {
 		end = strchrnul(s + 1, TARGET_SEPARATOR);
@@ -221,7 +221,7 @@ static int select_match(struct call *call, const struct request *q, const char *
 	else if (untracked && !q->allow_missing)
 		fail_untracked(call, target);
 	else if (!q->allow_missing)
-		fail_unknown(call, target, spec->view.uid == 0);
+		fail_unknown(call, target, spec->view.privileged);
 	return 0;
 }
 
@@ -238,7 +238,7 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 		return -ENOMEM;
 	if (n == 0)
 		return select_everything(spec);
-	if (n > MAX_TARGETS && spec->view.uid != 0)
+	if (n > MAX_TARGETS && !spec->view.privileged)
 		call_fail_limit(call, "MessageTooLarge", MAX_TARGETS,
 				"a reading may name at most %u targets", MAX_TARGETS);
 
@@ -327,7 +327,7 @@ int method_watch(struct call *call, struct client *client)
 	else if (!call->more)
 		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
 	else
-		r = varlink_repeat_call(client->connection, q.interval_ms * 1000);
+		r = connection_repeat_call(client->connection, q.interval_ms * 1000);
 
 	return r < 0 || call->failed ? r : reply_reading(call, client, &q);
 }

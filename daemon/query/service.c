@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Hands each call to its method, and answers Varlink's own. */
+
 #include "daemon/query/service.h"
 #include "daemon/query/descriptions.h"
 
@@ -13,7 +15,7 @@ static const struct {
 
 static int method_get_info(struct call *call, struct client *client)
 {
-	if (!call_get_parameters(call, (struct parameter[]){ { 0 } }))
+	if (!call_get_parameters(call, NO_PARAMETERS))
 		return 0;
 
 	call_begin_reply(call);
@@ -32,12 +34,8 @@ static int method_get_info(struct call *call, struct client *client)
 static int method_get_interface_description(struct call *call, struct client *client)
 {
 	const char *name;
-	const struct parameter parameters[] = {
-		{ "interface", PARAMETER_STRING, &name, .required = true },
-		{ 0 },
-	};
 
-	if (!call_get_parameters(call, parameters))
+	if (!call_get_parameters(call, JSON_FIELDS({ "interface", JSON_STRING, &name, true })))
 		return 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
@@ -95,7 +93,7 @@ static int on_call(struct call *call, void *userdata)
 
 	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
 		if (streq(call->method, methods[i].name))
-			return methods[i].privileged && client->uid != 0
+			return methods[i].privileged && !client->privileged
 				       ? fail_denied(call)
 				       : methods[i].run(call, client);
 	return fail_unknown_method(call);
@@ -103,25 +101,20 @@ static int on_call(struct call *call, void *userdata)
 
 struct view client_view(const struct client *client)
 {
-	struct owners *owners = &client->service->owners;
+	struct delegations *delegations = &client->service->delegations;
 
-	return (struct view){ owners->tree, owners, client->uid, now_ns() };
+	return (struct view){ delegations->tree, delegations, client->privileged, client->uid,
+			      now_ns() };
 }
 
-static int identify(int fd, void *userdata, uid_t *ret)
-{
-	const struct service *service = userdata;
-
-	return peer_identify(fd, service->privileged_group, ret);
-}
-
-static int on_connect(struct varlink_connection *connection, uid_t uid, void *userdata, void **ret)
+static int on_connect(struct connection *connection, const struct peer *peer, void *userdata,
+		      void **ret)
 {
 	struct client *client = malloc(sizeof(*client));
 
 	if (!client)
 		return -ENOMEM;
-	*client = (struct client){ .service = userdata, .connection = connection, .uid = uid };
+	*client = (struct client){ userdata, connection, peer->uid, peer->privileged };
 	*ret = client;
 	return 0;
 }
@@ -137,15 +130,16 @@ static void on_disconnect(void *userdata)
 
 void service_reload(struct service *service)
 {
-	service->privileged_group = peers_privileged_group();
+	server_reload(&service->server);
 	service_forget_trials(service);
 }
 
+DEFINE_CLEANUP(struct service *, service_free)
+
 int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret)
 {
-	static const struct varlink_handlers handlers = { identify, on_connect, on_disconnect,
-							  on_call };
-	_cleanup_free_ struct service *service = malloc(sizeof(*service));
+	static const struct connection_handlers handlers = { on_connect, on_disconnect, on_call };
+	_cleanup_(service_freep) struct service *service = malloc(sizeof(*service));
 	const struct tracker *t = collector->tracker;
 	int r;
 
@@ -153,12 +147,11 @@ int service_new(sd_event *loop, int listen_fd, struct collector *collector, stru
 		return -ENOMEM;
 	*service = (struct service){
 		.collector = collector,
-		.owners = { t->tree, t->root_fd, t->root },
+		.delegations = { t->tree, t->root_fd, t->root },
 		.started_ns = now_ns(),
 	};
-	service_reload(service);
 
-	r = varlink_server_new(loop, listen_fd, &handlers, service, &service->server);
+	r = server_init(&service->server, loop, listen_fd, &handlers, service);
 	if (r < 0)
 		return r;
 
@@ -170,8 +163,8 @@ void service_free(struct service *service)
 {
 	if (!service)
 		return;
-	varlink_server_free(service->server);
+	server_clear(&service->server);
 	service_forget_trials(service);
-	owners_clear(&service->owners);
+	delegations_clear(&service->delegations);
 	free(service);
 }

@@ -2,16 +2,14 @@
 #pragma once
 
 #include "daemon/collector.h"
-#include "daemon/varlink/peers.h"
-#include "daemon/varlink/server.h"
 #include "daemon/query/view.h"
+#include "daemon/varlink/server.h"
 
 /* The methods of io.cgperf.Counters. */
 struct service {
 	struct collector *collector;
-	struct varlink_server *server;
-	struct owners owners;
-	gid_t privileged_group;
+	struct server server;
+	struct delegations delegations;
 	uint64_t started_ns;
 
 	/* What ListEvents has found out, and on which CPUs. */
@@ -21,8 +19,9 @@ struct service {
 
 struct client {
 	struct service *service;
-	struct varlink_connection *connection;
-	uid_t uid; /* 0 for all who have full access. */
+	struct connection *connection;
+	uid_t uid;
+	bool privileged;
 	struct subscription added;
 };
 

@@ -27,7 +27,7 @@ static void put_events(struct buffer *b, const struct client *client)
 		for (size_t i = c->configured.n_items; i-- > 0;)
 			if (c->configured.items[i].counter == counter)
 				name = c->configured.items[i].name;
-		if (counter->configured || client->uid == 0)
+		if (counter->configured || client->privileged)
 			json_put_event(b, client, name, counter);
 	}
 	json_end_array(b);
@@ -38,7 +38,7 @@ static void put_cgroup_counts(struct buffer *b, const struct view *view)
 	_cleanup_(cgroup_list_clear) struct cgroup_list tops = { 0 };
 	size_t n_live = 0, n_removed = 0, n_untracked = 0;
 
-	if (view->uid == 0) {
+	if (view->privileged) {
 		n_live = view->tree->n_live;
 		n_removed = view->tree->n_removed;
 		n_untracked = view->tree->n_untracked;
@@ -87,7 +87,7 @@ int method_status(struct call *call, struct client *client)
 	struct view view = client_view(client);
 	struct utsname system;
 
-	if (!call_get_parameters(call, (struct parameter[]){ { 0 } }))
+	if (!call_get_parameters(call, NO_PARAMETERS))
 		return 0;
 	if (uname(&system) < 0)
 		return -errno;
@@ -104,10 +104,10 @@ int method_status(struct call *call, struct client *client)
 	put_cpus(b, "cpus", &c->counting);
 	put_cpus(b, "excluded_cpus", &c->excluded);
 	put_cgroup_counts(b, &view);
-	json_put_u64(b, "clients", varlink_server_n_connections(service->server, client->uid));
+	json_put_u64(b, "clients", connection_count_visible(client->connection));
 	put_events(b, client);
 	json_put_u64(b, "max_events", MAX_EVENTS);
-	if (client->uid == 0)
+	if (client->privileged)
 		put_health(b, c);
 	call_end_reply(call);
 	return 0;

@@ -75,7 +75,7 @@ static int find_path(const struct view *view, const char *target, struct cgroup 
 
 		cgroup = find_visible(view, spelling);
 		if (!cgroup && target[0] == '/')
-			cgroup = find_below(view, spelling, view->owners->mount_point)
+			cgroup = find_below(view, spelling, view->delegations->mount_point)
 					 ?: find_below(view, spelling, USUAL_MOUNT_POINT);
 	}
 	*ret = cgroup;

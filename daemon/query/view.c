@@ -39,7 +39,7 @@ struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup)
 	struct cgroup *line[MAX_DELEGATION_DEPTH + 1]; /* A ring, left with the highest ones. */
 	size_t n = 0;
 
-	if (view->uid == 0)
+	if (view->privileged)
 		return view->tree->root;
 
 	for (; cgroup; cgroup = cgroup->parent)
@@ -47,7 +47,7 @@ struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup)
 
 	for (size_t depth = 0; depth < MIN(n, ARRAY_SIZE(line)); depth++) {
 		cgroup = line[(n - 1 - depth) % ARRAY_SIZE(line)];
-		if (owners_get(view->owners, cgroup, view->start_ns) == view->uid)
+		if (delegations_get_uid(view->delegations, cgroup, view->start_ns) == view->uid)
 			return cgroup;
 	}
 	return NULL;
@@ -57,15 +57,15 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops)
 {
 	int r;
 
-	if (view->uid == 0)
+	if (view->privileged)
 		return cgroup_list_add(tops, view->tree->root);
 
-	r = owners_update(view->owners);
+	r = delegations_update(view->delegations);
 	if (r < 0)
 		return r;
 
 	/* An old answer is good enough to deny, but not to allow. */
-	for (struct id_entry *entry = view->owners->delegated; entry; entry = entry->hh.next) {
+	for (struct id_entry *entry = view->delegations->delegated; entry; entry = entry->hh.next) {
 		struct cgroup *cgroup = tree_find(view->tree, entry->id);
 
 		if (cgroup->owner == view->uid && view_top_of(view, cgroup) == cgroup &&
@@ -78,7 +78,7 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops)
 
 enum audience view_audience(const struct view *view)
 {
-	return view->uid == 0 ? AUDIENCE_HOST : AUDIENCE_TENANT;
+	return view->privileged ? AUDIENCE_HOST : AUDIENCE_TENANT;
 }
 
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup)

@@ -18,12 +18,13 @@ void cgroup_list_sort(struct cgroup_list *list, size_t first);
 
 /*
  * The part of the tree that a client may know of, during one call. Counters are a side channel, so
- * for any user but 0 that is the subtrees whose top directory is the user's, and the rest looks as
+ * without privilege that is the subtrees whose top directory is the user's, and the rest looks as
  * if it did not exist.
  */
 struct view {
 	struct tree *tree;
-	struct owners *owners;
+	struct delegations *delegations;
+	bool privileged;
 	uid_t uid;
 	uint64_t start_ns; /* An owner that was found before this is not trusted. */
 };

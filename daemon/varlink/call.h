@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include <json.h>
-
 #include "common/json-writer.h"
+#include "common/json.h"
 
 #define INTERFACE "io.cgperf.Counters"
 #define VARLINK_INTERFACE "org.varlink.service"
@@ -23,7 +22,7 @@ struct call {
 	bool failed;
 };
 
-/* text has a NUL after its `size` bytes. If it is no call, the reply says so. */
+/* text has a NUL after its `size` bytes. If it is no call, the reply says so. Clear it anyway. */
 int call_parse(struct call *call, const char *text, size_t size, struct buffer *reply);
 void call_clear(struct call *call);
 
@@ -36,30 +35,9 @@ static inline int call_afford(struct call *call, size_t size)
 	return size <= call->allowance ? 0 : call->ask_for_memory(call, size);
 }
 
-enum parameter_type {
-	PARAMETER_BOOL,     /* bool */
-	PARAMETER_UNSIGNED, /* uint64_t */
-	PARAMETER_STRING,   /* const char * */
-	PARAMETER_STRINGS,  /* struct strings */
-};
-
-/* An array of strings from the request. A zeroed struct has none. */
-struct strings {
-	struct json_object *array;
-	size_t n;
-};
-
-const char *strings_get(const struct strings *strings, size_t i);
-
-struct parameter {
-	const char *name;
-	enum parameter_type type;
-	void *value; /* Left alone if the parameter is absent or null. */
-	bool required;
-};
-
-/* The table ends in a zeroed entry. Returns false after replying with an error. */
-bool call_get_parameters(struct call *call, const struct parameter *table);
+/* Allows no other parameters than these. Returns false after replying with an error. */
+bool call_get_parameters(struct call *call, const struct json_field *fields);
+#define NO_PARAMETERS ((const struct json_field[]){ { 0 } })
 
 /* The reply's parameters are written to call->reply between these. */
 void call_begin_reply(struct call *call);

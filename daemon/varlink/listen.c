@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens the socket on which the daemon listens. */
+
 #include <fcntl.h>
 #include <libgen.h>
 #include <sys/socket.h>
@@ -43,13 +45,13 @@ static int make_way(const struct sockaddr_un *address)
 }
 
 /* Anyone may connect. What they get to see depends on who they are. */
-static int bind_publicly(int fd, const struct sockaddr_un *address)
+static int listen_publicly(int fd, const struct sockaddr_un *address)
 {
 	mode_t saved = umask(0111);
 	int r = bind(fd, (const struct sockaddr *)address, sizeof(*address));
 
 	umask(saved);
-	return r < 0 ? negative_errno(errno) : 0;
+	return r < 0 || listen(fd, SOMAXCONN) < 0 ? negative_errno(errno) : 0;
 }
 
 int listener_open(struct listener *l, int passed_fd, const char *path)
@@ -74,9 +76,7 @@ int listener_open(struct listener *l, int passed_fd, const char *path)
 		return r;
 
 	fd = new_socket();
-	r = fd < 0 ? negative_errno(errno) : bind_publicly(fd, &address);
-	if (r >= 0 && listen(fd, SOMAXCONN) < 0)
-		r = negative_errno(errno);
+	r = fd < 0 ? negative_errno(errno) : listen_publicly(fd, &address);
 	if (r < 0)
 		return log_error_errno(r, "cannot listen on %s: %m; choose another --socket", path);
 

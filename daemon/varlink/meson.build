@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_varlink_dependencies = [common, json_c, libsystemd]
+daemon_varlink_dependencies = [common, libsystemd]
 
 daemon_varlink = declare_dependency(
   link_with: static_library(
@@ -8,11 +8,13 @@ daemon_varlink = declare_dependency(
     files(
       'call.c',
       'connection.c',
-      'holdings.c',
+      'framing.c',
+      'headroom.c',
       'listen.c',
-      'memory.c',
-      'peers.c',
-      'throttle.c',
+      'peer.c',
+      'reservation.c',
+      'server.c',
+      'user.c',
     ),
     dependencies: daemon_varlink_dependencies,
   ),

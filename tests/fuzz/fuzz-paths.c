@@ -48,7 +48,8 @@ static void check_escapes(const char *raw)
 
 static bool is_users(const struct view *view, struct cgroup *cgroup)
 {
-	return view_top_of(&(struct view){ view->tree, view->owners, USER, now_ns() }, cgroup);
+	return view_top_of(&(struct view){ view->tree, view->delegations, false, USER, now_ns() },
+			   cgroup);
 }
 
 /* Whether the target may mean the cgroup, which may be NULL. */
@@ -59,7 +60,7 @@ static bool resolves_to(const struct view *view, const char *target, const struc
 
 	check(target_resolve(view, target, &matches) == 0);
 	for (size_t i = 0; i < matches.n; i++) {
-		check(view->uid == 0 || is_users(view, matches.items[i]));
+		check(view->privileged || is_users(view, matches.items[i]));
 		found |= matches.items[i] == cgroup;
 	}
 	return found;
@@ -109,15 +110,16 @@ void fuzz_one(const char *data, size_t size)
 {
 	_cleanup_(world_clear) struct tracker world;
 	_cleanup_free_ char *copy = strdup(data);
-	_cleanup_(owners_clear) struct owners owners;
+	_cleanup_(delegations_clear) struct delegations delegations;
 	struct view root, user;
 	char *line, *rest = copy;
 
 	check_escapes(data);
 
 	world_init(&world, loop);
-	owners = (struct owners){ world.tree, world.root_fd, world.root };
-	root = user = (struct view){ world.tree, &owners };
+	delegations = (struct delegations){ world.tree, world.root_fd, world.root };
+	root = user = (struct view){ world.tree, &delegations };
+	root.privileged = true;
 	user.uid = USER;
 
 	for (size_t n = 0; n < MAX_LINES && (line = strsep(&rest, "\n")); n++) {

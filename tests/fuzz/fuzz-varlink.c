@@ -15,7 +15,6 @@
 #include "daemon/event/parse.h"
 #include "daemon/query/descriptions.h"
 #include "daemon/query/service.h"
-#include "daemon/varlink/throttle.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machines.h"
 #include "tests/fuzz/world.h"
@@ -39,20 +38,18 @@ static sd_event *loop;
 static struct cpuset cpus;
 static uid_t peer;
 
-WRAP(int, peer_identify, int fd, gid_t group, uid_t *ret)
+WRAP(int, peer_identify, int fd, gid_t group, struct peer *ret)
 {
-	*ret = peer;
+	*ret = (struct peer){ peer, .privileged = peer == 0 };
 	return 0;
 }
 
-WRAP(void, throttle_charge, struct throttle *t, uid_t uid, uint64_t now, uint64_t spent_ns,
-     unsigned n_calls)
+WRAP(void, user_charge_time, struct user *user, uint64_t now, uint64_t spent_ns, unsigned n_calls)
 {
 }
 
-WRAP(bool, throttle_charge_connection, struct throttle *t, uint64_t now, uint64_t spent_ns)
+WRAP(void, users_charge_accept, struct users *all, uint64_t now, uint64_t spent_ns)
 {
-	return false;
 }
 
 WRAP(int, perf_try_event, const struct event_spec *spec, const struct cpuset *where)
@@ -140,7 +137,7 @@ static void add_others_cgroups(struct host *host)
 	add(host, "/u/you", NEIGHBOUR);
 	add_removed(host, "/u/you/job", NEIGHBOUR);
 
-	check(owners_get(&host->service->owners, handed_on, now_ns()) == USER);
+	check(delegations_get_uid(&host->service->delegations, handed_on, now_ns()) == USER);
 	add_removed(host, handed_on->path, NEIGHBOUR);
 	host->tracker.n_rescans = 7;
 }
@@ -233,7 +230,7 @@ static void converse(struct host *host, uid_t uid, const struct buffer *input, s
 
 	/* Nothing outlives the connection. */
 	close(fd);
-	while (varlink_server_n_connections(host->service->server, 0) > 0)
+	while (host->service->server.connections.list)
 		check(sd_event_run(loop, UINT64_MAX) >= 0);
 	check(counters_in_use(counters) == host->collector.configured.n_items);
 	counters->last_group = last_group;

@@ -5,7 +5,7 @@
 
 #include <limits.h>
 
-#include "daemon/varlink/memory.h"
+#include "daemon/varlink/headroom.h"
 
 /* In a container this shows the container's own cgroup, as does /proc/self/cgroup. */
 #define CGROUP_MOUNT_POINT "/sys/fs/cgroup"

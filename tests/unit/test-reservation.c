@@ -1,40 +1,49 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/varlink/holdings.h"
+#include "daemon/varlink/reservation.h"
 #include "tests/unit/unit.h"
 
 #define LARGE (2U << 20)
 
-static struct holdings all = { .bytes.limit = 1200 };
-static struct holding holdings[32];
+static struct reservations all = { .limit = 1200 };
+static struct reservation held[32];
 
+static struct users users;
 static uint64_t now;
 
 static void set(size_t i, uid_t uid, size_t size)
 {
-	holdings[i].uid = uid;
-	assert_int_equal(holdings_update(&all, &holdings[i], size, ++now), 0);
+	if (!held[i].user) {
+		held[i].user =
+			users_get(&users, &(struct peer){ uid, .privileged = uid == 0 }, now);
+		user_charge(held[i].user, RESOURCE_CONNECTIONS, 1);
+	}
+	reservation_update(&all, &held[i], size, ++now);
 }
 
 /* Returns the number of the first that has to go if all then stall, or -1. It goes. */
 static int hold(size_t i, uid_t uid, size_t size)
 {
-	struct holding *victim;
+	struct reservation *victim;
 
 	set(i, uid, size);
-	assert_null(holdings_choose_victim(&all, now + 4 * NSEC_PER_SEC));
-	victim = holdings_choose_victim(&all, now + 15 * NSEC_PER_SEC);
+	assert_null(reservations_find_stalled(&all, now + 4 * NSEC_PER_SEC));
+	victim = reservations_find_stalled(&all, now + 15 * NSEC_PER_SEC);
 	if (!victim)
 		return -1;
-	assert_int_equal(holdings_update(&all, victim, 0, 0), 0);
-	return (int)(victim - holdings);
+	reservation_update(&all, victim, 0, 0);
+	return (int)(victim - held);
 }
 
 static int release_all(void **state)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(holdings); i++)
-		holdings_update(&all, &holdings[i], 0, 0);
-	return all.bytes.used != 0 || all.bytes.users || all.active || all.waiting || all.overdrawn;
+	for (size_t i = 0; i < ARRAY_SIZE(held); i++)
+		if (held[i].user)
+			reservation_update(&all, &held[i], 0, 0);
+	memset(held, 0, sizeof(held));
+	users_clear(&users);
+	return all.used != 0 || users.used[RESOURCE_BUFFER_BYTES] != 0 || all.active ||
+	       all.waiting || all.overdrawn;
 }
 
 static void test_longest_stalled_goes_first(void **state)
@@ -67,18 +76,19 @@ static void test_greedy_user_ousts_nobody_else(void **state)
 static void test_large_replies_wait_in_order_and_modest_ones_pass(void **state)
 {
 	for (size_t i = 0; i < 4; i++) {
-		assert_true(holdings_admit(&all, &holdings[i], LARGE));
+		set(i, 0, 0);
+		assert_true(reservation_may_grow(&all, &held[i], LARGE));
 		set(i, 0, LARGE);
 	}
 	set(4, 0, 0);
 	set(5, 0, 0);
-	assert_false(holdings_admit(&all, &holdings[4], LARGE));
-	holdings_wait(&all, &holdings[4]);
-	assert_true(holdings_admit(&all, &holdings[5], 100000));
+	assert_false(reservation_may_grow(&all, &held[4], LARGE));
+	reservation_wait(&all, &held[4]);
+	assert_true(reservation_may_grow(&all, &held[5], 100000));
 
 	set(0, 0, 0);
-	assert_false(holdings_admit(&all, &holdings[5], LARGE));
-	assert_true(holdings_admit(&all, &holdings[4], LARGE));
+	assert_false(reservation_may_grow(&all, &held[5], LARGE));
+	assert_true(reservation_may_grow(&all, &held[4], LARGE));
 }
 
 static void test_greedy_user_holds_up_nobody_else(void **state)
@@ -87,33 +97,33 @@ static void test_greedy_user_holds_up_nobody_else(void **state)
 		set(i, 1, LARGE);
 	set(4, 1, 0);
 	set(5, 2, 0);
-	assert_false(holdings_admit(&all, &holdings[4], 100000));
-	assert_true(holdings_admit(&all, &holdings[5], LARGE));
+	assert_false(reservation_may_grow(&all, &held[4], 100000));
+	assert_true(reservation_may_grow(&all, &held[5], LARGE));
 }
 
 static void test_one_of_the_unfinished_requests_goes_on(void **state)
 {
 	for (size_t i = 0; i < 13; i++) {
 		set(i, 1, 100);
-		holdings_wait(&all, &holdings[i]);
+		reservation_wait(&all, &held[i]);
 	}
-	assert_null(holdings_choose_victim(&all, UINT64_MAX));
-	assert_true(holdings_admit(&all, &holdings[0], 200));
+	assert_null(reservations_find_stalled(&all, UINT64_MAX));
+	assert_true(reservation_may_grow(&all, &held[0], 200));
 	set(0, 1, 200);
-	assert_false(holdings_admit(&all, &holdings[1], 200));
-	assert_true(holdings_admit(&all, &holdings[0], 400));
+	assert_false(reservation_may_grow(&all, &held[1], 200));
+	assert_true(reservation_may_grow(&all, &held[0], 400));
 }
 
 static void test_shortage_waits_only_for_memory_that_will_be_freed(void **state)
 {
 	set(0, 0, 10);
-	assert_false(holdings_run_short(&all, &holdings[0], LARGE));
+	assert_false(reservation_run_short(&all, &held[0], LARGE));
 
 	set(1, 0, 10);
-	assert_true(holdings_run_short(&all, &holdings[0], LARGE));
-	assert_false(holdings_admit(&all, &holdings[0], LARGE));
+	assert_true(reservation_run_short(&all, &held[0], LARGE));
+	assert_false(reservation_may_grow(&all, &held[0], LARGE));
 	set(1, 0, 0);
-	assert_true(holdings_admit(&all, &holdings[0], LARGE));
+	assert_true(reservation_may_grow(&all, &held[0], LARGE));
 }
 
 int main(void)

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Tells from a socket's credentials who the client is, and whether they are privileged. */
+
 #include <grp.h>
 #include <sys/socket.h>
 
 #include "common/log.h"
-#include "daemon/varlink/peers.h"
+#include "daemon/varlink/peer.h"
 
-gid_t peers_privileged_group(void)
+gid_t peer_find_privileged_group(void)
 {
 	const struct group *group = getgrnam(PRIVILEGED_GROUP);
 
@@ -31,7 +33,7 @@ static int has_supplementary_group(int fd, gid_t group)
 	return false;
 }
 
-int peer_identify(int fd, gid_t group, uid_t *ret)
+int peer_identify(int fd, gid_t group, struct peer *ret)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
@@ -46,6 +48,6 @@ int peer_identify(int fd, gid_t group, uid_t *ret)
 	if (privileged < 0)
 		return privileged;
 
-	*ret = privileged ? 0 : peer.uid;
+	*ret = (struct peer){ peer.uid, privileged };
 	return 0;
 }

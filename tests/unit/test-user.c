@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/varlink/throttle.h"
+#include "daemon/varlink/user.h"
 #include "tests/unit/unit.h"
 
 #define SECONDS 100
@@ -11,19 +11,30 @@ struct caller {
 	uint64_t cost_ns;
 	unsigned n_answers;
 	struct turn turn;
+	struct user *user;
 };
+
+static struct user *connect_as(struct users *all, uid_t uid, uint64_t now)
+{
+	struct user *user = users_get(all, &(struct peer){ uid }, now);
+
+	assert_non_null(user);
+	user_charge(user, RESOURCE_CONNECTIONS, 1);
+	return user;
+}
 
 static void simulate(struct caller *callers, size_t n)
 {
-	struct throttle t = { 0 };
+	struct users all = { 0 };
 
 	for (struct caller *c = callers; c < callers + n; c++) {
 		c->turn.userdata = c;
-		assert_int_equal(throttle_enqueue(&t, c->uid, &c->turn), 0);
+		c->user = connect_as(&all, c->uid, 0);
+		user_enqueue(c->user, &c->turn);
 	}
 
 	for (uint64_t now = 0, due; now < SECONDS * NSEC_PER_SEC;) {
-		struct turn *turn = throttle_next(&t, now, &due);
+		struct turn *turn = users_next_turn(&all, now, &due);
 		struct caller *c = turn ? turn->userdata : NULL;
 
 		if (!c) {
@@ -33,13 +44,13 @@ static void simulate(struct caller *callers, size_t n)
 		}
 		now += c->cost_ns;
 		c->n_answers++;
-		throttle_charge(&t, c->uid, now, c->cost_ns, 1);
-		assert_int_equal(throttle_enqueue(&t, c->uid, turn), 0);
+		user_charge_time(c->user, now, c->cost_ns, 1);
+		user_enqueue(c->user, turn);
 	}
 
 	for (size_t i = 0; i < n; i++)
-		throttle_cancel(&callers[i].turn);
-	throttle_clear(&t);
+		turn_cancel(&callers[i].turn);
+	users_clear(&all);
 }
 
 /* The credit adds a second's worth, and rounding a few. */
@@ -87,21 +98,26 @@ static void test_many_users_share_three_shares_evenly(void **state)
 
 static void test_debt_outlasts_connections_and_is_then_forgotten(void **state)
 {
-	struct throttle t = { 0 };
+	struct users all = { 0 };
 	struct turn turn = { 0 };
+	struct user *user = connect_as(&all, 1, 0);
 	uint64_t due;
 
-	throttle_charge(&t, 1, 0, 200 * NSEC_PER_MSEC, 1);
-	assert_null(throttle_next(&t, 0, &due));
+	user_charge_time(user, 0, 200 * NSEC_PER_MSEC, 1);
+	user_charge(user, RESOURCE_CONNECTIONS, -1);
+	assert_null(users_next_turn(&all, 0, &due));
 	assert_int_equal(due, UINT64_MAX);
 
-	assert_int_equal(throttle_enqueue(&t, 1, &turn), 0);
-	assert_null(throttle_next(&t, 0, &due));
+	user = connect_as(&all, 1, 0);
+	user_enqueue(user, &turn);
+	assert_null(users_next_turn(&all, 0, &due));
 	assert_int_equal(due, NSEC_PER_SEC);
-	assert_ptr_equal(throttle_next(&t, due, &due), &turn);
+	assert_ptr_equal(users_next_turn(&all, due, &due), &turn);
 
-	assert_null(throttle_next(&t, 2 * NSEC_PER_SEC, &due));
-	assert_null(t.users);
+	assert_null(users_next_turn(&all, 2 * NSEC_PER_SEC, &due));
+	user_charge(user, RESOURCE_CONNECTIONS, -1);
+	users_get(&all, &(struct peer){ .privileged = true }, 2 * NSEC_PER_SEC);
+	assert_null(all.others);
 }
 
 int main(void)

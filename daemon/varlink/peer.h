@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "common/privilege.h"
+#include "common/util.h"
+
+#define NO_GROUP ((gid_t) - 1)
+
+/* Who is at the other end of a socket. */
+struct peer {
+	uid_t uid;
+	bool privileged; /* Root, the daemon's own user, or a member of the privileged group. */
+};
+
+/* The id of PRIVILEGED_GROUP, or NO_GROUP. */
+gid_t peer_find_privileged_group(void);
+
+int peer_identify(int fd, gid_t group, struct peer *ret);

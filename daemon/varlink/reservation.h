@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+#include "daemon/varlink/user.h"
+
+/* The memory that one connection holds: a long request, or an unsent reply. */
+struct reservation {
+	struct user *user;
+	size_t size;
+	uint64_t progress_ns; /* When its client last sent or read something. */
+	bool waiting;         /* For memory, so it is not its client who holds things up. */
+	struct reservation *prev, *next;
+	void *userdata;
+};
+
+/* Set the limit and zero the rest. */
+struct reservations {
+	size_t limit, used;
+	struct reservation *active;    /* The longest without progress first. */
+	struct reservation *waiting;   /* In the order of arrival. */
+	struct reservation *overdrawn; /* The one that may grow whatever the others hold. */
+	size_t unaffordable; /* If not 0, so much has to wait until some memory is freed. */
+};
+
+/* Notes that the connection is not waiting, and holds so much now. */
+void reservation_update(struct reservations *all, struct reservation *r, size_t size,
+			uint64_t progress_ns);
+
+/* Puts the connection at the end of the queue for memory, unless it is in it. */
+void reservation_wait(struct reservations *all, struct reservation *r);
+
+/* Whether the connection may grow to `size` now. After a yes it is expected to. */
+bool reservation_may_grow(struct reservations *all, struct reservation *r, size_t size);
+
+/* Notes that the daemon lacks the memory for `size`. Returns whether waiting could help. */
+bool reservation_run_short(struct reservations *all, const struct reservation *r, size_t size);
+
+/* A connection that has stalled while its memory is needed, or NULL. */
+struct reservation *reservations_find_stalled(const struct reservations *all, uint64_t now);
