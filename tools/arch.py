@@ -10,7 +10,7 @@ class Arch:
     name: str
     debian: str
     gnu: str
-    elf_machine: int
+    elf_machine: str
     qemu_package: str
 
     @property
@@ -32,7 +32,7 @@ class Arch:
         return name if self.native else f"{self.triplet}-{name}"
 
 
-X86_64 = Arch("x86_64", "amd64", "x86_64", 62, "qemu-system-x86")
-ARM64 = Arch("arm64", "arm64", "aarch64", 183, "qemu-system-arm")
+X86_64 = Arch("x86_64", "amd64", "x86_64", "EM_X86_64", "qemu-system-x86")
+ARM64 = Arch("arm64", "arm64", "aarch64", "EM_AARCH64", "qemu-system-arm")
 ARCHES = {arch.name: arch for arch in (X86_64, ARM64)}
 NATIVE = ARM64 if ARM64.native else X86_64

@@ -1,63 +1,44 @@
 # SPDX-License-Identifier: MIT
 """What a program needs in order to start. Unlike ldd, this works for any architecture."""
 
-import struct
+import importlib
+import io
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
-PT_LOAD, PT_DYNAMIC, PT_INTERP = 1, 2, 3
-DT_NEEDED, DT_STRTAB, DT_SONAME, DT_RPATH, DT_RUNPATH = 1, 5, 14, 15, 29
+from tools import packages
 
 
 @dataclass(frozen=True)
 class Elf:
-    machine: int
-    interpreter: str | None = None
-    soname: str | None = None
-    needed: tuple[str, ...] = ()
-    runpath: tuple[str, ...] = ()
+    machine: str
+    interpreter: str | None
+    soname: str | None
+    needed: tuple[str, ...]
+    runpath: tuple[str, ...]
+
+
+@cache
+def elffile() -> Any:
+    """pyelftools is imported late, because ./run may have to install it first."""
+    packages.require("python3-pyelftools")
+    return importlib.import_module("elftools.elf.elffile")
 
 
 def parse(data: bytes) -> Elf | None:
-    """None unless `data` is a whole 64-bit little-endian ELF file."""
-    if not data.startswith(b"\x7fELF\x02\x01"):
-        return None
+    """None unless `data` is a whole ELF file."""
     try:
-        return parse_headers(data)
-    except (struct.error, ValueError, OverflowError):
+        file = elffile().ELFFile(io.BytesIO(data))
+        segments = {segment["p_type"]: segment for segment in file.iter_segments()}
+        tags = list(segments["PT_DYNAMIC"].iter_tags()) if "PT_DYNAMIC" in segments else []
+        interpreter = segments["PT_INTERP"].get_interp_name() if "PT_INTERP" in segments else None
+    except elffile().ELFError:
         return None
 
+    def strings(*names: str) -> tuple[str, ...]:
+        return tuple(getattr(tag, name) for tag in tags for name in names if hasattr(tag, name))
 
-def parse_headers(data: bytes) -> Elf:
-    def string(offset: int) -> str:
-        return data[offset : data.index(0, offset)].decode()
-
-    machine, table, entry_size, entries = struct.unpack_from("<18xH12xQ14xHH", data)
-    interpreter = None
-    loads: list[tuple[int, int, int]] = []
-    dynamic: list[tuple[int, ...]] = []
-    for i in range(entries):
-        kind, offset, address, size = struct.unpack_from("<I4xQQ8xQ", data, table + i * entry_size)
-        if kind == PT_INTERP:
-            interpreter = string(offset)
-        elif kind == PT_LOAD:
-            loads.append((address, size, offset))
-        elif kind == PT_DYNAMIC:
-            dynamic = list(struct.iter_unpack("<qQ", data[offset : offset + size]))
-
-    def strings(*tags: int) -> list[str]:
-        return [
-            string(offset + strtab - address + value)
-            for strtab in (value for tag, value in dynamic if tag == DT_STRTAB)
-            for address, size, offset in loads
-            if address <= strtab < address + size
-            for tag, value in dynamic
-            if tag in tags
-        ]
-
-    return Elf(
-        machine,
-        interpreter,
-        next(iter(strings(DT_SONAME)), None),
-        tuple(strings(DT_NEEDED)),
-        tuple(part for path in strings(DT_RPATH, DT_RUNPATH) for part in path.split(":")),
-    )
+    runpath = tuple(part for path in strings("rpath", "runpath") for part in path.split(":"))
+    soname = next(iter(strings("soname")), None)
+    return Elf(file["e_machine"], interpreter, soname, strings("needed"), runpath)

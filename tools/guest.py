@@ -124,7 +124,9 @@ class Guest:
         self._waiters = 0
         self._pausing = threading.Lock()
 
-        packages.require(*packages.BUILD, *self.arch.cross_packages, self.arch.qemu_package)
+        packages.require(
+            *packages.BUILD, *packages.GUEST, *self.arch.cross_packages, self.arch.qemu_package
+        )
         self.kernel = kernels.find(machine.kernel, self.arch)
         modules = ("virtio_pci", "virtio_console", *machine.modules)
         self._files = initramfs.contents(project(self.arch), self.kernel, modules)

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: MIT
 """The little that a guest needs in order to boot: busybox, the agent and a few modules."""
 
-import stat
+import tempfile
 from collections.abc import Iterable, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path
 
-from tools import apt
-from tools.host import ROOT
+from tools import apt, packages
+from tools.host import ROOT, call
 from tools.kernels import Kernel
 from tools.payload import BIN, Payload
 
@@ -19,29 +19,6 @@ ETC: dict[str, bytes | str] = {
     "/etc/mtab": "/proc/self/mounts",
     "/var/run": "/run",
 }
-
-
-def cpio(files: Mapping[str, bytes | str], directories: Iterable[str] = ()) -> bytes:
-    """A "newc" archive of files, links (given as their target) and the directories above them."""
-    parents = {str(parent) for path in files for parent in PurePosixPath(path).parents}
-    for directory in map(PurePosixPath, directories):
-        parents |= {str(directory), *map(str, directory.parents)}
-    entries = [(path, stat.S_IFDIR | 0o755, b"") for path in sorted(parents - {"/"})]
-    for path, content in sorted(files.items()):
-        if isinstance(content, str):
-            entries.append((path, stat.S_IFLNK | 0o777, content.encode()))
-        else:
-            entries.append((path, stat.S_IFREG | 0o755, content))
-
-    archive = bytearray()
-    for inode, (path, mode, data) in enumerate([*entries, ("TRAILER!!!", 0, b"")], 1):
-        name = path.lstrip("/").encode() + b"\0"
-        header = (inode, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0)
-        archive += b"070701" + b"".join(b"%08x" % number for number in header) + name
-        archive += bytes(-len(archive) % 4)
-        archive += data
-        archive += bytes(-len(archive) % 4)
-    return bytes(archive)
 
 
 def contents(project: Payload, kernel: Kernel, modules: Iterable[str]) -> dict[str, bytes | str]:
@@ -67,8 +44,20 @@ def contents(project: Payload, kernel: Kernel, modules: Iterable[str]) -> dict[s
     return files
 
 
-def archive(files: Mapping[str, bytes | str]) -> bytes:
-    """Packs the files with /usr merged, as on Debian."""
+def pack(files: Mapping[str, bytes | str], archive: Path) -> None:
+    """Writes files, and links (given as their target), with /usr merged as on Debian."""
     merged = {f"/usr{p}" if p.split("/")[1] in MERGED else p: data for p, data in files.items()}
     merged |= {f"/{name}": f"usr/{name}" for name in MERGED}
-    return cpio(merged, [f"/{name}" for name in DIRECTORIES] + [f"/usr/{name}" for name in MERGED])
+    packages.require("cpio")
+
+    with tempfile.TemporaryDirectory() as top:
+        parents = [Path(path).parent for path in merged]
+        for directory in (*DIRECTORIES, *(f"usr/{name}" for name in MERGED), *parents):
+            Path(f"{top}/{directory}").mkdir(parents=True, exist_ok=True)
+        for path, content in merged.items():
+            if isinstance(content, str):
+                Path(top + path).symlink_to(content)
+            else:
+                Path(top + path).write_bytes(content)
+        script = 'chmod -R 755 . && find . | cpio --create --format=newc --owner=0:0 --file="$0"'
+        call("sh", "-c", script, archive, cwd=Path(top))

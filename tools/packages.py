@@ -35,6 +35,10 @@ BUILD = {
     "pkgconf": "pkg-config",
     "scdoc": "scdoc",
 }
+GUEST = {
+    "cpio": "cpio",
+    "python3-pyelftools": "elftools.py",
+}
 SANITIZE = {
     "libclang-rt-dev": "clang",
     "libcmocka-dev": "cmocka.pc",
@@ -77,7 +81,7 @@ ON_DEMAND = {
     "redis-tools": "redis-benchmark",
     "uidmap": "newuidmap",
 }
-EVIDENCE = BUILD | SANITIZE | LINT | TEST | ON_DEMAND
+EVIDENCE = BUILD | GUEST | SANITIZE | LINT | TEST | ON_DEMAND
 
 
 def is_present(evidence: str) -> bool:

@@ -55,15 +55,16 @@ def start(
     machine: Machine, kernel: Kernel, files: Mapping[str, bytes | str]
 ) -> tuple[Qemu, Channel]:
     """Returns a guest whose agent is waiting for its first request."""
-    archive = initramfs.archive(files)
     argv = qemu.arguments(machine)
     stamps = [os.stat(path) for path in (str(kernel.image), shutil.which(argv[0]) or argv[0])]
     # An x86 guest has measured the frequency of this machine's TSC, hence the boot id.
     boot_id = Path("/proc/sys/kernel/random/boot_id").read_text()
-    key = digest(argv, archive, boot_id, [(stamp.st_ino, stamp.st_mtime_ns) for stamp in stamps])
+    contents = [part for entry in sorted(files.items()) for part in entry]
+    contents.append(Path(initramfs.__file__).read_bytes())
+    key = digest(argv, *contents, boot_id, [(stamp.st_ino, stamp.st_mtime_ns) for stamp in stamps])
 
     def fill(directory: Path) -> None:
-        (directory / "initramfs").write_bytes(archive)
+        initramfs.pack(files, directory / "initramfs")
         # A disk would have to be saved along with the memory.
         if machine.devices:
             return

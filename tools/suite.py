@@ -154,7 +154,7 @@ def parse(argv: list[str]) -> tuple[list[str], list[str]]:
 
 def install_everything() -> None:
     """One run of apt is quicker than one for each step."""
-    names = [*packages.BUILD, *packages.SANITIZE, *packages.LINT, *packages.TEST]
+    names = [*packages.BUILD, *packages.GUEST, *packages.SANITIZE, *packages.LINT, *packages.TEST]
     for arch in ARCHES.values():
         names += [*arch.cross_packages, arch.qemu_package]
     packages.require(*names)
