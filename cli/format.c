@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
 #include <inttypes.h>
-#include <locale.h>
-#include <wchar.h>
+#include <utf8proc.h>
 
 #include "cli/format.h"
 #include "common/escape.h"
@@ -121,32 +120,14 @@ void put_short_path(struct buffer *out, const char *path)
 }
 
 /* Names are printed as UTF-8 whatever the locale, so they are measured as that too. */
-static size_t character_width(const char *s, size_t length)
-{
-	static locale_t utf8;
-	locale_t saved;
-	wchar_t wide;
-	int width = -1;
-
-	if (length == 1)
-		return 1;
-
-	if (!utf8)
-		utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL) ?: LC_GLOBAL_LOCALE;
-	saved = uselocale(utf8);
-	if (mbrtowc(&wide, s, length, &(mbstate_t){ 0 }) == length)
-		width = wcwidth(wide);
-	uselocale(saved);
-	return width < 0 ? 1 : (size_t)width;
-}
-
 static size_t measure(const char *text, size_t limit, size_t *ret_width)
 {
 	size_t size = 0, width = 0;
 
 	while (text[size]) {
-		size_t length = utf8_sequence_length(text + size) ?: 1;
-		size_t columns = character_width(text + size, length);
+		int32_t character;
+		size_t length = utf8_decode(text + size, &character) ?: 1;
+		size_t columns = length == 1 ? 1 : (size_t)utf8proc_charwidth(character);
 
 		if (width + columns > limit)
 			break;

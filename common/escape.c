@@ -1,34 +1,30 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Checks UTF-8, and escapes the bytes that JSON, a label or a terminal cannot take. */
+
+#include <utf8proc.h>
+
 #include "common/escape.h"
 
 #define ASCII_BLOCK 32
 
-size_t utf8_sequence_length(const char *s)
+size_t utf8_decode(const char *s, int32_t *ret_character)
 {
-	static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
-	const unsigned char *p = (const unsigned char *)s;
-	uint32_t code;
-	size_t n;
+	utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)s, -1, ret_character);
 
-	if (p[0] < 0x80)
-		return 1;
-	if (p[0] < 0xc0 || p[0] > 0xf4)
-		return 0;
+	return length < 0 ? 0 : (size_t)length;
+}
 
-	n = p[0] < 0xe0 ? 2 : p[0] < 0xf0 ? 3 : 4;
-	code = p[0] & (0x7fU >> n);
-	for (size_t i = 1; i < n; i++) {
-		if ((p[i] & 0xc0) != 0x80)
-			return 0;
-		code = code << 6 | (p[i] & 0x3fU);
-	}
+size_t utf8_count_characters(const char *s, size_t size)
+{
+	size_t n = 0;
 
-	if (code < smallest[n] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
-		return 0;
+	for (size_t i = 0; i < size; i += utf8_sequence_length(s + i) ?: 1)
+		n++;
 	return n;
 }
 
+/* Nearly all text is ASCII, which can be passed over without decoding it. */
 static bool starts_with_ascii_block(const char *s)
 {
 	uint64_t words[ASCII_BLOCK / sizeof(uint64_t)];
@@ -50,21 +46,14 @@ bool utf8_is_valid(const char *s)
 	return true;
 }
 
-static int upper_hex_digit(char c)
-{
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	return c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
-}
-
-/* The byte that s starts with an escape of, or -1. */
+/* If s starts with an escape, the byte that it stands for. Otherwise -1. */
 static int escaped_byte(const char *s)
 {
 	int byte;
 
-	if (s[0] != '%' || upper_hex_digit(s[1]) < 0 || upper_hex_digit(s[2]) < 0)
+	if (s[0] != '%' || !s[1] || strspn((char[]){ s[1], s[2], '\0' }, "0123456789ABCDEF") < 2)
 		return -1;
-	byte = upper_hex_digit(s[1]) * 16 + upper_hex_digit(s[2]);
+	byte = (int)strtol((char[]){ s[1], s[2], '\0' }, NULL, 16);
 	return byte >= 0x80 || byte == '%' ? byte : -1;
 }
 
@@ -98,28 +87,21 @@ void name_unescape(struct buffer *out, const char *escaped)
 	buffer_puts(out, escaped);
 }
 
-static bool is_unprintable(const unsigned char *p, size_t n)
+/* The control characters, the separators of lines, and what changes the direction of text. */
+static bool is_unprintable(int32_t c)
 {
-	switch (n) {
-	case 1: /* C0 and DEL */
-		return p[0] < 0x20 || p[0] == 0x7f;
-	case 2: /* C1 */
-		return p[0] == 0xc2 && p[1] < 0xa0;
-	case 3: /* U+2028 to U+202E and U+2066 to U+2069: separators and direction changes */
-		return p[0] == 0xe2 && ((p[1] == 0x80 && p[2] >= 0xa8 && p[2] <= 0xae) ||
-					(p[1] == 0x81 && p[2] >= 0xa6 && p[2] <= 0xa9));
-	default:
-		return n == 0;
-	}
+	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069);
 }
 
 void terminal_escape(struct buffer *out, const char *text)
 {
 	buffer_puts(out, "");
 	while (*text) {
-		size_t n = utf8_sequence_length(text);
+		int32_t character;
+		size_t n = utf8_decode(text, &character);
 
-		if (is_unprintable((const unsigned char *)text, n)) {
+		if (n == 0 || is_unprintable(character)) {
 			buffer_printf(out, "\\x%02x", (unsigned char)*text++);
 		} else {
 			buffer_append(out, text, n);

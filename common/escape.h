@@ -1,11 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Checks UTF-8, and escapes the bytes that JSON, a label or a terminal cannot take. */
+
 #include "common/buffer.h"
 
-/* The length of the well-formed UTF-8 sequence that s starts with, or 0. */
-size_t utf8_sequence_length(const char *s);
+/* These return the length of the well-formed UTF-8 sequence that s starts with, or 0. */
+size_t utf8_decode(const char *s, int32_t *ret_character);
+#define utf8_sequence_length(s) utf8_decode(s, &(int32_t){ 0 })
+
 bool utf8_is_valid(const char *s);
+
+/* In the first `size` bytes of s. A byte that is not UTF-8 counts as one. */
+size_t utf8_count_characters(const char *s, size_t size);
 
 /*
  * A cgroup's name is any bytes; JSON and labels hold only UTF-8. name_escape() writes each byte

@@ -13,10 +13,10 @@ common = declare_dependency(
       'path.c',
       'quota.c',
     ),
-    dependencies: json_c,
+    dependencies: [json_c, libutf8proc],
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
   ),
-  dependencies: json_c,
+  dependencies: [json_c, libutf8proc],
   include_directories: includes,
 )

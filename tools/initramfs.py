@@ -29,8 +29,10 @@ def contents(project: Payload, kernel: Kernel, modules: Iterable[str]) -> dict[s
     base = Payload(project.arch)
     top = apt.unpacked("busybox", project.arch) / "package"
     base.add(next(top.glob("**/bin/busybox")), "/usr/bin/busybox")
-    # glibc loads this by hand when a thread exits.
+    # glibc loads these by hand: when a thread exits, and for iconv().
     base.add_library("libgcc_s.so.1", top)
+    base.add_library("gconv/gconv-modules", top)
+    base.add_library("gconv/UTF-16.so", top)
 
     files = base.files | ETC
     files |= {

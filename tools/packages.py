@@ -21,6 +21,7 @@ LIBRARIES = {
     "libncurses-dev": "ncursesw.pc",
     "libpfm4-dev": "perfmon/pfmlib.h",
     "libsystemd-dev": "libsystemd.pc",
+    "libutf8proc-dev": "libutf8proc.pc",
     "uthash-dev": "uthash.h",
     "zlib1g-dev": "zlib.pc",
 }

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -11,38 +12,23 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-static void put_utf8(struct buffer *out, uint32_t c)
+static int convert_to_utf8(const char *encoding, const char *data, size_t size, struct buffer *out)
 {
-	static const uint8_t leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	int n = (c >= 0x80) + (c >= 0x800) + (c >= 0x10000);
+	size_t room = 2 * size;
+	char *start = buffer_reserve(out, room), *end = start, *rest = (char *)data;
+	iconv_t converter;
+	bool converted;
 
-	buffer_putc(out, (char)(leads[n] | c >> 6 * n));
-	while (n-- > 0)
-		buffer_putc(out, (char)(0x80 | (c >> 6 * n & 0x3f)));
-}
+	if (!start)
+		return -ENOMEM;
+	converter = iconv_open("UTF-8", encoding);
+	if ((intptr_t)converter == -1)
+		return -errno;
 
-/* iconv() would need its modules, which a small container image does not have. */
-static int from_utf16(const uint8_t *data, size_t size, bool big_endian, struct buffer *out)
-{
-	uint32_t high = 0;
-
-	if (size % 2)
-		return -EILSEQ;
-
-	for (size_t i = 0; i < size; i += 2) {
-		uint32_t unit = (uint32_t)data[i + !big_endian] << 8 | data[i + big_endian];
-
-		if (((unit & 0xfc00) == 0xdc00) != (high != 0))
-			return -EILSEQ;
-
-		if ((unit & 0xfc00) == 0xd800) {
-			high = unit;
-			continue;
-		}
-		put_utf8(out, high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
-		high = 0;
-	}
-	return high ? -EILSEQ : 0;
+	converted = iconv(converter, &rest, &size, &end, &room) != (size_t)-1;
+	iconv_close(converter);
+	buffer_commit(out, (size_t)(end - start));
+	return converted ? 0 : -EILSEQ;
 }
 
 int text_decode(const char *data, size_t size, char **ret)
@@ -51,12 +37,11 @@ int text_decode(const char *data, size_t size, char **ret)
 	const uint8_t *bytes = (const uint8_t *)data;
 	int r = 0;
 
-	/* Without a mark, UTF-16 shows in the zero half of its first letter. */
-	buffer_puts(&utf8, "");
+	/* UTF-16 starts with a byte order mark, or with an ASCII character and so a zero byte. */
 	if (size >= 2 && (bytes[0] == 0 || (bytes[0] == 0xfe && bytes[1] == 0xff)))
-		r = from_utf16(bytes, size, true, &utf8);
+		r = convert_to_utf8("UTF-16BE", data, size, &utf8);
 	else if (size >= 2 && (bytes[1] == 0 || (bytes[0] == 0xff && bytes[1] == 0xfe)))
-		r = from_utf16(bytes, size, false, &utf8);
+		r = convert_to_utf8("UTF-16LE", data, size, &utf8);
 	else
 		buffer_append(&utf8, data, size);
 	if (r < 0)
@@ -145,5 +130,7 @@ int text_read_file(const char *path, char **ret, char **ret_message)
 	r = text_decode(data.data, data.size, ret);
 	if (r == -EILSEQ)
 		return fail_with(ret_message, r, "%s is not text; save it as UTF-8", path);
-	return r;
+	if (r < 0)
+		return fail_with(ret_message, r, "cannot convert %s: %m; save it as UTF-8", path);
+	return 0;
 }

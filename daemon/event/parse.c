@@ -303,14 +303,12 @@ static int read_list(struct parser *p)
 
 static int report(const struct parser *p, struct event_error *ret)
 {
-	size_t column = 1;
+	size_t column = 1 + utf8_count_characters(p->text, p->error.offset);
 	char *message;
 
 	if (!p->error.message)
 		return -ENOMEM;
 
-	for (size_t i = 0; i < p->error.offset; i++)
-		column += (p->text[i] & 0xc0) != 0x80;
 	if (asprintf(&message, "column %zu: %s", column, p->error.message) < 0)
 		return -ENOMEM;
 
