@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Messages for a person: on standard error, in the system log, or handed back to a caller. */
+
 #include <syslog.h>
 
-#include "common/util.h"
+#include "common/buffer.h"
 
 /*
  * For a program that runs unattended. From now on each place that logs is rate-limited, and if
- * standard error is the journal, messages go there with their fields.
+ * standard error leads to journald, messages go there with their fields.
  */
 void log_setup_service(void);
 
@@ -19,14 +21,13 @@ struct log_site {
 	const char *file, *function;
 	unsigned line;
 
-	uint64_t paid_until_ns; /* Each message moves this on, and too far ahead stops them. */
+	uint64_t paid_until_ns; /* The rate limit: each message moves this one interval on. */
 	uint64_t n_dropped;
-	struct log_site *next; /* Among those that have ever dropped one. */
+	struct log_site *next; /* In the list of the sites that have dropped a message. */
 	bool listed;
 };
 
-/* Something that the journal can be searched by. Its value is `text`, or if that is NULL `number`.
- */
+/* A field for journalctl to search by. Its value is `text`, or if that is NULL `number`. */
 struct log_field {
 	const char *name;
 	const char *text;
@@ -45,7 +46,7 @@ void log_at(struct log_site *site, const struct log_field *fields, int priority,
 
 /*
  * Logs one line, with control characters escaped. %m stands for `error`, an errno of either sign.
- * fields may be NULL. Only the journal shows them, so the message has to stand alone.
+ * fields may be NULL. Only journald shows them, so the message has to stand alone.
  */
 #define log_with(fields, priority, error, ...)                                      \
 	({                                                                          \
@@ -71,7 +72,7 @@ void log_at(struct log_site *site, const struct log_field *fields, int priority,
 #define log_oom() log_error_errno(ENOMEM, "out of memory")
 
 /*
- * For code that does not know who will read its complaint: replaces *ret_message, if ret_message
+ * For code that leaves it to its caller to show an error: replaces *ret_message, if ret_message
  * is not NULL, and returns the error as a negative errno. The message is NULL if memory ran out.
  */
 void set_message(char **ret_message, int error, const char *format, ...) _printf_(3, 4);
@@ -82,6 +83,23 @@ void set_message(char **ret_message, int error, const char *format, ...) _printf
 		set_message(ret_message, failure, __VA_ARGS__); \
 		negative_errno(failure);                        \
 	})
+
+/* For log-journald.c. */
+
+struct log_entry {
+	const struct log_site *site;
+	const struct log_field *fields;
+	int priority, error;
+	uint64_t n_dropped;
+	const char *message; /* Escaped. */
+};
+
+/* If it fails, or is NULL, the message goes to standard error. */
+typedef int (*log_sender)(const struct log_entry *entry);
+void log_become_service(log_sender send);
+
+/* Appends text with its control characters escaped. A service also cuts it to 4 KiB. */
+void log_put_text(struct buffer *out, const char *text);
 
 static inline int negative_errno(int error)
 {

@@ -19,7 +19,7 @@ unit_tests = {
   'user': [daemon_varlink],
   'json': [],
   'json-writer': [json_c],
-  'log': [declare_dependency(link_args: '-Wl,--wrap=sendto,--wrap=clock_gettime')],
+  'log': [declare_dependency(link_args: '-Wl,--wrap=sd_journal_sendv,--wrap=clock_gettime')],
   'cpu-table': [daemon_cgroup],
   'scale': [daemon_accounting],
   'state': [daemon_state, declare_dependency(link_args: '-Wl,--wrap=fallocate64')],

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <systemd/sd-journal.h>
 
 #include "common/buffer.h"
 #include "common/escape.h"
@@ -14,15 +14,21 @@
 static time_t clock_seconds = 1;
 static bool journal_is_down;
 
-/* The journal's datagrams join standard error, in brackets. */
+/* What is sent to journald joins standard error, in brackets, with a line for each field. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-__typeof__(sendto) __wrap_sendto;
+__typeof__(sd_journal_sendv) __wrap_sd_journal_sendv;
 __typeof__(clock_gettime) __wrap_clock_gettime;
 
-ssize_t __wrap_sendto(int fd, const void *data, size_t size, int flags, __CONST_SOCKADDR_ARG to,
-		      socklen_t to_size)
+int __wrap_sd_journal_sendv(const struct iovec *fields, int n)
 {
-	return journal_is_down ? -1 : fprintf(stderr, "[%.*s]", (int)size, (const char *)data);
+	if (journal_is_down)
+		return -ECONNREFUSED;
+
+	fputc('[', stderr);
+	for (int i = 0; i < n; i++)
+		fprintf(stderr, "%.*s\n", (int)fields[i].iov_len, (const char *)fields[i].iov_base);
+	fputc(']', stderr);
+	return 0;
 }
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *ts)
