@@ -7,14 +7,6 @@
 #include "common/buffer.h"
 #include "common/log.h"
 
-/* A verb gets its name as argv[0]. It returns an exit status, or a negative errno it has logged. */
-int verb_doctor(int argc, char **argv);
-int verb_list(int argc, char **argv);
-int verb_read(int argc, char **argv);
-int verb_stat(int argc, char **argv);
-int verb_status(int argc, char **argv);
-int verb_top(int argc, char **argv);
-
 /* Options */
 
 extern const char *arg_verb;   /* NULL until there is one. */

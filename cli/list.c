@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/table.h"
+#include "cli/verbs.h"
 
 DEFINE_CLEANUP(struct cgperf_event_list *, cgperf_event_list_free)
 

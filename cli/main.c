@@ -4,6 +4,7 @@
 #include <locale.h>
 
 #include "cli/cli.h"
+#include "cli/verbs.h"
 
 static const struct verb {
 	const char *name;

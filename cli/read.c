@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
 #include "cli/cli.h"
-#include "cli/report.h"
+#include "cli/report/notes.h"
+#include "cli/report/text.h"
+#include "cli/verbs.h"
 
 static const struct syntax syntax = {
 	.help = "Usage: cgperf read [OPTIONS] [TARGET...]\n\n"

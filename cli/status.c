@@ -6,6 +6,7 @@
 #include "cli/format.h"
 #include "cli/session.h"
 #include "cli/table.h"
+#include "cli/verbs.h"
 
 static const struct syntax syntax = {
 	.help = "Usage: cgperf status [OPTIONS]\n\n"

@@ -119,7 +119,7 @@ static void report_dropped(void)
 			 site->n_dropped, site->function);
 		if (site->n_dropped > 0)
 			emit(&(struct log_entry){ site, NULL, LOG_NOTICE, 0, site->n_dropped,
-					      message });
+						  message });
 	}
 	pthread_mutex_unlock(&sites_lock);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "cli/top-layout.h"
+#include "cli/top/layout.h"
 #include "tests/unit/unit.h"
 
 #define MAX_SAMPLES 16

@@ -15,6 +15,3 @@ int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root);
 
 /* Removes it. Processes that COMMAND left behind go on running, in the cgroup above. */
 void scope_clear(struct scope *scope);
-
-/* Has systemd start a transient scope unit around the process, and waits until it has. */
-int systemd_start_scope(const char *name, pid_t pid, char **ret_message);

@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "cli/figure.h"
-#include "cli/report.h"
+#include "cli/report/by-event.h"
 
 /* The columns before the comment: time, CPU, count, unit, event and cgroup. */
 #define N_LEADING_COLUMNS 6

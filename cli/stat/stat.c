@@ -4,13 +4,16 @@
 
 #include <inttypes.h>
 
-#include "cli/child.h"
 #include "cli/cli.h"
-#include "cli/report.h"
-#include "cli/scope.h"
-#include "cli/stat-options.h"
+#include "cli/report/csv.h"
+#include "cli/report/notes.h"
+#include "cli/report/text.h"
+#include "cli/stat/child.h"
+#include "cli/stat/options.h"
+#include "cli/stat/scope.h"
 #include "cli/targets.h"
 #include "cli/ticker.h"
+#include "cli/verbs.h"
 
 struct measurement {
 	struct stat_options options;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "cli/top-model.h"
+#include "cli/top/model.h"
 
 /* top on a terminal. This is all that knows of ncurses. */
 struct top_screen;

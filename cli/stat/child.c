@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cli/child.h"
+#include "cli/stat/child.h"
 #include "common/log.h"
 
 static bool reap(struct child *child, int flags)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "cli/stat-options.h"
+#include "cli/stat/options.h"
 #include "cli/cli.h"
 
 enum {

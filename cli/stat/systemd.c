@@ -2,7 +2,7 @@
 
 #include <systemd/sd-bus.h>
 
-#include "cli/scope.h"
+#include "cli/stat/systemd.h"
 #include "common/log.h"
 
 #define SERVICE "org.freedesktop.systemd1"

@@ -9,8 +9,8 @@
 /* term.h has a macro for every capability of a terminal. */
 #undef columns
 
-#include "cli/top-layout.h"
-#include "cli/top-screen.h"
+#include "cli/top/layout.h"
+#include "cli/top/screen.h"
 
 #define HEADER_LINES 3
 #define FOOTER_LINES 2

@@ -9,7 +9,8 @@
 #include <math.h>
 
 #include "cli/figure.h"
-#include "cli/report.h"
+#include "cli/report/csv.h"
+#include "cli/report/notes.h"
 #include "common/escape.h"
 
 struct csv {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "cli/top-columns.h"
+#include "cli/top/columns.h"
 #include "common/hash.h"
 
 /* What top shows, apart from how: the tree of cgroups, its history, order, filter and cursor. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/top-columns.h"
+#include "cli/top/columns.h"
 
 /* Where to break a name: after the punctuation nearest its middle. 0 if there is none. */
 static size_t find_break(const char *name)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "cli/top-model.h"
+#include "cli/top/model.h"
 
 /* Turns top's model into lines of text, for a screen or for a pipe. */
 struct top_layout {

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
-#include "cli/doctor.h"
+#include "cli/doctor/prerequisites.h"
 #include "kernel/lab/event.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"

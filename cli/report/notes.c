@@ -1,91 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "cli/report.h"
+/* Explains, under a table, why counts are missing or may be too low. */
+
+#include "cli/report/notes.h"
 #include "cli/figure.h"
-
-/* With more, a line per event no longer fits on a screen. */
-#define MAX_CGROUPS_BY_EVENT 4
-
-struct measure report_measure(const struct report *report, size_t event)
-{
-	const char *name = report->reading->events[event];
-	const struct cgperf_event *description = session_find_event(report->session, name);
-
-	if (event_is_clock(name))
-		return (struct measure){ 1e-6, "msec", .clock = true };
-	if (description)
-		return (struct measure){ description->scale, description->unit ?: "" };
-	return (struct measure){ 1, "" };
-}
-
-const char *counter_excuse(const struct cgperf_counter *counter)
-{
-	if (counter->state == CGPERF_COUNTED)
-		return NULL;
-	return counter->state == CGPERF_NOT_SUPPORTED ? "<not supported>" : "<not counted>";
-}
-
-struct number format_counter(const struct cgperf_counter *counter, double scale)
-{
-	const char *excuse = counter_excuse(counter);
-
-	if (excuse)
-		return number_printf("%s", excuse);
-	return scale == 1 ? format_count(counter->value)
-			  : format_decimal((double)counter->value * scale, 2);
-}
-
-bool report_has_activity(const struct report *report, const struct cgperf_counter *counters)
-{
-	for (size_t i = 0; counters && i < report->reading->n_events; i++)
-		if (counters[i].enabled_ns > 0 || counters[i].raw > 0 ||
-		    counters[i].state == CGPERF_NOT_COUNTED)
-			return true;
-	return false;
-}
-
-static void add_uncore(const struct report *report, struct table *t)
-{
-	if (!report->timestamp) {
-		table_end_row(t);
-		table_add_line(t, " Uncore events, which belong to a socket and to no cgroup:");
-		table_end_row(t);
-	}
-
-	for (size_t i = 0; i < report->reading->n_uncore; i++) {
-		const struct cgperf_uncore *uncore = report->reading->uncore[i];
-		double percent = counted_percent(&uncore->counter);
-
-		if (report->timestamp)
-			table_add(t, CELL_RIGHT, "%16s", report->timestamp);
-		table_add(t, CELL_RIGHT, "%18s",
-			  format_counter(&uncore->counter, uncore->scale).text);
-		table_add(t, CELL_CLOSE, "%s", uncore->unit ?: "");
-		table_add(t, CELL_CLOSE, "%s", uncore->event);
-		table_add(t, CELL_LEFT, "socket %u", uncore->socket);
-		table_add(t, CELL_LEFT, "%s", uncore->pmu);
-		if (percent < 100)
-			table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
-		table_end_row(t);
-	}
-}
-
-void report_put_table(const struct report *report, struct buffer *out)
-{
-	_cleanup_(table_clear) struct table cgroups = { 0 }, uncore = { 0 };
-	const struct cgperf_reading *reading = report->reading;
-
-	if (reading->n_events > 0 && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
-		report_add_by_cgroup(report, &cgroups);
-	else if (reading->n_events > 0)
-		report_add_by_event(report, &cgroups);
-	if (reading->n_uncore > 0)
-		add_uncore(report, &uncore);
-
-	table_render(&cgroups, out);
-	table_render(&uncore, out);
-	report_put_losses(report, report->timestamp ? "# " : "\n", out);
-}
 
 void report_put_losses(const struct report *report, const char *prefix, struct buffer *out)
 {

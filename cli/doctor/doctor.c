@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "cli/doctor.h"
-
 #include "cli/cli.h"
+#include "cli/doctor/prerequisites.h"
+#include "cli/verbs.h"
 #include "common/escape.h"
 #include "common/json-writer.h"
 #include "kernel/reproducers/faults.h"

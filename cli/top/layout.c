@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/top-layout.h"
+#include "cli/top/layout.h"
 #include "common/escape.h"
 
 #define MIN_NAME_WIDTH ((size_t)24)

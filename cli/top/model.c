@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "cli/top-model.h"
+#include "cli/top/model.h"
 
 #define FOREACH_ROW(row, m) for (struct top_row *row = (m)->rows; row; row = row->hh.next)
 

@@ -3,11 +3,12 @@
 #include <langinfo.h>
 
 #include "cli/cli.h"
-#include "cli/report.h"
+#include "cli/report/notes.h"
 #include "cli/targets.h"
 #include "cli/ticker.h"
-#include "cli/top-layout.h"
-#include "cli/top-screen.h"
+#include "cli/top/layout.h"
+#include "cli/top/screen.h"
+#include "cli/verbs.h"
 
 #define MIN_DELAY_S 0.01
 #define MAX_DELAY_S 86400.0

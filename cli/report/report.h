@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What is to be printed, and the helpers that all layouts share. */
+
 #include "cli/format.h"
 #include "cli/session.h"
 #include "cli/table.h"
@@ -15,25 +17,6 @@ struct report {
 	bool continued;        /* A later interval, which needs no heading. */
 	bool short_ids;        /* Shorten container ids in the line of each cgroup. */
 };
-
-/* Chooses one of the layouts below, and adds uncore events. */
-void report_put_table(const struct report *report, struct buffer *out);
-
-/* One line after the prefix, if any cgroup may lack counts. A table and CSV end with it. */
-void report_put_losses(const struct report *report, const char *prefix, struct buffer *out);
-
-/* What the table's reader should know about events that have no count. */
-void report_put_notes(const struct report *report, struct buffer *out);
-
-void report_put_csv(const struct report *report, const char *separator, bool cgroup_column,
-		    struct buffer *out);
-
-/* The layouts: a line per event, like perf stat, and a line per cgroup. */
-
-void report_add_by_event(const struct report *report, struct table *t);
-void report_add_by_cgroup(const struct report *report, struct table *t);
-
-/* What they share. */
 
 /* How to show an event's count: value * scale, in unit. */
 struct measure {

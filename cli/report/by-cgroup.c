@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "cli/figure.h"
-#include "cli/report.h"
+#include "cli/report/by-cgroup.h"
 
 struct column {
 	size_t event;

@@ -8,7 +8,8 @@
 #include <sys/vfs.h>
 #include <systemd/sd-daemon.h>
 
-#include "cli/scope.h"
+#include "cli/stat/scope.h"
+#include "cli/stat/systemd.h"
 #include "common/log.h"
 
 /* A process that is exiting keeps its cgroup busy for a moment, and cannot be moved. */

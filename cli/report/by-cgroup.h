@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The layout for many cgroups, with a line for each. */
+
+#include "cli/report/report.h"
+
+void report_add_by_cgroup(const struct report *report, struct table *t);

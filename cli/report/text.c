@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Chooses a layout for the cgroups of a report, and adds the uncore events. */
+
+#include "cli/report/text.h"
+#include "cli/figure.h"
+#include "cli/report/by-cgroup.h"
+#include "cli/report/by-event.h"
+#include "cli/report/notes.h"
+
+/* With more cgroups, a line per event no longer fits on a screen. */
+#define MAX_CGROUPS_BY_EVENT 4
+
+static void add_uncore(const struct report *report, struct table *t)
+{
+	if (!report->timestamp) {
+		table_end_row(t);
+		table_add_line(t, " Uncore events, which belong to a socket and to no cgroup:");
+		table_end_row(t);
+	}
+
+	for (size_t i = 0; i < report->reading->n_uncore; i++) {
+		const struct cgperf_uncore *uncore = report->reading->uncore[i];
+		double percent = counted_percent(&uncore->counter);
+
+		if (report->timestamp)
+			table_add(t, CELL_RIGHT, "%16s", report->timestamp);
+		table_add(t, CELL_RIGHT, "%18s",
+			  format_counter(&uncore->counter, uncore->scale).text);
+		table_add(t, CELL_CLOSE, "%s", uncore->unit ?: "");
+		table_add(t, CELL_CLOSE, "%s", uncore->event);
+		table_add(t, CELL_LEFT, "socket %u", uncore->socket);
+		table_add(t, CELL_LEFT, "%s", uncore->pmu);
+		if (percent < 100)
+			table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
+		table_end_row(t);
+	}
+}
+
+void report_put_table(const struct report *report, struct buffer *out)
+{
+	_cleanup_(table_clear) struct table cgroups = { 0 }, uncore = { 0 };
+	const struct cgperf_reading *reading = report->reading;
+
+	if (reading->n_events > 0 && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
+		report_add_by_cgroup(report, &cgroups);
+	else if (reading->n_events > 0)
+		report_add_by_event(report, &cgroups);
+	if (reading->n_uncore > 0)
+		add_uncore(report, &uncore);
+
+	table_render(&cgroups, out);
+	table_render(&uncore, out);
+	report_put_losses(report, report->timestamp ? "# " : "\n", out);
+}
