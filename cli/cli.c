@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* What all verbs share: the common options, usage errors, the connection and checked output. */
+
 #include <ctype.h>
 #include <inttypes.h>
 
@@ -55,6 +57,7 @@ int next_option(int argc, char **argv, const struct syntax *syntax)
 
 	for (const struct option *o = syntax->options; o->name; o++)
 		if (o->val < OPTION_SOCKET && !strchr(letters, o->val)) {
+			assert(end + 2 < letters + sizeof(letters));
 			*end++ = (char)o->val;
 			if (o->has_arg == required_argument)
 				*end++ = ':';

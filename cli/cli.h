@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What all verbs share. */
+
 #include <getopt.h>
 
 #include "cgperf.h"
@@ -37,11 +39,12 @@ enum {
 
 struct syntax {
 	const char *help;
-	const struct option *options; /* Each whose value is a letter is a short option too. */
+	const struct option *options; /* One whose value is a letter is a short option too. */
 	bool stop_at_operand;         /* Otherwise options may follow operands. */
 };
 
-/* getopt_long() that deals with the common options and with mistakes, exiting where due. */
+/* getopt_long() that deals with the common options and with mistakes, and exits after help or an
+ * error. */
 int next_option(int argc, char **argv, const struct syntax *syntax);
 
 _Noreturn void usage_error(const char *format, ...) _printf_(1, 2);

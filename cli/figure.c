@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Knows which events go together, such as instructions and cycles, and works out their ratios. */
+
 #include <math.h>
 
 #include "cli/figure.h"
@@ -94,6 +96,7 @@ static void try_figure(struct figures *figures, const char *const *events, size_
 		if (is_one_of(&base, bases) && base.modifiers == s->modifiers &&
 		    base.pmu_length == s->pmu_length &&
 		    strncmp(base.pmu, s->pmu, s->pmu_length) == 0) {
+			assert(figures->n < MAX_FIGURES_PER_EVENT);
 			figures->items[figures->n++] = (struct figure){ formula, i };
 			return;
 		}
@@ -195,7 +198,7 @@ double least_counted_percent(const struct cgperf_reading *reading,
 
 	for (size_t i = 0; i < reading->n_events; i++)
 		if (counters[i].state != CGPERF_NOT_SUPPORTED)
-			least = fmin(least, counted_percent(&counters[i]));
+			least = MIN(least, counted_percent(&counters[i]));
 	return least;
 }
 
@@ -204,6 +207,6 @@ double least_counted_percent_of_any_cgroup(const struct cgperf_reading *reading)
 	double least = 100;
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
-		least = fmin(least, least_counted_percent(reading, reading->cgroups[i]->counters));
+		least = MIN(least, least_counted_percent(reading, reading->cgroups[i]->counters));
 	return least;
 }

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Figures that are derived from counts, such as instructions per cycle. */
+
 #include "cgperf.h"
 #include "common/util.h"
-
-/* Figures that are derived from counts, such as instructions per cycle. */
 
 #define FIGURE_PER_ELAPSED SIZE_MAX
 #define MAX_FIGURES_PER_EVENT 2
 
 struct formula {
 	const char *label;   /* What follows the number, as in perf stat. */
-	const char *heading; /* Of its column. NULL if it deserves none. */
+	const char *heading; /* Of its column. NULL if it gets no column. */
 	double factor;
 	int decimals;
 	bool percent;
@@ -45,7 +45,7 @@ double reduce_rate(double rate, const char **ret_prefix);
 /* For how long the counters' cgroup ran, whichever events there are. */
 uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_counter *counters);
 
-/* false too when the reading has no cgroup to tell by. */
+/* These go by the first cgroup, and are false for a reading that has none. */
 bool event_is_supported(const struct cgperf_reading *reading, size_t event);
 bool any_event_is_supported(const struct cgperf_reading *reading);
 

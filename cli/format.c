@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Formats numbers, durations and names for a person, and measures text in terminal columns. */
+
 #include <inttypes.h>
 #include <utf8proc.h>
 
@@ -58,7 +60,7 @@ struct number format_compact(double value)
 	if (*prefix != ' ')
 		return number_printf("%.*f%c", decimals_for_three_digits(value), value, *prefix);
 
-	/* Something rare is not nothing. */
+	/* A rate that is small but not zero must not print as zero. */
 	number = number_printf("%.*f", value > 0 && value < 0.95 ? 2 : 0, value);
 	return streq(number.text, "0.00") ? number_printf("<0.01") : number;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Numbers and names as a person reads them. */
+
 #include "cgperf.h"
 #include "common/buffer.h"
 

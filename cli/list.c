@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf list: prints the events that the machine offers. */
+
 #include "cli/cli.h"
 #include "cli/table.h"
 #include "cli/verbs.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf's main(): chooses the verb. */
+
 #include <fcntl.h>
 #include <locale.h>
 
@@ -30,8 +32,8 @@ static void put_help(struct buffer *help)
 }
 
 /*
- * The socket must not land on a closed standard descriptor, where it would be sent the output.
- * Writing to these fails just as it would have.
+ * If standard output were closed, the socket would get its number, and the daemon the output. So
+ * closed descriptors are filled with ones on which a write fails too.
  */
 static void fill_standard_descriptors(void)
 {

@@ -5,9 +5,9 @@ cli_core = declare_dependency(
   link_with: static_library(
     'cli',
     files('figure.c', 'format.c', 'table.c', 'top/columns.c', 'top/layout.c', 'top/model.c'),
-    dependencies: [common, libm],
+    dependencies: common,
   ),
-  dependencies: [common, libm],
+  dependencies: common,
 )
 
 cgperf = executable(

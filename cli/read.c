@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf read: prints the totals so far. */
+
 #include "cli/cli.h"
 #include "cli/report/notes.h"
 #include "cli/report/text.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Connects to the daemon, adds the user's events, and keeps the daemon's status at hand. */
+
 #include "cli/session.h"
 #include "cli/cli.h"
 
@@ -12,64 +14,50 @@ void session_clear(struct session *s)
 	*s = (struct session){ 0 };
 }
 
-static const struct cgperf_event *find(const struct cgperf_event *const *events, size_t n,
-				       const char *name)
+const struct cgperf_event *session_find_event(const struct session *s, const char *name)
 {
-	for (size_t i = 0; i < n; i++)
+	const struct cgperf_event *const *events = s->added ? s->added->events : s->status->events;
+
+	for (size_t i = 0; i < (s->added ? s->added->n_events : s->status->n_events); i++)
 		if (streq(events[i]->name, name))
 			return events[i];
 	return NULL;
 }
 
-const struct cgperf_event *session_find_event(const struct session *s, const char *name)
-{
-	return s->added ? find(s->added->events, s->added->n_events, name)
-			: find(s->status->events, s->status->n_events, name);
-}
-
 static int add_events(struct session *s, const char *events)
 {
-	struct cgperf_events *added;
-	const char **names;
 	int r;
 
-	r = cgperf_add_events(s->connection, events, &added);
+	free(TAKE_PTR(s->events));
+	cgperf_events_free(TAKE_PTR(s->added));
+	s->n_events = 0;
+
+	r = cgperf_add_events(s->connection, events, &s->added);
 	if (r < 0)
 		return r;
 
-	names = calloc(added->n_events + 1, sizeof(*names));
-	if (!names) {
-		cgperf_events_free(added);
+	s->events = calloc(s->added->n_events + 1, sizeof(*s->events));
+	if (!s->events)
 		return -ENOMEM;
-	}
-	s->n_events = 0;
-	for (size_t i = 0; i < added->n_events; i++)
-		if (!find(added->events, i, added->events[i]->name))
-			names[s->n_events++] = added->events[i]->name;
-
-	free(s->events);
-	cgperf_events_free(s->added);
-	s->events = names;
-	s->added = added;
+	for (size_t i = 0; i < s->added->n_events; i++)
+		if (session_find_event(s, s->added->events[i]->name) == s->added->events[i])
+			s->events[s->n_events++] = s->added->events[i]->name;
 	return 0;
 }
 
 int session_reopen(struct session *s, const char *events)
 {
-	struct cgperf_status *status;
 	int r;
 
 	r = cgperf_connect(s->connection);
-	if (r >= 0 && events)
-		r = add_events(s, events);
-	if (r >= 0)
-		r = cgperf_get_status(s->connection, &status);
+	if (r < 0)
+		return r;
+	r = events ? add_events(s, events) : 0;
 	if (r < 0)
 		return r;
 
-	cgperf_status_free(s->status);
-	s->status = status;
-	return 0;
+	cgperf_status_free(TAKE_PTR(s->status));
+	return cgperf_get_status(s->connection, &s->status);
 }
 
 int session_open(struct session *s, const char *events)

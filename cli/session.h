@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The CLI's connection to the daemon. */
+
 #include "cgperf.h"
 #include "common/util.h"
 
@@ -18,7 +20,10 @@ void session_clear(struct session *s);
 /* events is in perf's syntax, or NULL. Logs a failure. */
 int session_open(struct session *s, const char *events);
 
-/* Starts again after the connection broke. Leaves the message of a failure in the connection. */
+/*
+ * Starts again after the connection broke. After a failure the connection has the message, and the
+ * session can only be reopened or cleared.
+ */
 int session_reopen(struct session *s, const char *events);
 
 /* NULL if the daemon did not describe it. */

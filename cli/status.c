@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf status: prints the daemon's events and health. */
+
 #include <inttypes.h>
 
 #include "cli/cli.h"

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Turns the names and regular expressions that a user gave into cgroup paths. */
+
 #include <regex.h>
 #include <search.h>
 
 #include "cli/cli.h"
 #include "cli/targets.h"
 
-struct resolver {
+struct lookup {
 	struct cgperf *connection;
 	struct targets *targets;
 	struct cgperf_reading *everything; /* Read when the first expression needs it. */
@@ -18,10 +20,15 @@ static int compare_paths(const void *a, const void *b)
 	return strcmp(a, b);
 }
 
-static void resolver_clear(struct resolver *r)
+/* The paths belong to the targets. */
+static void keep_path(void *path)
 {
-	tdestroy(r->seen, free);
-	cgperf_reading_free(r->everything);
+}
+
+static void lookup_clear(struct lookup *l)
+{
+	tdestroy(l->seen, keep_path);
+	cgperf_reading_free(l->everything);
 }
 
 void targets_clear(struct targets *t)
@@ -60,51 +67,44 @@ const char **targets_split(char *list)
 	return names;
 }
 
-static int add_path(struct resolver *r, const char *path)
+static int add_path(struct lookup *l, const char *path)
 {
-	_cleanup_free_ char *key = NULL, *copy = NULL;
-	struct targets *t = r->targets;
-	char **paths;
+	struct targets *t = l->targets;
+	size_t n = t->n_paths;
 
-	if (tfind(path, &r->seen, compare_paths))
+	if (tfind(path, &l->seen, compare_paths))
 		return 0;
 
-	paths = reallocarray(t->paths, t->n_paths + 2, sizeof(*paths));
-	if (!paths)
+	/* One more for the path, and one for the NULL after it. */
+	if (GROW_ZEROED(t->paths, n, t->n_paths + 2) < 0)
 		return log_oom();
-	t->paths = paths;
-
-	key = strdup(path);
-	copy = strdup(path);
-	if (!key || !copy || !tsearch(key, &r->seen, compare_paths))
+	t->paths[t->n_paths] = strdup(path);
+	if (!t->paths[t->n_paths] || !tsearch(t->paths[t->n_paths++], &l->seen, compare_paths))
 		return log_oom();
-	key = NULL;
-	paths[t->n_paths++] = TAKE_PTR(copy);
-	paths[t->n_paths] = NULL;
 	return 0;
 }
 
-static int look_up(struct resolver *r, const char *const *names, struct cgperf_reading **ret)
+static int look_up(struct lookup *l, const char *const *names, struct cgperf_reading **ret)
 {
 	/* Only the paths matter here. */
-	return cgperf_read(r->connection,
+	return cgperf_read(l->connection,
 			   &CGPERF_READ_OPTIONS(.targets = names,
 						.flags = CGPERF_READ_BY_PATH | CGPERF_READ_NO_IDLE),
 			   ret);
 }
 
-/* Returns 0 without a word if the daemon does not know them all, and 1 if it does. */
-static int add_known(struct resolver *r, const char *const *names)
+/* Returns 1 if the daemon knows all the names. Otherwise it adds none, and returns 0. */
+static int add_known(struct lookup *l, const char *const *names)
 {
 	_cleanup_(cgperf_reading_freep) struct cgperf_reading *reading = NULL;
-	int error = look_up(r, names, &reading);
+	int r = look_up(l, names, &reading);
 
-	if (error < 0)
-		return error == -ENOENT ? 0 : check_call(r->connection, error);
+	if (r < 0)
+		return r == -ENOENT ? 0 : check_call(l->connection, r);
 
-	for (size_t i = 0; i < reading->n_cgroups && error == 0; i++)
-		error = add_path(r, reading->cgroups[i]->path);
-	return error < 0 ? error : 1;
+	for (size_t i = 0; i < reading->n_cgroups && r == 0; i++)
+		r = add_path(l, reading->cgroups[i]->path);
+	return r < 0 ? r : 1;
 }
 
 static bool matches_whole(const regex_t *regex, const char *text)
@@ -115,44 +115,44 @@ static bool matches_whole(const regex_t *regex, const char *text)
 }
 
 /* Returns whether there was any match. */
-static int add_matches(struct resolver *r, const regex_t *regex)
+static int add_matches(struct lookup *l, const regex_t *regex)
 {
-	int error = r->everything ? 0 : check_call(r->connection, look_up(r, NULL, &r->everything));
+	int r = l->everything ? 0 : check_call(l->connection, look_up(l, NULL, &l->everything));
 	bool any = false;
 
-	for (size_t i = 0; error == 0 && i < r->everything->n_cgroups; i++) {
-		const struct cgperf_cgroup *cgroup = r->everything->cgroups[i];
+	for (size_t i = 0; r == 0 && i < l->everything->n_cgroups; i++) {
+		const struct cgperf_cgroup *cgroup = l->everything->cgroups[i];
 
 		if (!cgroup->removed && (matches_whole(regex, cgroup->path) ||
 					 matches_whole(regex, cgroup->path + 1))) {
-			error = add_path(r, cgroup->path);
+			r = add_path(l, cgroup->path);
 			any = true;
 		}
 	}
-	return error < 0 ? error : any;
+	return r < 0 ? r : any;
 }
 
-/* The connection's message says why the daemon does not know the name. */
-static int add_expression(struct resolver *r, const char *name)
+/* For a name that the daemon has just refused, so the connection still has its message. */
+static int add_expression(struct lookup *l, const char *name)
 {
-	_cleanup_free_ char *complaint = strdup(cgperf_error_message(r->connection));
+	_cleanup_free_ char *complaint = strdup(cgperf_error_message(l->connection));
 	bool looks_like_one = strpbrk(name, "{}[]()|*+?^$");
 	char problem[128] = "it matches no cgroup's whole path";
 	regex_t regex;
-	int error;
+	int r;
 
 	if (!complaint)
 		return log_oom();
 
-	error = regcomp(&regex, name, REG_EXTENDED);
-	if (error != 0) {
-		regerror(error, &regex, problem, sizeof(problem));
+	r = regcomp(&regex, name, REG_EXTENDED);
+	if (r != 0) {
+		regerror(r, &regex, problem, sizeof(problem));
 	} else {
-		error = add_matches(r, &regex);
+		r = add_matches(l, &regex);
 		regfree(&regex);
-		r->targets->matched = true;
-		if (error != 0)
-			return error;
+		l->targets->matched = true;
+		if (r != 0)
+			return r;
 	}
 
 	if (!looks_like_one)
@@ -160,59 +160,61 @@ static int add_expression(struct resolver *r, const char *name)
 	return log_error_errno(ENOENT, "%s (as a regular expression: %s)", complaint, problem);
 }
 
-static bool has_ancestor(const struct resolver *r, char *path)
+static bool has_ancestor(const struct lookup *l, const char *path)
 {
-	bool found = path[1] && tfind("/", &r->seen, compare_paths);
+	char *ancestor = strdupa(path);
 
-	for (char *slash = path; !found && (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		found = tfind(path, &r->seen, compare_paths);
-		*slash = '/';
+	for (char *slash; ancestor[1] && (slash = strrchr(ancestor, '/'));) {
+		slash[slash == ancestor] = '\0';
+		if (tfind(ancestor, &l->seen, compare_paths))
+			return true;
 	}
-	return found;
+	return false;
 }
 
-static void drop_descendants(const struct resolver *r)
+static void drop_descendants(struct lookup *l)
 {
-	struct targets *t = r->targets;
+	struct targets *t = l->targets;
 	size_t n = 0;
 
 	for (size_t i = 0; i < t->n_paths; i++) {
 		char *path = TAKE_PTR(t->paths[i]);
 
-		if (has_ancestor(r, path))
+		if (has_ancestor(l, path)) {
+			tdelete(path, &l->seen, compare_paths);
 			free(path);
-		else
+		} else {
 			t->paths[n++] = path;
+		}
 	}
 	t->n_paths = n;
 }
 
 int targets_try(struct targets *t, struct cgperf *c, const char *name)
 {
-	_cleanup_(resolver_clear) struct resolver resolver = { c, t };
+	_cleanup_(lookup_clear) struct lookup lookup = { c, t };
 
-	return add_known(&resolver, (const char *[]){ name, NULL });
+	return add_known(&lookup, (const char *[]){ name, NULL });
 }
 
 int targets_resolve(struct targets *t, struct cgperf *c, const char *const *names, bool recursive)
 {
-	_cleanup_(resolver_clear) struct resolver resolver = { c, t };
-	int all_known = add_known(&resolver, names);
+	_cleanup_(lookup_clear) struct lookup lookup = { c, t };
+	int all_known = add_known(&lookup, names);
 
 	if (all_known < 0)
 		return all_known;
 
 	for (; !all_known && *names; names++) {
-		int r = add_known(&resolver, (const char *[]){ *names, NULL });
+		int r = add_known(&lookup, (const char *[]){ *names, NULL });
 
 		if (r == 0)
-			r = add_expression(&resolver, *names);
+			r = add_expression(&lookup, *names);
 		if (r < 0)
 			return r;
 	}
 
 	if (recursive)
-		drop_descendants(&resolver);
+		drop_descendants(&lookup);
 	return 0;
 }

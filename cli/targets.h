@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "cgperf.h"
-#include "common/util.h"
-
 /*
  * The cgroups that a measurement is about. They are pinned to their paths at its start, so that a
  * container that stops, or a name that moves on, does not change what is being counted.
  */
+
+#include "cgperf.h"
+#include "common/util.h"
+
 struct targets {
 	char **paths; /* Once each, in the order asked for. Ends in NULL. */
 	size_t n_paths;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Catches signals on a descriptor, and sleeps until a signal, a key or a deadline. */
+
 #include <poll.h>
 
 #include "cli/ticker.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Waiting between the readings of stat and top. */
+
 #include <signal.h>
 #include <sys/signalfd.h>
 

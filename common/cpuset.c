@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Parses and prints the kernel's lists of CPUs, such as "0-3,8". */
+
 #include <ctype.h>
 
 #include "common/cpuset.h"
+#include "common/read-file.h"
 
 unsigned cpuset_next(const struct cpuset *set, unsigned cpu)
 {
@@ -73,14 +76,11 @@ int cpuset_parse(struct cpuset *set, const char *list)
 
 int cpuset_read(struct cpuset *set, const char *path)
 {
-	_cleanup_fclose_ FILE *file = fopen(path, "re");
 	_cleanup_free_ char *line = NULL;
-	size_t size = 0;
+	int r = read_kernel_file(path, &line);
 
-	if (!file)
-		return -errno;
-	if (getline(&line, &size, file) < 0)
-		return feof(file) ? 0 : -errno;
+	if (r < 0)
+		return r;
 
 	/* This is how the kernel prints a mask that it never allocated, such as nohz_full. */
 	if (strstr(line, "(null)"))

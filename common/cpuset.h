@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* A set of CPU numbers. */
+
 #include "common/buffer.h"
 
 /* The most that Linux can be configured for. */
@@ -18,6 +20,7 @@ static inline bool cpuset_has(const struct cpuset *set, unsigned cpu)
 
 static inline void cpuset_add(struct cpuset *set, unsigned cpu)
 {
+	assert(cpu < MAX_CPUS);
 	set->bits[cpu / 64] |= UINT64_C(1) << (cpu % 64);
 }
 
@@ -28,8 +31,8 @@ unsigned cpuset_next(const struct cpuset *set, unsigned cpu);
 	for (unsigned cpu = cpuset_next(set, 0); cpu < MAX_CPUS; cpu = cpuset_next(set, cpu + 1))
 
 /*
- * These take lists like "0-3,8", and add to what the set holds already. A bad list leaves it alone:
- * -EINVAL, or -ERANGE from MAX_CPUS on.
+ * These take lists like "0-3,8", and add to what the set holds already. A bad list leaves the set
+ * unchanged, and gives -EINVAL, or -ERANGE for a number that is MAX_CPUS or more.
  */
 int cpuset_parse(struct cpuset *set, const char *list);
 int cpuset_read(struct cpuset *set, const char *path);

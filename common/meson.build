@@ -5,6 +5,7 @@ common = declare_dependency(
     'common',
     files(
       'buffer.c',
+      'cgroup-util.c',
       'cpuset.c',
       'escape.c',
       'json.c',
@@ -13,6 +14,7 @@ common = declare_dependency(
       'log.c',
       'path.c',
       'quota.c',
+      'read-file.c',
     ),
     dependencies: [json_c, libutf8proc, libsystemd.partial_dependency(compile_args: true)],
     include_directories: includes,

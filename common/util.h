@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -81,6 +82,19 @@ static inline int grow_zeroed(void *arrayp, size_t *n, size_t wanted, size_t ele
 	memcpy(arrayp, &array, sizeof(array));
 	*n = wanted;
 	return 0;
+}
+
+/* Like asprintf(), but returns the string, or NULL if memory ran out. */
+static inline _printf_(1, 2) char *str_printf(const char *format, ...)
+{
+	va_list ap;
+	char *s;
+
+	va_start(ap, format);
+	if (vasprintf(&s, format, ap) < 0)
+		s = NULL;
+	va_end(ap);
+	return s;
 }
 
 static inline bool streq(const char *a, const char *b)

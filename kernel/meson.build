@@ -7,6 +7,7 @@ reproducers = declare_dependency(
     files(
       'lab/event.c',
       'lab/lab.c',
+      'lab/perf.c',
       'lab/scratch.c',
       'lab/shadow.c',
       'reproducers/cgroup-clock-jump.c',

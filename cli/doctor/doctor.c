@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf doctor: runs the checks and the kernel's reproducers, and prints what they found. */
+
 #include "cli/cli.h"
 #include "cli/doctor/prerequisites.h"
 #include "cli/verbs.h"
@@ -40,7 +42,7 @@ static void put_detail(struct buffer *out, const struct check *check)
 
 	if (fault && check->finding.verdict != VERDICT_SKIPPED)
 		buffer_printf(out, "Expected %s.\nSaw: ", fault->expected);
-	buffer_puts(out, check->finding.saw);
+	buffer_puts(out, check->finding.observed);
 	if (!fault)
 		return;
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The list of what cgperfd needs of a machine. */
+
 #include "kernel/lab/lab.h"
 
 /* Something that cgperfd needs of the machine. "Affected" means that it is missing. */

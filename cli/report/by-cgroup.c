@@ -62,9 +62,9 @@ static void add_cells(const struct layout *l, const struct column *c,
 		      const struct cgperf_counter *counters)
 {
 	const struct cgperf_counter *counter = &counters[c->event];
-	const char *unit = counter_excuse(counter) ? "" : c->measure.unit;
+	const char *unit = counter_placeholder(counter) ? "" : c->measure.unit;
 
-	if (c->measure.clock && !counter_excuse(counter))
+	if (c->measure.clock && !counter_placeholder(counter))
 		table_add(l->table, CELL_RIGHT, "%s", format_duration(counter->value).text);
 	else
 		table_add(l->table, CELL_RIGHT, "%s%s%s",
@@ -98,7 +98,7 @@ static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
 	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++)
 		add_cells(l, c, counters);
 
-	/* As a heading, 100% shows only where some other row makes the column worth having. */
+	/* 100% is marked as a heading, so the column is left out if every row has it. */
 	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);
 
 	put_workload_name(&name, cgroup);
@@ -117,7 +117,7 @@ static void add_cgroup(const struct layout *l, const struct cgperf_cgroup *cgrou
 		add_line(l, cgroup, cgroup->cpus[i]);
 }
 
-/* A tie keeps the order of the reading, and so a parent before the child that does all its work. */
+/* Ties keep the reading's order, so a parent comes before a child that did all its work. */
 static int busiest_first(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
@@ -160,15 +160,12 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	n_rows = choose_rows(report, rows);
 	n_left_out = reading->n_cgroups - n_rows;
 
-	if (reading->elapsed_ns > 0) {
+	if (reading->elapsed_ns > 0)
+		report_add_title(report, t,
+				 "Performance counter stats by cgroup, each with all below it");
+	if (report->timestamp) {
 		table_end_row(t);
-		if (report->timestamp)
-			table_add_line(t, "# time %s", report->timestamp);
-		else
-			table_add_line(
-				t, " Performance counter stats by cgroup, each with all below it:");
-		if (!report->timestamp)
-			table_end_row(t);
+		table_add_line(t, "# time %s", report->timestamp);
 	}
 
 	if (n_rows > 0 || reading->idle)

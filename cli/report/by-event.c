@@ -26,8 +26,8 @@ static void add_count(const struct report *report, struct table *t, size_t event
 	struct measure measure = report_measure(report, event);
 	struct number number = format_counter(counter, measure.scale);
 
-	/* A measurement is in perf's milliseconds. Totals may run to months. */
-	if (measure.clock && report->reading->elapsed_ns == 0 && !counter_excuse(counter)) {
+	/* A difference is in milliseconds, as in perf. A total may be months, so it gets a unit. */
+	if (measure.clock && report->reading->elapsed_ns == 0 && !counter_placeholder(counter)) {
 		number = format_duration(counter->value);
 		measure.unit = "";
 	}
@@ -44,14 +44,8 @@ static void add_line(const struct report *report, struct table *t, const char *s
 	double percent = counted_percent(&counters[event]);
 	size_t n_shown = 0;
 
-	if (report->timestamp)
-		table_add(t, CELL_RIGHT, "%16s", report->timestamp);
-	else
-		table_skip(t, 1);
-	if (cpu)
-		table_add(t, CELL_LEFT, "CPU%u", cpu->cpu);
-	else
-		table_skip(t, 1);
+	table_add(t, CELL_RIGHT, "%*s", report->timestamp ? 16 : 0, report->timestamp ?: "");
+	table_add(t, CELL_LEFT, "%s", cpu ? number_printf("CPU%u", cpu->cpu).text : "");
 	add_count(report, t, event, &counters[event]);
 	table_add(t, CELL_CLOSE, "%s", reading->events[event]);
 	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
@@ -80,11 +74,7 @@ static void add_line(const struct report *report, struct table *t, const char *s
 static void add_block(const struct report *report, struct table *t, const char *subject,
 		      const struct cgperf_cgroup *cgroup)
 {
-	if (!report->timestamp) {
-		table_end_row(t);
-		table_add_line(t, " Performance counter stats for %s:", subject);
-		table_end_row(t);
-	}
+	report_add_title(report, t, "Performance counter stats for %s", subject);
 
 	for (size_t event = 0; event < report->reading->n_events; event++) {
 		for (size_t i = 0; i < cgroup->n_cpus; i++)

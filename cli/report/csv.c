@@ -34,30 +34,26 @@ struct line {
 static _printf_(2, 3) void put_field(struct csv *csv, const char *format, ...)
 {
 	_cleanup_(buffer_clear) struct buffer raw = { 0 }, text = { 0 };
-	bool quoted;
+	const char *quote;
 	va_list ap;
 
 	va_start(ap, format);
 	buffer_vprintf(&raw, format, ap);
 	va_end(ap);
 	terminal_escape(&text, raw.data ?: "");
-	if (raw.failed || text.failed) {
-		csv->out->failed = true;
+	csv->out->failed |= raw.failed || text.failed;
+	if (csv->out->failed)
 		return;
-	}
 
-	if (csv->in_line)
-		buffer_puts(csv->out, csv->separator);
-	csv->in_line = true;
-
-	quoted = strstr(text.data, csv->separator) || strchr(text.data, '"');
-	buffer_puts(csv->out, quoted ? "\"" : "");
+	quote = strstr(text.data, csv->separator) || strchr(text.data, '"') ? "\"" : "";
+	buffer_printf(csv->out, "%s%s", csv->in_line ? csv->separator : "", quote);
 	for (const char *p = text.data; *p; p++) {
 		if (*p == '"')
 			buffer_putc(csv->out, '"');
 		buffer_putc(csv->out, *p);
 	}
-	buffer_puts(csv->out, quoted ? "\"" : "");
+	buffer_puts(csv->out, quote);
+	csv->in_line = true;
 }
 
 static void put_line(struct csv *csv, const struct line *line)
@@ -71,8 +67,8 @@ static void put_line(struct csv *csv, const struct line *line)
 	else if (csv->cpu_column)
 		put_field(csv, "%s", "");
 
-	if (counter_excuse(counter))
-		put_field(csv, "%s", counter_excuse(counter));
+	if (counter_placeholder(counter))
+		put_field(csv, "%s", counter_placeholder(counter));
 	else if (line->measure.scale == 1)
 		put_field(csv, "%" PRIu64, counter->value);
 	else

@@ -43,50 +43,47 @@ static const char *reason_of(const struct report *report, const char *name)
 	return event && event->reason ? event->reason : "the kernel does not offer it here";
 }
 
-/* One line per reason, with all the events that it applies to. Returns whether there was any. */
-static bool add_reasons(const struct report *report, const char *const *names, size_t n,
-			struct table *t)
+/* Why the user is to be told that the session's event number i has no count, or NULL. */
+static const char *reason_at(const struct report *report, size_t i, const char **ret_name)
 {
-	_cleanup_free_ const char **reasons = calloc(n + 1, sizeof(*reasons));
-	bool any = false;
+	const struct session *session = report->session;
+	const struct cgperf_event *event = session->added ? NULL : session->status->events[i];
 
-	for (size_t i = 0; reasons && i < n; i++)
-		reasons[i] = reason_of(report, names[i]);
+	*ret_name = event ? event->name : session->events[i];
 
-	for (size_t i = 0; reasons && i < n; i++) {
-		_cleanup_(buffer_clear) struct buffer list = { 0 };
-		const char *reason = reasons[i];
-
-		for (size_t j = i; reason && j < n; j++)
-			if (reasons[j] && streq(reasons[j], reason)) {
-				buffer_printf(&list, "%s%s", j > i ? ", " : "", names[j]);
-				reasons[j] = NULL;
-			}
-		if (list.data) {
-			table_add_line(t, "Not supported: %s (%s)", list.data, reason);
-			any = true;
-		}
-	}
-	t->cells.failed |= !reasons;
-	return any;
+	/* Without a PMU, one note covers the default events that are left out of readings. */
+	if (event && (!event->configured ||
+		      (!session->status->pmu && find_event(report->reading, event->name) < 0)))
+		return NULL;
+	return reason_of(report, *ret_name);
 }
 
-/* A default event that the machine lacks is in no reading. Without a PMU that says enough. */
-static void add_configured_reasons(const struct report *report, struct table *t)
+/* One line per reason, with all the events that it applies to. Returns whether there was any. */
+static bool add_reasons(const struct report *report, struct table *t)
 {
-	const struct cgperf_status *status = report->session->status;
-	const struct cgperf_reading *reading = report->reading;
-	_cleanup_free_ const char **names = calloc(status->n_events + 1, sizeof(*names));
-	size_t n = 0;
+	const struct session *session = report->session;
+	size_t n = session->added ? session->n_events : session->status->n_events;
+	_cleanup_free_ struct {
+		const char *name, *reason;
+	} *events = calloc(n + 1, sizeof(*events));
 
-	for (size_t i = 0; names && i < status->n_events; i++) {
-		const struct cgperf_event *event = status->events[i];
+	for (size_t i = 0; events && i < n; i++)
+		events[i].reason = reason_at(report, i, &events[i].name);
 
-		if (event->configured && (status->pmu || find_event(reading, event->name) >= 0))
-			names[n++] = event->name;
+	for (size_t i = 0; events && i < n; i++) {
+		_cleanup_(buffer_clear) struct buffer list = { 0 };
+		const char *reason = events[i].reason;
+
+		for (size_t j = i; reason && j < n; j++)
+			if (events[j].reason && streq(events[j].reason, reason)) {
+				buffer_printf(&list, "%s%s", j > i ? ", " : "", events[j].name);
+				events[j].reason = NULL;
+			}
+		if (list.data)
+			table_add_line(t, "Not supported: %s (%s)", list.data, reason);
 	}
-	t->cells.failed |= !names;
-	add_reasons(report, names, n, t);
+	t->cells.failed |= !events;
+	return t->cells.size > 0;
 }
 
 void report_put_notes(const struct report *report, struct buffer *out)
@@ -94,14 +91,9 @@ void report_put_notes(const struct report *report, struct buffer *out)
 	const struct cgperf_reading *reading = report->reading;
 	const struct session *session = report->session;
 	_cleanup_(table_clear) struct table t = { 0 };
-	bool unsupported = false, not_counted = false;
+	bool unsupported = add_reasons(report, &t), not_counted = false;
 
-	if (session->added)
-		unsupported = add_reasons(report, session->events, session->n_events, &t);
-	else
-		add_configured_reasons(report, &t);
-
-	/* Someone who chose software events need not hear of it. */
+	/* The lack of a PMU does not matter to someone who chose only software events. */
 	if (!session->status->pmu && (unsupported || !session->added))
 		table_add_line(&t, "This machine has no PMU, as is common in virtual machines, so "
 				   "only software events are counted.");

@@ -17,7 +17,7 @@ struct measure report_measure(const struct report *report, size_t event)
 	return (struct measure){ 1, "" };
 }
 
-const char *counter_excuse(const struct cgperf_counter *counter)
+const char *counter_placeholder(const struct cgperf_counter *counter)
 {
 	if (counter->state == CGPERF_COUNTED)
 		return NULL;
@@ -26,10 +26,10 @@ const char *counter_excuse(const struct cgperf_counter *counter)
 
 struct number format_counter(const struct cgperf_counter *counter, double scale)
 {
-	const char *excuse = counter_excuse(counter);
+	const char *placeholder = counter_placeholder(counter);
 
-	if (excuse)
-		return number_printf("%s", excuse);
+	if (placeholder)
+		return number_printf("%s", placeholder);
 	return scale == 1 ? format_count(counter->value)
 			  : format_decimal((double)counter->value * scale, 2);
 }

@@ -28,10 +28,20 @@ struct measure {
 struct measure report_measure(const struct report *report, size_t event);
 
 /* "<not counted>" or "<not supported>". NULL if there is a count. */
-const char *counter_excuse(const struct cgperf_counter *counter);
+const char *counter_placeholder(const struct cgperf_counter *counter);
 
-/* The count, scaled, or the excuse. */
+/* The count, scaled, or its placeholder. */
 struct number format_counter(const struct cgperf_counter *counter, double scale);
 
 /* Whether the counters, which may be NULL, show any time or any count. */
 bool report_has_activity(const struct report *report, const struct cgperf_counter *counters);
+
+/* A title between empty lines. Intervals have none. */
+#define report_add_title(report, t, format, ...)                          \
+	do {                                                              \
+		if (!(report)->timestamp) {                               \
+			table_end_row(t);                                 \
+			table_add_line(t, " " format ":", ##__VA_ARGS__); \
+			table_end_row(t);                                 \
+		}                                                         \
+	} while (0)

@@ -13,11 +13,7 @@
 
 static void add_uncore(const struct report *report, struct table *t)
 {
-	if (!report->timestamp) {
-		table_end_row(t);
-		table_add_line(t, " Uncore events, which belong to a socket and to no cgroup:");
-		table_end_row(t);
-	}
+	report_add_title(report, t, "Uncore events, which belong to a socket and to no cgroup");
 
 	for (size_t i = 0; i < report->reading->n_uncore; i++) {
 		const struct cgperf_uncore *uncore = report->reading->uncore[i];

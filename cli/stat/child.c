@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Forks stat's COMMAND, and holds it on a socket just before exec until it is released. */
+
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -37,7 +39,7 @@ static _Noreturn void wait_and_exec(int fd, char **argv, const sigset_t *mask)
 
 	sigprocmask(SIG_SETMASK, mask, NULL);
 
-	/* Whatever runs after recv() is counted, so it is as little as can be. */
+	/* Whatever runs after recv() is counted, so nothing but exec follows it. */
 	if (send(fd, &error, sizeof(error), MSG_NOSIGNAL) < 0 ||
 	    recv(fd, &error, sizeof(error), 0) <= 0)
 		_exit(EXIT_FAILURE);
@@ -50,30 +52,28 @@ static _Noreturn void wait_and_exec(int fd, char **argv, const sigset_t *mask)
 
 int child_fork(struct child *child, char **argv, const sigset_t *mask)
 {
+	_cleanup_close_ int ours = -1, theirs = -1;
 	int fds[2], ready;
 	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
 		return log_error_errno(errno, "cannot start %s: %m", argv[0]);
+	ours = fds[0];
+	theirs = fds[1];
 
-	/* If this came to us ignored, the kernel would throw the exit status away. */
+	/* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 
 	pid = fork();
+	if (pid < 0)
+		return log_error_errno(errno, "cannot start %s: %m", argv[0]);
 	if (pid == 0) {
-		close(fds[0]);
-		wait_and_exec(fds[1], argv, mask);
-	}
-	if (pid < 0) {
-		int r = log_error_errno(errno, "cannot start %s: %m", argv[0]);
-
-		close(fds[0]);
-		close(fds[1]);
-		return r;
+		close(ours);
+		wait_and_exec(theirs, argv, mask);
 	}
 
-	close(fds[1]);
-	*child = (struct child){ .argv = argv, .pid = pid, .fd = fds[0] };
+	closep(&theirs);
+	*child = (struct child){ .argv = argv, .pid = pid, .fd = TAKE_FD(ours) };
 	recv(child->fd, &ready, sizeof(ready), 0);
 	return 0;
 }
@@ -83,7 +83,9 @@ int child_release(struct child *child)
 	_cleanup_close_ int fd = TAKE_FD(child->fd);
 	int error = 0;
 
-	/* A successful exec closes the other end. So does a signal, which is reported later. */
+	assert(fd >= 0);
+
+	/* A successful exec closes the other end. So does a fatal signal, reported later. */
 	send(fd, &error, sizeof(error), MSG_NOSIGNAL);
 	if (recv(fd, &error, sizeof(error), 0) <= 0)
 		return 0;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* stat's COMMAND, which is forked early and held just before exec until counting has begun. */
+
 #include <signal.h>
 
 #include "common/util.h"
@@ -9,7 +11,6 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_SIGNAL_BASE 128
 
-/* stat's COMMAND, which is forked early and held just before exec until counting has begun. */
 struct child {
 	char **argv;
 	pid_t pid;  /* 0 before the fork and once it has been reaped. */

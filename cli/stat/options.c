@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* stat's command line: the options of perf stat that apply, and advice for those that do not. */
+
 #include "cli/stat/options.h"
 #include "cli/cli.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What stat's command line asks for. */
+
 #include "common/buffer.h"
 
 struct stat_options {

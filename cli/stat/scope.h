@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The cgroup that is made for stat's COMMAND. */
+
 #include "common/util.h"
 
-/* The cgroup that is made for stat's COMMAND. */
 struct scope {
 	char name[64];   /* The last part of its path, which no other cgroup has. */
 	char *path;      /* As this process's cgroup namespace sees it. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* A measurement is the difference of two readings. The daemon counts all the time anyway. */
+/* cgperf stat. The daemon counts all the time, so a measurement is two readings' difference. */
 
 #include <inttypes.h>
 
@@ -28,7 +28,7 @@ struct measurement {
 	struct cgperf_reading *last;
 	uint64_t start_ns; /* Of the first reading, by the daemon's clock. */
 	uint64_t n_printed;
-	struct buffer notes; /* The fullest that any interval had, for the end. */
+	struct buffer notes; /* The longest notes of any interval, to be printed at the end. */
 };
 
 static void measurement_clear(struct measurement *m)
@@ -102,7 +102,7 @@ static int print_counts(struct measurement *m, const struct cgperf_reading *delt
 	return write_text(m->output, &text);
 }
 
-/* Each target comes in its turn, if at all, and before any of its descendants. */
+/* The first target that the reading lacks, or NULL. A reading has them in the order asked for. */
 static const char *first_missing(const struct targets *targets,
 				 const struct cgperf_reading *reading)
 {
@@ -132,7 +132,7 @@ static int report_progress(struct measurement *m)
 	r = print_counts(m, delta);
 	m->n_printed++;
 
-	/* With intervals, its counts were printed while it lived. */
+	/* With -I, a cgroup that is gone had its counts printed in earlier intervals. */
 	missing = first_missing(&m->targets, delta);
 	if (r == 0 && missing && m->options.interval_ns == 0)
 		return log_error_errno(ENOENT,
@@ -142,7 +142,7 @@ static int report_progress(struct measurement *m)
 	return r;
 }
 
-/* Returns whether it is over: when the command has ended, or at any signal if there is none. */
+/* Returns true when the command has ended or, without a command, at a signal to end. */
 static bool wait_for_end(struct measurement *m, uint64_t deadline)
 {
 	do {
@@ -154,8 +154,10 @@ static bool wait_for_end(struct measurement *m, uint64_t deadline)
 			return true;
 
 		/* The command decides whether to end. Ctrl-C has reached it already. */
-		if (asked_to_end && (info.ssi_code != SI_KERNEL || signo == SIGHUP))
+		if (asked_to_end && (info.ssi_code != SI_KERNEL || signo == SIGHUP)) {
+			assert(m->child.pid > 0);
 			kill(m->child.pid, signo);
+		}
 	} while (now_ns() < deadline);
 	return false;
 }
@@ -193,7 +195,7 @@ static int find_named_targets(struct measurement *m)
 
 static int make_target_for_command(struct measurement *m, char **command)
 {
-	_cleanup_(buffer_clear) struct buffer pattern = { 0 };
+	_cleanup_free_ char *pattern = NULL;
 	int r;
 
 	for (char **word = command; *word; word++)
@@ -208,11 +210,11 @@ static int make_target_for_command(struct measurement *m, char **command)
 		return r;
 
 	/* From within a cgroup namespace, only the end of the daemon's path can be known. */
-	buffer_printf(&pattern, ".*/%s", m->scope.name);
-	if (pattern.failed)
+	pattern = str_printf(".*/%s", m->scope.name);
+	if (!pattern)
 		return log_oom();
 	return targets_resolve(&m->targets, m->session.connection,
-			       (const char *[]){ pattern.data, NULL }, false);
+			       (const char *[]){ pattern, NULL }, false);
 }
 
 static int open_output(struct measurement *m)
@@ -243,8 +245,9 @@ static int prepare(struct measurement *m)
 	int r;
 
 	r = session_open(&m->session, o->events.data);
-	if (r >= 0 && !own_cgroup)
-		r = find_named_targets(m);
+	if (r < 0)
+		return r;
+	r = own_cgroup ? 0 : find_named_targets(m);
 	if (r < 0)
 		return r;
 
@@ -252,17 +255,21 @@ static int prepare(struct measurement *m)
 	if (m->signal_fd < 0)
 		return m->signal_fd;
 
-	if (o->command) {
-		/* There is a command to wait for and a cgroup to remove, whoever stops reading. */
-		sigemptyset(&broken_pipe);
-		sigaddset(&broken_pipe, SIGPIPE);
-		sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+	if (!o->command)
+		return open_output(m);
 
-		r = child_fork(&m->child, o->command, &mask);
-		if (r >= 0 && own_cgroup)
-			r = make_target_for_command(m, o->command);
-	}
-	return r < 0 ? r : open_output(m);
+	/* If the output closes, the command must still be waited for and its cgroup removed. */
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+
+	r = child_fork(&m->child, o->command, &mask);
+	if (r < 0)
+		return r;
+	r = own_cgroup ? make_target_for_command(m, o->command) : 0;
+	if (r < 0)
+		return r;
+	return open_output(m);
 }
 
 int verb_stat(int argc, char **argv)
@@ -273,8 +280,9 @@ int verb_stat(int argc, char **argv)
 	int r;
 
 	r = stat_options_parse(&m.options, argc, argv);
-	if (r >= 0)
-		r = prepare(&m);
+	if (r < 0)
+		return r;
+	r = prepare(&m);
 	if (r < 0)
 		return r;
 
@@ -284,7 +292,7 @@ int verb_stat(int argc, char **argv)
 		return r;
 	m.start_ns = m.last->time_ns;
 
-	/* Keep time with the daemon, unless its clock is in another time namespace. */
+	/* Intervals start at the first reading, unless the daemon is in another time namespace. */
 	if (m.start_ns > start && m.start_ns <= now_ns())
 		start = m.start_ns;
 
@@ -293,7 +301,7 @@ int verb_stat(int argc, char **argv)
 
 	r = count(&m, start);
 
-	/* The time limit ends the command. A failure to count is no reason to. */
+	/* The command is ended at the time limit, but left to finish if counting has failed. */
 	cut_short = r >= 0 && !child_has_ended(&m.child);
 	if (cut_short)
 		kill(m.child.pid, SIGTERM);

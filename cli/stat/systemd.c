@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Starts a transient scope unit, as systemd-run --scope does. */
+
 #include <systemd/sd-bus.h>
 
 #include "cli/stat/systemd.h"
@@ -15,26 +17,24 @@ struct job {
 	bool finished, succeeded;
 };
 
-/* Root can talk to systemd directly, which works on systems that have no bus daemon too. */
-static int open_private_bus(sd_bus **ret)
+/* The caller frees *bus, even after a failure. */
+static int open_bus(sd_bus **bus)
 {
-	_cleanup_(sd_bus_unrefp) sd_bus *bus = NULL;
-	int r = sd_bus_new(&bus);
+	int r;
 
-	if (r >= 0)
-		r = sd_bus_set_address(bus, "unix:path=/run/systemd/private");
-	if (r >= 0)
-		r = sd_bus_start(bus);
-	if (r >= 0)
-		*ret = TAKE_PTR(bus);
-	return r;
-}
-
-static int open_bus(sd_bus **ret)
-{
 	if (geteuid() != 0)
-		return sd_bus_open_user(ret);
-	return sd_bus_open_system(ret) >= 0 ? 0 : open_private_bus(ret);
+		return sd_bus_open_user(bus);
+	if (sd_bus_open_system(bus) >= 0)
+		return 0;
+
+	/* Root can talk to systemd directly, which also works where there is no bus daemon. */
+	r = sd_bus_new(bus);
+	if (r < 0)
+		return r;
+	r = sd_bus_set_address(*bus, "unix:path=/run/systemd/private");
+	if (r < 0)
+		return r;
+	return sd_bus_start(*bus);
 }
 
 static int on_job_removed(sd_bus_message *message, void *userdata, sd_bus_error *error)
@@ -72,11 +72,12 @@ int systemd_start_scope(const char *name, pid_t pid, char **ret_message)
 	int r;
 
 	r = open_bus(&bus);
-	if (r >= 0)
-		r = sd_bus_match_signal(bus, NULL, NULL, OBJECT, MANAGER, "JobRemoved",
-					on_job_removed, &job);
 	if (r < 0)
 		return fail_with(ret_message, r, "no connection to its bus: %m");
+	r = sd_bus_match_signal(bus, NULL, NULL, OBJECT, MANAGER, "JobRemoved", on_job_removed,
+				&job);
+	if (r < 0)
+		return fail_with(ret_message, r, "cannot follow its jobs: %m");
 
 	/* clang-format off */
 	r = sd_bus_call_method(bus, SERVICE, OBJECT, MANAGER, "StartTransientUnit", &error, NULL,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Chooses top's columns for the events of a reading, and works out each cell. */
+
 #include <math.h>
 
 #include "cli/top/columns.h"
@@ -15,45 +17,41 @@ static size_t find_break(const char *name)
 	return best;
 }
 
-static bool add_column(struct top_columns *columns, struct top_column column, const char *name,
+static void add_column(struct top_columns *columns, struct top_column column, const char *name,
 		       const char *upper, size_t upper_length, const char *heading)
 {
 	column.name = strdup(name);
 	column.upper_heading = strndup(upper, upper_length);
 	column.heading = strdup(heading);
 	columns->items[columns->n++] = column;
-	return column.name && column.upper_heading && column.heading;
+	columns->failed |= !column.name || !column.upper_heading || !column.heading;
 }
 
-static bool add_rate(struct top_columns *columns, const struct cgperf_reading *reading,
-		     size_t event)
+static void add_rate(struct top_columns *columns, const char *name, size_t event)
 {
-	const char *name = reading->events[event];
 	size_t cut = find_break(name);
 
-	return add_column(columns, (struct top_column){ TOP_COLUMN_RATE, event }, name, name, cut,
-			  name + cut);
+	add_column(columns, (struct top_column){ TOP_COLUMN_RATE, event }, name, name, cut,
+		   name + cut);
 }
 
-static bool add_figures(struct top_columns *columns, const struct cgperf_reading *reading,
+static void add_figures(struct top_columns *columns, const struct cgperf_reading *reading,
 			size_t event)
 {
 	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
 	const char *upper = reading->events[event];
 	size_t cut = find_break(upper);
-	bool ok = true;
 
 	for (size_t i = 0; i < figures.n; i++) {
 		struct top_column column = { TOP_COLUMN_FIGURE, event, figures.items[i] };
 		const char *name = column.figure.formula->heading;
 
 		if (name && event_is_supported(reading, column.figure.base))
-			ok &= add_column(columns, column, name, upper, cut - (cut > 0), name);
+			add_column(columns, column, name, upper, cut - (cut > 0), name);
 	}
-	return ok;
 }
 
-/* Clocks are what CPU% shows. */
+/* A clock gets no column of its own, since CPU% shows the same. */
 static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
 {
 	return !event_is_clock(reading->events[event]) && event_is_supported(reading, event);
@@ -63,19 +61,24 @@ int top_columns_init(struct top_columns *columns, const struct cgperf_reading *r
 {
 	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
 	size_t most = 2 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
-	bool ok;
 
 	*columns = (struct top_columns){ .items = calloc(most, sizeof(*columns->items)) };
-	ok = columns->items && add_column(columns, cpu, "CPU%", "", 0, "CPU%");
+	if (!columns->items)
+		return -ENOMEM;
+	add_column(columns, cpu, "CPU%", "", 0, "CPU%");
 
-	/* Figures say the most, and a narrow screen shows only the first few columns. */
-	for (size_t i = 0; ok && i < reading->n_events; i++)
-		ok = !deserves_columns(reading, i) || add_figures(columns, reading, i);
-	for (size_t i = 0; ok && i < reading->n_events; i++)
-		ok = !deserves_columns(reading, i) || add_rate(columns, reading, i);
-	if (ok && least_counted_percent_of_any_cgroup(reading) < 100)
-		ok = add_column(columns, counted, "counted", "", 0, "counted");
-	return ok ? 0 : -ENOMEM;
+	/* Figures come before rates, because a narrow screen shows only the first few columns. */
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (deserves_columns(reading, i))
+			add_figures(columns, reading, i);
+	for (size_t i = 0; i < reading->n_events; i++)
+		if (deserves_columns(reading, i))
+			add_rate(columns, reading->events[i], i);
+	if (least_counted_percent_of_any_cgroup(reading) < 100)
+		add_column(columns, counted, "counted", "", 0, "counted");
+
+	assert(columns->n <= most);
+	return columns->failed ? -ENOMEM : 0;
 }
 
 void top_columns_clear(struct top_columns *columns)
@@ -138,6 +141,6 @@ struct number top_column_format(const struct top_column *column, double value)
 	case TOP_COLUMN_FIGURE:
 		return value < 999 ? number_printf("%.2f", value) : format_compact(value);
 	default:
-		return number_printf("%.0f%%", value < 100 ? fmin(value, 99) : value);
+		return number_printf("%.0f%%", value < 100 ? MIN(value, 99) : value);
 	}
 }

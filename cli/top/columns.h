@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The numbers that top shows for each cgroup. */
+
 #include "cli/figure.h"
 #include "cli/format.h"
-
-/* The numbers that top shows for each cgroup. */
 
 enum top_column_kind {
 	TOP_COLUMN_CPU,     /* Time run, as a percentage of one CPU. */
@@ -25,6 +25,7 @@ struct top_column {
 struct top_columns {
 	struct top_column *items;
 	size_t n;
+	bool failed; /* Memory ran out. */
 };
 
 int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <math.h>
+/* Fits top's columns into a width, and writes its headings and rows as text. */
 
 #include "cli/top/layout.h"
 #include "common/escape.h"
@@ -11,7 +11,7 @@
 #define MIN_HISTORY_WIDTH ((size_t)8)
 #define INDENT ((size_t)2)
 
-/* Takes the place of a gap: the mark for columns that are scrolled out of view. */
+/* The gap before the history, where ">" marks columns that are scrolled out of view. */
 #define MORE_WIDTH ((size_t)2)
 
 static const char *glyph(const struct top_layout *l, const char *utf8, const char *ascii)
@@ -170,7 +170,8 @@ void top_layout_fit(struct top_layout *l, size_t width)
 		return;
 	}
 
-	/* Each gets the least that is of use. Then come columns, names and history, in turn. */
+	/* Names and history get their minimum. The rest goes to columns, then names, then history.
+	 */
 	l->name_width = MAX(MIN(MIN_NAME_WIDTH, width / 2), MIN(widest, width / 4));
 	l->name_width = MIN(l->name_width, width - MIN(width, sorted_width));
 	l->history_width = width >= 3 * MIN_NAME_WIDTH ? MIN_HISTORY_WIDTH : 0;
@@ -184,7 +185,7 @@ void top_layout_fit(struct top_layout *l, size_t width)
 	for (; spare > 0 && l->history_width > 0 && l->history_width < TOP_HISTORY; spare--)
 		l->history_width++;
 
-	/* Room to spare keeps the columns still while names come and go. */
+	/* Wider names than are needed now keep the columns from moving as cgroups come and go. */
 	l->name_width += MIN(spare, 2 * MIN_NAME_WIDTH - MIN(l->name_width, 2 * MIN_NAME_WIDTH));
 }
 
@@ -224,10 +225,10 @@ void put_sparkline(struct buffer *out, const double *values, size_t n, bool asci
 	double greatest = 0;
 
 	for (size_t i = 0; i < n; i++)
-		greatest = fmax(greatest, values[i]);
+		greatest = values[i] > greatest ? values[i] : greatest;
 
 	for (size_t i = 0; i < n; i++) {
-		long level = values[i] > 0 ? lround(values[i] / greatest * 6) : -1;
+		long level = values[i] > 0 ? (long)(values[i] / greatest * 12 + 1) / 2 : -1;
 
 		if (level < 0)
 			buffer_putc(out, ' ');

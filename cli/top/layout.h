@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Turns top's model into lines of text, for a screen or for a pipe. */
+
 #include "cli/top/model.h"
 
-/* Turns top's model into lines of text, for a screen or for a pipe. */
 struct top_layout {
 	const struct top_model *model;
 	bool ascii; /* The terminal has no UTF-8. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Keeps top's rows from one reading to the next, and sorts, filters and folds them. */
+
 #include <math.h>
 
 #include "cli/top/model.h"
@@ -252,7 +254,7 @@ static void arrange_as_tree(struct top_model *m)
 	}
 }
 
-/* On the row that had it, or else on its nearest visible ancestor, or else where it was. */
+/* The cursor follows its row, or that row's nearest visible ancestor; else it stays in place. */
 static void place_cursor(struct top_model *m)
 {
 	struct top_row *target = m->selected;
@@ -279,13 +281,14 @@ void top_model_arrange(struct top_model *m)
 		if (!is_wanted(m, row))
 			continue;
 
-		/* A tree also shows the way to each row. */
+		/* A tree also shows the ancestors of each row that passes the filter. */
 		for (struct top_row *r = row; r && !r->marked; r = m->flat ? NULL : r->parent) {
 			r->marked = true;
 			m->visible[m->n_visible++] = r;
 		}
 	}
 
+	assert(m->n_visible <= HASH_COUNT(m->rows));
 	if (m->n_visible > 0)
 		qsort_r(m->visible, m->n_visible, sizeof(void *), compare_rows, m);
 	if (!m->flat)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What top shows, apart from how: the tree of cgroups, its history, order, filter and cursor. */
+
 #include "cli/top/columns.h"
 #include "common/hash.h"
-
-/* What top shows, apart from how: the tree of cgroups, its history, order, filter and cursor. */
 
 #define TOP_HISTORY 16
 #define TOP_SORT_BY_NAME (-1)
@@ -61,7 +61,7 @@ void top_model_move_cursor(struct top_model *m, long rows);
 void top_model_toggle_fold(struct top_model *m);
 void top_model_fold_all(struct top_model *m, bool folded);
 
-/* A filter shows what it finds wherever that is. */
+/* While there is a filter, no row is folded, so that every match shows. */
 bool top_row_is_folded(const struct top_model *m, const struct top_row *row);
 
 /* A container's name, or else the path, of which a tree needs only the last part. */

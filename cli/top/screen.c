@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Draws top with ncurses, and acts on keys. */
+
 #include <curses.h>
 #include <langinfo.h>
 #include <limits.h>
@@ -124,12 +126,16 @@ static void draw_line(int y, attr_t style, enum color color, struct buffer *line
 	buffer_clear(line);
 }
 
-static void draw_text(const struct top_screen *s, int y, attr_t style, enum color color,
-		      const char *text)
+static _printf_(5, 6) void draw_text(const struct top_screen *s, int y, attr_t style,
+				     enum color color, const char *format, ...)
 {
-	struct buffer line = { 0 };
+	_cleanup_(buffer_clear) struct buffer text = { 0 }, line = { 0 };
+	va_list ap;
 
-	top_layout_put_text(&s->layout, text, SIZE_MAX, &line);
+	va_start(ap, format);
+	buffer_vprintf(&text, format, ap);
+	va_end(ap);
+	top_layout_put_text(&s->layout, text.data ?: "", SIZE_MAX, &line);
 	draw_line(y, style, color, &line);
 }
 
@@ -149,7 +155,7 @@ static void draw_title(const struct top_screen *s, uint64_t delay_ns)
 		      m->only_containers ? ", containers" : "", m->only_active ? ", active" : "");
 	if (m->filter.size > 0)
 		buffer_printf(&title, ", filter '%s'", m->filter.data);
-	draw_text(s, 0, A_BOLD, COLOR_PLAIN, title.data ?: "");
+	draw_text(s, 0, A_BOLD, COLOR_PLAIN, "%s", title.data ?: "");
 }
 
 static void draw_heading(const struct top_screen *s)
@@ -211,19 +217,15 @@ static void draw_selection(const struct top_screen *s)
 
 static void draw_last_line(const struct top_screen *s, const char *notice)
 {
-	_cleanup_(buffer_clear) struct buffer text = { 0 };
-
-	if (s->typing) {
-		buffer_printf(&text, "Filter: %s_", s->model->filter.data ?: "");
-		draw_text(s, LINES - 1, A_BOLD, COLOR_PLAIN, text.data ?: "");
-	} else if (*notice) {
-		buffer_printf(&text, "? help  %s", notice);
-		draw_text(s, LINES - 1, A_NORMAL, COLOR_NOTICE, text.data ?: "");
-	} else {
+	if (s->typing)
+		draw_text(s, LINES - 1, A_BOLD, COLOR_PLAIN, "Filter: %s_",
+			  s->model->filter.data ?: "");
+	else if (*notice)
+		draw_text(s, LINES - 1, A_NORMAL, COLOR_NOTICE, "? help  %s", notice);
+	else
 		draw_text(s, LINES - 1, A_NORMAL, COLOR_PLAIN,
 			  "? help  q quit  < > sort  / filter  Space fold  t tree/list  "
 			  "c containers");
-	}
 }
 
 void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice, bool stale)
@@ -241,7 +243,7 @@ void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice
 	if (s->help) {
 		draw_text(s, 0, A_BOLD, COLOR_PLAIN, "cgperf top: help. Any key returns.");
 		for (size_t i = 0; i < ARRAY_SIZE(help); i++)
-			draw_text(s, 2 + (int)i, A_NORMAL, COLOR_PLAIN, help[i]);
+			draw_text(s, 2 + (int)i, A_NORMAL, COLOR_PLAIN, "%s", help[i]);
 	} else {
 		top_layout_fit(&s->layout, (size_t)COLS);
 		draw_title(s, delay_ns);
@@ -290,26 +292,17 @@ static bool edit_filter(struct top_screen *s, int key)
 /* How many rows the key moves the cursor. */
 static long movement(const struct top_model *m, int key)
 {
-	switch (key) {
-	case KEY_UP:
-	case 'k':
+	if (key == KEY_UP || key == 'k')
 		return -1;
-	case KEY_DOWN:
-	case 'j':
+	if (key == KEY_DOWN || key == 'j')
 		return 1;
-	case KEY_PPAGE:
+	if (key == KEY_PPAGE)
 		return -(long)page_size();
-	case KEY_NPAGE:
+	if (key == KEY_NPAGE)
 		return (long)page_size();
-	case KEY_HOME:
-	case 'g':
+	if (key == KEY_HOME || key == 'g')
 		return -(long)m->n_visible;
-	case KEY_END:
-	case 'G':
-		return (long)m->n_visible;
-	default:
-		return 0;
-	}
+	return key == KEY_END || key == 'G' ? (long)m->n_visible : 0;
 }
 
 static void act_on_key(struct top_screen *s, int key)

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* top on a terminal. This is all that knows of ncurses. */
+
 #include "cli/top/model.h"
 
-/* top on a terminal. This is all that knows of ncurses. */
 struct top_screen;
 
 /* -ENOTTY: the terminal that $TERM names is unknown, or cannot move its cursor. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperf top: takes a reading at each tick, and shows the rates on a screen or in a pipe. */
+
 #include <langinfo.h>
 
 #include "cli/cli.h"
@@ -13,7 +15,7 @@
 #define MIN_DELAY_S 0.01
 #define MAX_DELAY_S 86400.0
 
-/* The screen should not stay empty for a whole delay, nor deaf while the daemon hangs. */
+/* The first frame comes early, and a daemon that hangs must not block the keys for long. */
 #define FIRST_FRAME_NS (250 * NSEC_PER_MSEC)
 #define SCREEN_TIMEOUT_MS 5000
 
@@ -208,12 +210,10 @@ static int show(struct top *t, const struct cgperf_reading *now)
 {
 	_cleanup_(cgperf_reading_freep) struct cgperf_reading *delta = NULL;
 	struct report report = { .session = &t->session };
-	int r;
 
-	r = cgperf_reading_diff(t->last, now, &delta);
-	if (r >= 0 && !arg_json)
-		r = top_model_set_columns(&t->model, now) ?: top_model_update(&t->model, delta);
-	if (r < 0) {
+	if (cgperf_reading_diff(t->last, now, &delta) < 0 ||
+	    (!arg_json && (top_model_set_columns(&t->model, now) < 0 ||
+			   top_model_update(&t->model, delta) < 0))) {
 		leave_screen(t);
 		return log_oom();
 	}
@@ -231,8 +231,8 @@ static int show(struct top *t, const struct cgperf_reading *now)
 	return 0;
 }
 
-/* Without an end to reach, top outlasts a restart of the daemon. */
-static int put_up_with_absence(struct top *t, int error)
+/* Without -n, top waits for a daemon that has gone away. With it, that is an error. */
+static int handle_lost_daemon(struct top *t, int error)
 {
 	const char *message = cgperf_error_message(t->session.connection);
 
@@ -254,10 +254,11 @@ static int sample(struct top *t)
 	struct cgperf_reading *now = NULL;
 	int r = t->last ? 0 : session_reopen(&t->session, t->events.data);
 
-	if (r >= 0)
-		r = take_reading(t, &now);
 	if (r < 0)
-		return put_up_with_absence(t, r);
+		return handle_lost_daemon(t, r);
+	r = take_reading(t, &now);
+	if (r < 0)
+		return handle_lost_daemon(t, r);
 
 	/* After an absence, this is only the new baseline. */
 	r = t->last ? show(t, now) : 0;
@@ -325,10 +326,12 @@ int verb_top(int argc, char **argv)
 	names = target_operands(argc, argv);
 
 	r = session_open(&t.session, t.events.data);
-	if (r >= 0 && names)
-		r = targets_resolve(&t.targets, t.session.connection, names, true);
-	if (r >= 0)
-		r = check_call(t.session.connection, take_reading(&t, &t.last));
+	if (r < 0)
+		return r;
+	r = names ? targets_resolve(&t.targets, t.session.connection, names, true) : 0;
+	if (r < 0)
+		return r;
+	r = check_call(t.session.connection, take_reading(&t, &t.last));
 	if (r < 0)
 		return r;
 

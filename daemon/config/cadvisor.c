@@ -1,18 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <inttypes.h>
-#include <json.h>
-#include <json_visit.h>
+/* Translates the JSON of cAdvisor's --perf_events_config into lists in perf's syntax. */
 
+#include <inttypes.h>
+#include <json-c/json_visit.h>
+
+#include "common/json.h"
 #include "daemon/config/cadvisor.h"
 #include "daemon/config/text.h"
 #include "daemon/event/generic.h"
 #include "daemon/event/number.h"
 #include "daemon/event/pmu-private.h"
 #include "daemon/event/suggest.h"
-
-DEFINE_CLEANUP(json_object *, json_object_put)
-DEFINE_CLEANUP(json_tokener *, json_tokener_free)
 
 struct translator {
 	const char *path;
@@ -29,7 +28,7 @@ struct translator {
 #define fail(t, format, ...) \
 	fail_with((t)->message, EINVAL, "%s: %s: " format, (t)->path, (t)->place, ##__VA_ARGS__)
 
-/* Neither a brace nor one of the comments that json-c skips can start a file in systemd's style. */
+/* A file in systemd's style cannot start with a brace, or with a comment in C's style. */
 bool cadvisor_detect(const char *text)
 {
 	text += strspn(text, " \t\n");
@@ -45,18 +44,12 @@ static json_object *member(json_object *object, const char *name)
 	return NULL;
 }
 
-static size_t length(json_object *array)
-{
-	return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
-}
-
-/* NULL for anything but a string that is neither empty nor cut short by a NUL. */
+/* NULL for anything but a string that is not empty. */
 static const char *string(json_object *value)
 {
-	size_t n = (size_t)json_object_get_string_len(value);
-	const char *s = n > 0 ? json_object_get_string(value) : NULL;
+	const char *s = json_as_string(value);
 
-	return s && strlen(s) == n ? s : NULL;
+	return s && *s ? s : NULL;
 }
 
 /* A json_c_visit_userfunc that takes the spaces off both ends of every string. */
@@ -144,7 +137,7 @@ static int read_custom_event(struct translator *t, json_object *object, struct c
 		return fail(t, "\"type\" must be the number of a PMU, such as 4");
 
 	configs = member(object, "config");
-	event.n_configs = length(configs);
+	event.n_configs = json_length(configs);
 	if (event.n_configs < 1 || event.n_configs > ARRAY_SIZE(event.configs))
 		return fail(t, "\"config\" must hold one to three numbers, like [\"0x5300c0\"]");
 	for (size_t i = 0; i < event.n_configs; i++)
@@ -174,9 +167,7 @@ static bool put_pmu_prefix(struct translator *t, const char *name, struct buffer
 	if (!name[n] || strcspn(name, ",{} ") < (size_t)n)
 		return false;
 
-	/*
-	 * Not where that would add uncore_imc_10 to uncore_imc_1, or free-running boxes to others.
-	 */
+	/* An exact name gets no wildcard, or uncore_imc_1 would also match uncore_imc_10. */
 	PMU_FOREACH(pmu, t->pmus)
 		if ((strncmp(pmu->name, name, (size_t)n) == 0 && !pmu->name[n]) ||
 		    (strncmp(pmu->family, name, (size_t)n) == 0 && !pmu->family[n]))
@@ -223,7 +214,7 @@ static int put_event(struct translator *t, json_object *value, struct buffer *ou
 	if (!name)
 		return fail(t, "expected the name of an event, or an array of names");
 
-	for (size_t i = 0; i < length(t->custom_events); i++) {
+	for (size_t i = 0; i < json_length(t->custom_events); i++) {
 		json_object *object = json_object_array_get_idx(t->custom_events, i);
 		struct custom_event event = { 0 };
 		int r;
@@ -247,19 +238,19 @@ static int put_event(struct translator *t, json_object *value, struct buffer *ou
 static int translate_item(struct translator *t, json_object *item)
 {
 	_cleanup_(buffer_clear) struct buffer text = { 0 };
-	int r = 0;
+	size_t n_members = json_length(item);
 
-	if (length(item) == 0) {
-		r = put_event(t, item, &text);
-	} else {
-		for (size_t i = 0; i < length(item) && r >= 0; i++) {
+	/* An array is a group, and anything else has to be a single event. */
+	for (size_t i = 0; i < MAX(n_members, 1); i++) {
+		int r;
+
+		if (n_members > 0)
 			buffer_putc(&text, i == 0 ? '{' : ',');
-			r = put_event(t, json_object_array_get_idx(item, i), &text);
-		}
-		buffer_putc(&text, '}');
+		r = put_event(t, n_members > 0 ? json_object_array_get_idx(item, i) : item, &text);
+		if (r < 0)
+			return r;
 	}
-	if (r < 0)
-		return r;
+	buffer_puts(&text, n_members > 0 ? "}" : "");
 	return text.failed ? -ENOMEM : t->visit(text.data, t->place, t->userdata);
 }
 
@@ -268,7 +259,7 @@ static int get_array(struct translator *t, json_object *object, const char *key,
 	*ret = member(object, key);
 	if (*ret && !json_object_is_type(*ret, json_type_array))
 		return fail(t, "\"%s\" must be an array", key);
-	if (length(*ret) > 8 * (size_t)MAX_EVENTS)
+	if (json_length(*ret) > 8 * (size_t)MAX_EVENTS)
 		return fail(t, "\"%s\" has more than %u entries", key, 8 * MAX_EVENTS);
 	return 0;
 }
@@ -290,42 +281,43 @@ static int translate_section(struct translator *t, json_object *root, const char
 	if (r < 0)
 		return r;
 	r = get_array(t, section, "custom_events", &t->custom_events);
+	if (r < 0)
+		return r;
 
-	for (size_t i = 0; i < length(t->custom_events) && r >= 0; i++) {
+	for (size_t i = 0; i < json_length(t->custom_events); i++) {
 		struct custom_event event;
 
 		snprintf(t->place, sizeof(t->place), "%s.custom_events[%zu]", name, i);
 		r = read_custom_event(t, json_object_array_get_idx(t->custom_events, i), &event);
+		if (r < 0)
+			return r;
 	}
-	for (size_t i = 0; i < length(events) && r >= 0; i++) {
+	for (size_t i = 0; i < json_length(events); i++) {
 		snprintf(t->place, sizeof(t->place), "%s.events[%zu]", name, i);
 		r = translate_item(t, json_object_array_get_idx(events, i));
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
 int cadvisor_translate(const char *text, const char *path, const struct pmu_registry *pmus,
 		       cadvisor_visitor visit, void *userdata, char **ret_message)
 {
 	struct translator t = { path, pmus, visit, userdata, ret_message, .place = "top level" };
-	_cleanup_(json_tokener_freep) json_tokener *tokener = json_tokener_new();
-	_cleanup_(json_object_putp) json_object *root = NULL;
-	size_t size = strlen(text), end;
+	struct json_parser parser = { .loose = true };
+	_cleanup_json_ json_object *root = NULL;
+	unsigned line = 1;
 	int r;
 
-	if (!tokener)
-		return -ENOMEM;
-
-	root = json_tokener_parse_ex(tokener, text, (int)size + 1);
-	end = MIN(json_tokener_get_parse_end(tokener), size);
-	if (!root || end < size) {
-		unsigned line = 1;
-
-		for (size_t i = 0; i < end; i++)
+	r = json_parse(&parser, text, strlen(text), &root);
+	if (r == -ENOMEM)
+		return r;
+	if (r < 0) {
+		for (size_t i = 0; i < parser.end; i++)
 			line += text[i] == '\n';
 		return fail_with(ret_message, EINVAL, "%s:%u: bad JSON: %s", path, line,
-				 root ? "more follows the closing brace"
-				      : json_tokener_error_desc(json_tokener_get_error(tokener)));
+				 parser.problem);
 	}
 
 	if (json_c_visit(root, 0, trim_string, NULL) < 0)

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Loads the defaults, the main file, its drop-ins and -e, in that order. */
+
 #include <dirent.h>
 #include <fnmatch.h>
 
+#include "common/read-file.h"
 #include "daemon/config/cadvisor.h"
 #include "daemon/config/config.h"
-#include "daemon/config/settings.h"
 #include "daemon/config/text.h"
 
 static int add_cadvisor_events(const char *events, const char *place, void *userdata)
@@ -14,7 +16,7 @@ static int add_cadvisor_events(const char *events, const char *place, void *user
 	struct event_error error = { 0 };
 	int r = settings_add_events(loader, events, &error);
 
-	/* The column would be one of our translation, which the user never saw. */
+	/* The error's column is left out: it refers to the translation, not to the file. */
 	if (error.message)
 		set_message(loader->message, 0, "%s: %s: %s", loader->path, place, error.reason);
 	free(error.message);
@@ -48,34 +50,27 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 	return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static int load_drop_in(struct loader *loader, const char *directory, const char *name)
-{
-	_cleanup_(buffer_clear) struct buffer path = { 0 };
-
-	buffer_printf(&path, "%s/%s", directory, name);
-	return path.failed ? -ENOMEM : load_file(loader, path.data);
-}
-
 static int load_drop_ins(struct loader *loader, const char *path)
 {
-	_cleanup_(buffer_clear) struct buffer directory = { 0 };
-	_cleanup_free_ struct dirent **entries = NULL;
-	int n, r = 0;
+	_cleanup_free_ char *directory = str_printf("%s.d", path);
+	_cleanup_(dirents_clear) struct dirents files = { 0 };
 
-	buffer_printf(&directory, "%s.d", path);
-	if (directory.failed)
+	if (!directory)
 		return -ENOMEM;
 
-	n = scandir(directory.data, &entries, is_drop_in, by_name);
-	if (n < 0 && errno != ENOENT)
-		return fail_with(loader->message, errno, "cannot list %s: %m", directory.data);
+	files.n = scandir(directory, &files.entries, is_drop_in, by_name);
+	if (files.n < 0 && errno != ENOENT)
+		return fail_with(loader->message, errno, "cannot list %s: %m", directory);
 
-	for (int i = 0; i < n; i++) {
-		if (r >= 0)
-			r = load_drop_in(loader, directory.data, entries[i]->d_name);
-		free(entries[i]);
+	for (int i = 0; i < files.n; i++) {
+		_cleanup_free_ char *file =
+			str_printf("%s/%s", directory, files.entries[i]->d_name);
+		int r = file ? load_file(loader, file) : -ENOMEM;
+
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
 static int load_command_line(struct loader *loader, const char *const *events)
@@ -145,12 +140,4 @@ int config_load(const struct config_source *source, struct pmu_registry *pmus, s
 
 	*ret = TAKE_PTR(config);
 	return 0;
-}
-
-void config_free(struct config *config)
-{
-	if (!config)
-		return;
-	settings_clear(config);
-	free(config);
 }

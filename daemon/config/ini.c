@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Splits a file in systemd's style into sections and assignments. */
+
 #include "daemon/config/ini.h"
 #include "daemon/config/text.h"
 

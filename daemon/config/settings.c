@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The table of configuration keys, and how each kind of value is parsed and printed. */
+
 #include <limits.h>
 #include <stddef.h>
 
@@ -177,9 +179,11 @@ static int parse_cpus(struct loader *loader, const struct ini_entry *entry, void
 			    entry->value);
 
 	r = isolated ? add_isolated_cpus(loader, entry, cpus) : 0;
-	if (r >= 0 && covers_all_cpus(loader, cpus))
+	if (r < 0)
+		return r;
+	if (covers_all_cpus(loader, cpus))
 		return fail(loader, entry, "%s= leaves no CPU to count on", entry->key);
-	return r;
+	return 0;
 }
 
 static void write_cpus(const struct setting *setting, const void *field, FILE *file)
@@ -342,11 +346,15 @@ int settings_set_defaults(struct loader *loader)
 	return 0;
 }
 
-void settings_clear(struct config *config)
+void config_free(struct config *config)
 {
+	if (!config)
+		return;
+
 	SETTING_FOREACH(setting)
 		if (setting->type->clear)
 			setting->type->clear((char *)config + setting->offset);
+	free(config);
 }
 
 static int check_section(struct loader *loader, const struct ini_entry *entry)

@@ -1,13 +1,40 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* The keys of the configuration file. */
+/* The settings, and the keys of the configuration file that set them. */
 
-#include "daemon/config/config.h"
 #include "daemon/config/ini.h"
+#include "daemon/container/roots.h"
 #include "daemon/event/parse.h"
 
-/* A configuration in the making. */
+#define DEFAULT_EVENTS "{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults"
+
+/* The settings in force. */
+struct config {
+	/* [Counters] */
+	struct event_list events; /* Empty after a bare Events=: only clients ask for any. */
+	char *events_text;        /* What they were parsed from, one list on each line. */
+	bool default_events; /* Nobody named them, so those that the machine lacks are left out. */
+	struct cpuset excluded_cpus; /* ExcludeCPUs=, with "isolated" resolved. */
+
+	/* [Cgroups] */
+	char *cgroup_root;     /* Root=. NULL: find the mount. */
+	uint64_t retention_ns; /* KeepRemovedSec= */
+	unsigned max_cgroups;  /* MaxCgroups= */
+
+	/* [Containers] */
+	struct container_roots containers;
+};
+
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)
+
+/* Prints the settings as a file that would load to the same. */
+void config_dump(const struct config *config, FILE *file);
+
+/* The rest is for config.c. */
+
+/* A configuration that is being loaded. */
 struct loader {
 	struct config *config;
 	struct pmu_registry *pmus;
@@ -18,7 +45,6 @@ struct loader {
 };
 
 int settings_set_defaults(struct loader *loader);
-void settings_clear(struct config *config);
 
 /* An ini_visitor, whose userdata is the loader. */
 int settings_assign(const struct ini_entry *entry, void *userdata);

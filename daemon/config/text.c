@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Reads a configuration file, and turns its encoding and line ends into plain UTF-8. */
+
 #include <ctype.h>
-#include <fcntl.h>
 #include <iconv.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "common/buffer.h"
+#include "common/read-file.h"
 #include "daemon/config/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -87,14 +88,10 @@ static bool is_dev_null(const struct stat *st)
 int text_read_file(const char *path, char **ret, char **ret_message)
 {
 	_cleanup_(buffer_clear) struct buffer data = { 0 };
-	_cleanup_close_ int fd = -1;
 	struct stat st;
-	ssize_t n;
 	int r;
 
-	/*
-	 * Look before opening: a FIFO would hang a reload, and opening a device can have effects.
-	 */
+	/* Look before opening: a FIFO would hang a reload, and a device can have side effects. */
 	if (stat(path, &st) < 0)
 		return fail_with(ret_message, errno, "cannot read %s: %m", path);
 	if (S_ISDIR(st.st_mode))
@@ -106,26 +103,13 @@ int text_read_file(const char *path, char **ret, char **ret_message)
 			"can read again",
 			path, S_ISFIFO(st.st_mode) ? "pipe" : "device or socket");
 
-	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0)
-		return fail_with(ret_message, errno, "cannot read %s: %m", path);
-
-	do {
-		char *room = buffer_reserve(&data, BUFSIZ);
-
-		if (!room)
-			return -ENOMEM;
-		n = read(fd, room, BUFSIZ);
-		if (n < 0)
-			return fail_with(ret_message, errno, "cannot read %s: %m", path);
-		buffer_commit(&data, (size_t)n);
-
-		if (data.size > MAX_CONFIG_SIZE)
-			return fail_with(
-				ret_message, EFBIG,
-				"%s is larger than 1 MiB, the limit for a configuration file",
-				path);
-	} while (n > 0);
+	r = read_whole_file(path, MAX_CONFIG_SIZE, &data);
+	if (r == -EFBIG)
+		return fail_with(ret_message, r,
+				 "%s is larger than 1 MiB, the limit for a configuration file",
+				 path);
+	if (r < 0)
+		return fail_with(ret_message, r, "cannot read %s: %m", path);
 
 	r = text_decode(data.data, data.size, ret);
 	if (r == -EILSEQ)

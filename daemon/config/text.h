@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* A configuration file as text. */
+
 #include "common/log.h"
 
 #define MAX_CONFIG_SIZE (1024U * 1024U)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Parses and prints time spans such as "1h 30min", as systemd.time(7) has them. */
+
 #include <ctype.h>
 #include <inttypes.h>
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Time spans in a configuration file. */
+
 #include "common/util.h"
 
 /* Takes systemd's time spans: "90", "5min", "1h 30min", "1.5 days". Returns -EINVAL or -ERANGE. */

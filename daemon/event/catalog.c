@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Lists the generic events, the aliases in sysfs and libpfm4's names, keeping those that parse. */
+
 #include <fnmatch.h>
 
 #include "daemon/event/catalog.h"
@@ -44,10 +46,11 @@ static int offer(const struct catalog_entry *entry, void *userdata)
 	if (!entry_matches(entry, search->pattern))
 		return 0;
 
-	/* Leave out what needs a parameter or a further unit mask. libpfm4 refuses more quickly. */
+	/* Many of libpfm4's names need a further unit mask. It refuses them faster than we do. */
 	r = streq(entry->category, "pfm") ? pfm_encode(entry->name, &pfm, &reason) : 0;
-	if (r >= 0)
-		r = event_list_parse(&list, search->pmus, entry->name, NULL);
+	if (r < 0)
+		return r == -ENOMEM ? r : 0;
+	r = event_list_parse(&list, search->pmus, entry->name, NULL);
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 
@@ -84,12 +87,8 @@ static int offer_alias(struct search *search, const struct pmu *pmu, const struc
 	    (!is_core && !is_first_with_alias(search->pmus, pmu, file->name)))
 		return 0;
 
-	if (asprintf(&name, "%s/%s/", entry.pmu, file->name) < 0) {
-		name = NULL;
-		return -ENOMEM;
-	}
-	entry.name = name;
-	return offer(&entry, search);
+	entry.name = name = str_printf("%s/%s/", entry.pmu, file->name);
+	return name ? offer(&entry, search) : -ENOMEM;
 }
 
 int catalog_foreach(struct pmu_registry *pmus, const char *pattern, catalog_visitor visit,
@@ -98,9 +97,13 @@ int catalog_foreach(struct pmu_registry *pmus, const char *pattern, catalog_visi
 	struct search search = { pmus, pattern, visit, userdata };
 	int r = generic_foreach(offer, &search);
 
+	if (r < 0)
+		return r;
 	PMU_FOREACH(pmu, pmus)
-		for (size_t i = 0; i < pmu->events.n_files && r >= 0; i++)
+		for (size_t i = 0; i < pmu->events.n_files; i++) {
 			r = offer_alias(&search, pmu, &pmu->events.files[i]);
-
-	return r < 0 ? r : pfm_foreach(false, offer, &search);
+			if (r < 0)
+				return r;
+		}
+	return pfm_foreach(false, offer, &search);
 }

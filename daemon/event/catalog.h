@@ -1,19 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/event/spec.h"
+/* The events that this machine offers, for cgperf list. */
 
-/* A name that event_list_parse() accepts. */
-struct catalog_entry {
-	const char *name;
-	const char *const *aliases; /* Ends in NULL. */
-	const char *category;       /* "hardware", "cache", "software", "pmu" or "pfm" */
-	const char *pmu;            /* May be NULL, as may description. */
-	const char *description;
-	const struct event_spec *spec; /* What it parses to. Only catalog_foreach() sets this. */
-};
-
-typedef int (*catalog_visitor)(const struct catalog_entry *entry, void *userdata);
+#include "daemon/event/entry.h"
 
 /*
  * Visits the entries whose name or alias matches: pattern is a glob if it has a wildcard, otherwise

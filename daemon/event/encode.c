@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Turns an event's terms into the bits of its configs, by the format that sysfs gives for a PMU. */
+
 #include <inttypes.h>
 
 #include "daemon/event/encode.h"
@@ -235,7 +237,7 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 			    struct encoding *encoding, struct event_error *error)
 {
 	struct event_binding *binding = &encoding->binding;
-	const struct pmu *owner;
+	const struct pmu *native;
 	struct event_code code;
 	struct pfm_event pfm;
 	const char *reason;
@@ -270,9 +272,9 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 	if (r < 0 || term->key[pfm.name_length])
 		return unknown_term(pmu, term, error);
 
-	owner = pmu_registry_find_type(pmus, pfm.attr.type);
-	if (owner ? !pmu_same_family(owner, pmu)
-		  : pfm.attr.type != PERF_TYPE_RAW || pmu->class != PMU_CORE)
+	native = pmu_registry_find_type(pmus, pfm.attr.type);
+	if (native ? !pmu_same_family(native, pmu)
+		   : pfm.attr.type != PERF_TYPE_RAW || pmu->class != PMU_CORE)
 		return unknown_term(pmu, term, error);
 
 	binding->attr = pfm.attr;
@@ -297,45 +299,56 @@ static int apply_field(const struct pmu *pmu, const char *format, const struct t
 	return set_field(&binding->attr, format, term, error);
 }
 
-int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
-		 const struct event_syntax *event, struct encoding *ret, struct event_error *error)
+/* Applies the alias, or the one term that names an event. */
+static int choose_event(const struct pmu_registry *pmus, const struct pmu *pmu,
+			const struct event_syntax *event, struct encoding *encoding,
+			struct event_error *error)
 {
-	struct encoding encoding = { .binding.attr.type = pmu->type, .alias = alias };
-	const char *chosen = alias;
-	int r = 0;
+	const char *chosen = encoding->alias;
+	int r = chosen ? apply_alias(pmu, chosen, event, &encoding->binding.attr, error) : 0;
 
-	/* First the event, then whole words, then fields: the narrower wins, in any order. */
-	if (alias)
-		r = apply_alias(pmu, alias, event, &encoding.binding.attr, error);
+	if (r < 0)
+		return r;
 
-	for (size_t i = 0; i < event->n_terms && r >= 0; i++) {
-		const struct term *term = &event->terms[i];
-
+	for (const struct term *term = event->terms; term < event->terms + event->n_terms; term++) {
 		if (config_format(term->key) || pmu_format(pmu, term->key) ||
 		    is_among(term->key, neutral_terms))
 			continue;
 		if (term->value && !(streq(term->value, "1") && pmu_alias(pmu, term->key)))
 			return unknown_term(pmu, term, error);
 
-		r = apply_event_term(pmus, pmu, event, term, &encoding, error);
-		if (r >= 0 && chosen)
+		r = apply_event_term(pmus, pmu, event, term, encoding, error);
+		if (r < 0)
+			return r;
+		if (chosen)
 			return event_fail(error, term->offset,
 					  "\"%s\" and \"%s\" are two events; write each by itself",
 					  chosen, term->key);
 		chosen = term->key;
 	}
+	return 0;
+}
 
+int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
+		 const struct event_syntax *event, struct encoding *ret, struct event_error *error)
+{
+	struct encoding encoding = { .binding.attr.type = pmu->type, .alias = alias };
+	int r = choose_event(pmus, pmu, event, &encoding, error);
+
+	if (r < 0)
+		return r;
+
+	/* Whole words such as config= come before fields, so a field wins wherever it stands. */
 	for (int pass = 0; pass < 2; pass++)
-		for (size_t i = 0; i < event->n_terms && r >= 0; i++) {
+		for (size_t i = 0; i < event->n_terms; i++) {
 			const struct term *term = &event->terms[i];
 			const char *format =
 				pass == 0 ? config_format(term->key) : pmu_format(pmu, term->key);
 
-			if (format)
-				r = apply_field(pmu, format, term, &encoding.binding, error);
+			r = format ? apply_field(pmu, format, term, &encoding.binding, error) : 0;
+			if (r < 0)
+				return r;
 		}
-	if (r < 0)
-		return r;
 
 	encoding.binding.pmu = pmu;
 	*ret = encoding;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The tables of the kernel's hardware, cache and software events, with perf's spellings. */
+
 #include "daemon/event/generic.h"
 
 #define HW(id) { PERF_TYPE_HARDWARE, PERF_COUNT_HW_##id }

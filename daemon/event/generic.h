@@ -3,8 +3,7 @@
 
 /* The events that the kernel names alike on every machine: hardware, cache and software. */
 
-#include "daemon/event/catalog.h"
-#include "daemon/event/spec.h"
+#include "daemon/event/entry.h"
 
 bool generic_find(const char *name, struct event_code *ret);
 

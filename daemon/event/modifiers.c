@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Parses, prints and applies the letters after an event, such as :u. */
+
 #include <ctype.h>
 
 #include "common/escape.h"
@@ -16,7 +18,8 @@ int modifiers_parse(const char *s, size_t n, size_t offset, unsigned *modifiers,
 		    struct event_error *error)
 {
 	for (size_t i = 0; i < n; i++) {
-		/* Capitals will do for u and k, but not beside an H, which might then mean h. */
+		/* U and K are accepted for u and k, but not beside an H, which might then mean h.
+		 */
 		bool fold = strchr("UK", s[i]) && !memchr(s, 'H', n);
 		const char *letter = strchr(letters, fold ? tolower(s[i]) : s[i]);
 

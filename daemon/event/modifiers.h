@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The letters after an event, which filter it or say how it is scheduled. */
+
 #include "daemon/event/syntax.h"
 
 /* One bit for each of MODIFIER_LETTERS, in order. The last four only matter when sampling. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Numbers as perf writes them in events. */
+
 #include "common/util.h"
 
 /* The whole of s, with no sign or spaces. Returns -EINVAL, or -ERANGE past 64 bits. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
+ * Parses a list of events, with its groups:
+ *
  * list  := item (separator item)*        The separator is a comma, spaces, or both.
  * item  := event | [label] "{" event (separator event)* "}" [":" modifiers]
  *
@@ -122,7 +124,7 @@ static int read_member(struct parser *p)
 	return 0;
 }
 
-/* The first of {cycles,instructions}:u is called cycles:u, for it is not what cycles counts. */
+/* A group's modifiers go into its members' names: {cycles,instructions}:u has cycles:u. */
 static int extend_name(struct member *member, unsigned modifiers)
 {
 	struct buffer name = { 0 };
@@ -140,7 +142,6 @@ static int extend_name(struct member *member, unsigned modifiers)
 static int append(struct parser *p, struct event_spec *spec)
 {
 	struct event_list *list = p->list;
-	struct event_spec *specs;
 
 	for (size_t i = 0; i < list->n_specs; i++) {
 		if (!streq(list->specs[i].name, spec->name))
@@ -156,12 +157,10 @@ static int append(struct parser *p, struct event_spec *spec)
 
 	if (list->n_specs >= MAX_EVENTS)
 		return too_many(p, spec->offset);
-	specs = reallocarray(list->specs, list->n_specs + 1, sizeof(*specs));
-	if (!specs)
+	if (GROW_ZEROED(list->specs, list->n_specs, list->n_specs + 1) < 0)
 		return -ENOMEM;
 
-	list->specs = specs;
-	list->specs[list->n_specs++] = *spec;
+	list->specs[list->n_specs - 1] = *spec;
 	*spec = (struct event_spec){ 0 };
 	return 0;
 }
@@ -209,6 +208,13 @@ static int append_members(struct parser *p, unsigned group, unsigned group_modif
 	return 0;
 }
 
+static int read_single(struct parser *p)
+{
+	int r = read_member(p);
+
+	return r < 0 ? r : append_members(p, 0, 0);
+}
+
 /* Where the "{" is if a group starts here, or NULL. perf allows a label in front, and drops it. */
 static const char *find_group(const struct parser *p)
 {
@@ -228,8 +234,9 @@ static int read_group(struct parser *p, size_t opening)
 		if (find_group(p))
 			return event_fail(&p->error, p->position, "a group cannot hold a group");
 		r = read_member(p);
-		if (r >= 0)
-			r = take_separator(p, '}');
+		if (r < 0)
+			return r;
+		r = take_separator(p, '}');
 	} while (r > 0);
 	if (r < 0)
 		return r;
@@ -288,35 +295,29 @@ static int read_list(struct parser *p)
 	do {
 		const char *brace = find_group(p);
 
-		/* Repeats add nothing to the list, but each takes time. */
+		/* A repeated event does not lengthen the list, so this bounds the time taken. */
 		if (++n_items > MAX_EVENTS)
 			return too_many(p, p->position);
 
-		r = brace ? read_group(p, (size_t)(brace - p->text)) : read_member(p);
-		if (r >= 0 && !brace)
-			r = append_members(p, 0, 0);
-		if (r >= 0)
-			r = take_separator(p, '\0');
+		assert(p->n_members == 0);
+		r = brace ? read_group(p, (size_t)(brace - p->text)) : read_single(p);
+		if (r < 0)
+			return r;
+		r = take_separator(p, '\0');
 	} while (r > 0);
 	return r;
 }
 
-static int report(const struct parser *p, struct event_error *ret)
+/* Puts the column in front of the message. */
+static int export_error(const struct parser *p, struct event_error *ret)
 {
 	size_t column = 1 + utf8_count_characters(p->text, p->error.offset);
-	char *message;
+	const char *reason = p->error.message;
+	char *message = reason ? str_printf("column %zu: %s", column, reason) : NULL;
 
-	if (!p->error.message)
+	if (!message)
 		return -ENOMEM;
-
-	if (asprintf(&message, "column %zu: %s", column, p->error.message) < 0)
-		return -ENOMEM;
-
-	*ret = (struct event_error){
-		.offset = p->error.offset,
-		.message = message,
-		.reason = endswith(message, p->error.message),
-	};
+	*ret = (struct event_error){ p->error.offset, message, endswith(message, reason) };
 	return 0;
 }
 
@@ -335,7 +336,7 @@ int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const c
 		if (n_before == 0)
 			event_list_clear(list);
 
-		if (r != -ENOMEM && ret_error && report(&p, ret_error) < 0)
+		if (r != -ENOMEM && ret_error && export_error(&p, ret_error) < 0)
 			r = -ENOMEM;
 	}
 

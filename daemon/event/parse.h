@@ -1,17 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Parses a list of events in perf's syntax. */
+
+#include "daemon/event/error.h"
 #include "daemon/event/spec.h"
-
-/* The longest text, and the longest single event within it, in bytes. */
-#define MAX_EVENT_LIST_LENGTH 32768U
-#define MAX_EVENT_LENGTH 512U
-
-struct event_error {
-	size_t offset;      /* The byte of the text where the fault begins. */
-	char *message;      /* One line that stands alone. The caller frees it. */
-	const char *reason; /* The end of message, without the column that it begins with. */
-};
 
 /*
  * Appends the events in `text`, which has perf's syntax. One name may not stand for two different

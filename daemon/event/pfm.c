@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Asks libpfm4 for the encoding of a vendor's event name, and for the list of such names. */
+
 /* First, so that libpfm4 leaves out its own copy of the kernel's header. */
 #include <linux/perf_event.h>
 
@@ -34,7 +36,7 @@ static int encode(const char *name, struct pfm_event *ret)
 	if (r != PFM_SUCCESS)
 		return r;
 
-	/* Its parser of raw codes stops at the first odd letter, and takes ref-cylces for 0xef. */
+	/* libpfm4 reads a raw code only up to a bad digit, so the typo ref-cylces would be 0xef. */
 	r = pfm_get_event_info(arg.idx, PFM_OS_NONE, &info);
 	if (r != PFM_SUCCESS || info.pmu == PFM_PMU_PERF_EVENT_RAW)
 		return PFM_ERR_NOTFOUND;
@@ -77,8 +79,8 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 	snprintf(copy, sizeof(copy), "%s", name);
 
 	/*
-	 * libpfm4 ignores case, and would read :H as :h. But it has the first say on the other
-	 * letters, for :e detects edges and :S or :I may be a cache line's state.
+	 * libpfm4 ignores case, and would read :H as :h. The other letters go to libpfm4 first,
+	 * because there :e detects edges, and :S or :I may be a cache line's state.
 	 */
 	while (cut_modifiers(copy, "ukhGHUK"))
 		;

@@ -3,8 +3,7 @@
 
 /* The vendors' event names, from libpfm4. It is initialised on first use, and opens no event. */
 
-#include "daemon/event/catalog.h"
-#include "daemon/event/spec.h"
+#include "daemon/event/entry.h"
 
 struct pfm_event {
 	struct perf_event_attr attr; /* Only the type and the configs. */

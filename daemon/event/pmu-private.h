@@ -3,7 +3,7 @@
 
 /* What the event parser knows of a PMU, beyond what pmu.h tells the rest of the daemon. */
 
-#include "daemon/event/spec.h"
+#include "daemon/event/pmu.h"
 
 enum pmu_class {
 	PMU_CORE,     /* The CPU's own, which generic and raw events go to. */

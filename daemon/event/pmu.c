@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <ctype.h>
-#include <dirent.h>
-#include <fcntl.h>
+/* Reads each PMU's type, CPUs, formats and aliases from sysfs. */
+
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "common/read-file.h"
 #include "daemon/event/number.h"
 #include "daemon/event/pmu-private.h"
 
 #define DEVICES "bus/event_source/devices"
 
-/* What sysfs does not tell. The probes take pointers into the caller's memory as their config. */
+/* PMUs whose class sysfs does not show. A probe's config is a pointer, so users may not set it. */
 static const struct {
 	const char *pattern;
 	enum pmu_class class;
@@ -34,43 +34,13 @@ static const struct {
 int pmu_registry_read(const struct pmu_registry *registry, char **ret, const char *format, ...)
 {
 	_cleanup_(buffer_clear) struct buffer path = { 0 };
-	_cleanup_close_ int fd = -1;
-	char text[4096];
 	va_list ap;
-	ssize_t n;
 
 	buffer_printf(&path, "%s/", registry->sysfs);
 	va_start(ap, format);
 	buffer_vprintf(&path, format, ap);
 	va_end(ap);
-	if (path.failed)
-		return -ENOMEM;
-
-	fd = open(path.data, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	n = read(fd, text, sizeof(text));
-	if (n < 0)
-		return -errno;
-	if ((size_t)n == sizeof(text))
-		return -EFBIG;
-
-	while (n > 0 && isspace((unsigned char)text[n - 1]))
-		n--;
-	*ret = strndup(text, (size_t)n);
-	return *ret ? 0 : -ENOMEM;
-}
-
-struct listing {
-	struct dirent **entries;
-	int n;
-};
-
-static void listing_clear(struct listing *listing)
-{
-	for (int i = 0; i < listing->n; i++)
-		free(listing->entries[i]);
-	free(listing->entries);
+	return path.failed ? -ENOMEM : read_kernel_file(path.data, ret);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -80,17 +50,13 @@ static int is_visible(const struct dirent *entry)
 
 /* Lists the PMUs, or a directory of one. One that is absent is empty. */
 static int list(const struct pmu_registry *registry, const char *pmu, const char *directory,
-		struct listing *ret)
+		struct dirents *ret)
 {
 	char path[PATH_MAX];
-	int n;
 
 	snprintf(path, sizeof(path), "%s/" DEVICES "/%s/%s", registry->sysfs, pmu, directory);
-	n = scandir(path, &ret->entries, is_visible, versionsort);
-	if (n < 0)
-		return errno == ENOENT ? 0 : -errno;
-	ret->n = n;
-	return 0;
+	ret->n = scandir(path, &ret->entries, is_visible, versionsort);
+	return ret->n >= 0 || errno == ENOENT ? 0 : -errno;
 }
 
 static void directory_clear(struct pmu_directory *directory)
@@ -105,11 +71,11 @@ static void directory_clear(struct pmu_directory *directory)
 static int directory_load(struct pmu_directory *directory, const struct pmu_registry *registry,
 			  const char *pmu, const char *name)
 {
-	_cleanup_(listing_clear) struct listing listing = { 0 };
+	_cleanup_(dirents_clear) struct dirents listing = { 0 };
 	int r;
 
 	r = list(registry, pmu, name, &listing);
-	if (r < 0 || listing.n == 0)
+	if (r < 0 || listing.n <= 0)
 		return r;
 
 	directory->files = calloc((size_t)listing.n, sizeof(*directory->files));
@@ -235,7 +201,7 @@ static int pmu_new(const struct pmu_registry *registry, const char *name, struct
 
 int pmu_registry_refresh(struct pmu_registry *registry)
 {
-	_cleanup_(listing_clear) struct listing listing = { 0 };
+	_cleanup_(dirents_clear) struct dirents listing = { 0 };
 	int r;
 
 	r = list(registry, "", "", &listing);
@@ -258,7 +224,7 @@ int pmu_registry_refresh(struct pmu_registry *registry)
 				registry->n_core++;
 		}
 
-		/* One odd driver, or one that is being unloaded, must not cost us the others. */
+		/* A PMU whose files are malformed, or whose driver is unloading, is left out. */
 		if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
 			return r;
 	}

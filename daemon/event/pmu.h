@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The machine's PMUs, as sysfs describes them. */
+
 #include "common/cpuset.h"
 
-/* The machine's PMUs, as sysfs describes them. */
 struct pmu_registry;
 struct pmu;
 

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 
+/*
+ * Finds what an event's word names. It tries a PMU, a generic name, an alias, a raw code, a
+ * tracepoint and libpfm4 in turn, and otherwise explains why there is no such event.
+ */
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <math.h>
@@ -13,7 +18,7 @@
 #include "daemon/event/resolve.h"
 #include "daemon/event/suggest.h"
 
-/* The resolve_*() functions return 1 if the event was theirs, 0 if not, or a negative errno. */
+/* Each resolve_*() returns 1 if it recognised the event, 0 if not, or a negative errno. */
 struct resolver {
 	const struct pmu_registry *pmus;
 	const struct event_syntax *event;
@@ -31,92 +36,89 @@ static enum event_kind kind_of(const struct pmu *pmu)
 					    : EVENT_HARDWARE;
 }
 
-static int add_binding(struct resolver *r, const struct event_binding *binding)
+static int add_binding(struct resolver *ctx, const struct event_binding *binding)
 {
-	struct event_spec *spec = r->spec;
-	struct event_binding *bindings;
+	struct event_spec *spec = ctx->spec;
 
-	bindings = reallocarray(spec->bindings, spec->n_bindings + 1, sizeof(*bindings));
-	if (!bindings)
+	if (GROW_ZEROED(spec->bindings, spec->n_bindings, spec->n_bindings + 1) < 0)
 		return -ENOMEM;
-	spec->bindings = bindings;
-	spec->bindings[spec->n_bindings++] = *binding;
+	spec->bindings[spec->n_bindings - 1] = *binding;
 	return 1;
 }
 
 /* Takes what is left of the word, from a colon on, for modifiers. */
-static int take_modifiers(struct resolver *r, const char *rest)
+static int take_modifiers(struct resolver *ctx, const char *rest)
 {
-	size_t offset = r->event->offset + (size_t)(rest - r->event->word);
+	size_t offset = ctx->event->offset + (size_t)(rest - ctx->event->word);
 
 	if (!*rest)
 		return 0;
 	if (!rest[1])
-		return event_fail(r->error, offset,
+		return event_fail(ctx->error, offset,
 				  "expected modifiers after \":\", such as u or k");
-	return modifiers_parse(rest + 1, strlen(rest + 1), offset + 1, &r->modifiers, r->error);
+	return modifiers_parse(rest + 1, strlen(rest + 1), offset + 1, &ctx->modifiers, ctx->error);
 }
 
-static int bind_to_cores(struct resolver *r, const struct perf_event_attr *attr)
+static int bind_to_cores(struct resolver *ctx, const struct perf_event_attr *attr)
 {
-	if (r->pmus->n_core == 0)
-		return add_binding(r, &(struct event_binding){ .attr = *attr });
+	if (ctx->pmus->n_core == 0)
+		return add_binding(ctx, &(struct event_binding){ .attr = *attr });
 
-	PMU_FOREACH(pmu, r->pmus) {
+	PMU_FOREACH(pmu, ctx->pmus) {
 		struct event_binding binding;
 		struct perf_event_attr generic;
 
 		if (pmu->class != PMU_CORE)
 			continue;
 
-		binding = encode_generic(r->pmus, pmu,
+		binding = encode_generic(ctx->pmus, pmu,
 					 (struct event_code){ attr->type, attr->config });
 		generic = binding.attr;
 		binding.attr = *attr;
 		binding.attr.type = generic.type;
 		binding.attr.config = generic.config;
-		if (add_binding(r, &binding) < 0)
+		if (add_binding(ctx, &binding) < 0)
 			return -ENOMEM;
 	}
 	return 1;
 }
 
 /* For an event that names no PMU. Without `pmu`, a hardware event goes to every core type. */
-static int bind_plain(struct resolver *r, struct perf_event_attr attr, const struct pmu *pmu,
+static int bind_plain(struct resolver *ctx, struct perf_event_attr attr, const struct pmu *pmu,
 		      const char *rest)
 {
-	int k;
+	int r;
 
-	k = take_modifiers(r, rest);
-	if (k < 0)
-		return k;
-	k = encode_plain_terms(r->event, &attr, r->error);
-	if (k < 0)
-		return k;
+	r = take_modifiers(ctx, rest);
+	if (r < 0)
+		return r;
+	r = encode_plain_terms(ctx->event, &attr, ctx->error);
+	if (r < 0)
+		return r;
 
 	if (pmu) {
-		r->spec->kind = kind_of(pmu);
-		return add_binding(r, &(struct event_binding){ .attr = attr, .pmu = pmu });
+		ctx->spec->kind = kind_of(pmu);
+		return add_binding(ctx, &(struct event_binding){ .attr = attr, .pmu = pmu });
 	}
 	if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT) {
-		r->spec->kind = EVENT_SOFTWARE;
-		return add_binding(r, &(struct event_binding){ .attr = attr });
+		ctx->spec->kind = EVENT_SOFTWARE;
+		return add_binding(ctx, &(struct event_binding){ .attr = attr });
 	}
-	r->spec->kind = EVENT_HARDWARE;
-	return bind_to_cores(r, &attr);
+	ctx->spec->kind = EVENT_HARDWARE;
+	return bind_to_cores(ctx, &attr);
 }
 
-static int bind_encoding(struct resolver *r, const struct encoding *encoding)
+static int bind_encoding(struct resolver *ctx, const struct encoding *encoding)
 {
 	const struct pmu *pmu = encoding->binding.pmu;
 	const char *alias = encoding->alias;
 	const char *scale_text = alias ? pmu_alias_property(pmu, alias, ".scale") : NULL;
 	const char *unit = alias ? pmu_alias_property(pmu, alias, ".unit") : NULL;
 	double scale = scale_text ? strtod(scale_text, NULL) : 1;
-	struct event_spec *spec = r->spec;
+	struct event_spec *spec = ctx->spec;
 
 	if (!isfinite(scale) || scale <= 0)
-		return event_fail(r->error, r->event->offset,
+		return event_fail(ctx->error, ctx->event->offset,
 				  "sysfs gives \"%s\" a scale that is not a positive number",
 				  alias);
 
@@ -124,10 +126,10 @@ static int bind_encoding(struct resolver *r, const struct encoding *encoding)
 		const struct pmu *first = spec->bindings[0].pmu;
 
 		if (!pmu_same_family(first, pmu) || scale != spec->scale)
-			return event_fail(r->error, r->event->offset,
+			return event_fail(ctx->error, ctx->event->offset,
 					  "\"%s\" fits both %s and %s, whose counts do not add up; "
 					  "name one, as in %s/%s/",
-					  r->head, first->name, pmu->name, first->family,
+					  ctx->head, first->name, pmu->name, first->family,
 					  alias ?: "...");
 	} else if (unit && *unit && utf8_is_valid(unit)) {
 		spec->unit = strdup(unit);
@@ -137,8 +139,8 @@ static int bind_encoding(struct resolver *r, const struct encoding *encoding)
 
 	spec->kind = kind_of(pmu);
 	spec->scale = scale;
-	r->modifiers |= encoding->modifiers;
-	return add_binding(r, &encoding->binding);
+	ctx->modifiers |= encoding->modifiers;
+	return add_binding(ctx, &encoding->binding);
 }
 
 typedef bool (*pmu_filter)(const struct pmu *pmu, const char *word);
@@ -176,115 +178,118 @@ static bool is_core_with_alias(const struct pmu *pmu, const char *word)
 }
 
 /* Binds to each PMU that passes the filter. Of several, those that lack a term are left out. */
-static int bind_to_pmus(struct resolver *r, pmu_filter filter, const char *alias)
+static int bind_to_pmus(struct resolver *ctx, pmu_filter filter, const char *alias)
 {
 	int result = 0;
 
-	PMU_FOREACH(pmu, r->pmus) {
+	PMU_FOREACH(pmu, ctx->pmus) {
 		struct encoding encoding;
 
-		if (!filter(pmu, r->head))
+		if (!filter(pmu, ctx->head))
 			continue;
 		if (pmu->class == PMU_UNUSABLE)
 			return event_fail(
-				r->error, r->event->offset,
+				ctx->error, ctx->event->offset,
 				"%s is for sampling, tracing or probing, and cgperf only counts",
 				pmu->name);
 
-		result = encode_terms(r->pmus, pmu, alias, r->event, &encoding, r->error);
-		if (result >= 0)
-			result = bind_encoding(r, &encoding);
-		if (result < 0 && result != -ENOENT)
+		result = encode_terms(ctx->pmus, pmu, alias, ctx->event, &encoding, ctx->error);
+		if (result == -ENOENT)
+			continue;
+		if (result < 0)
+			return result;
+		result = bind_encoding(ctx, &encoding);
+		if (result < 0)
 			return result;
 	}
 
-	if (r->spec->n_bindings > 0)
+	if (ctx->spec->n_bindings > 0)
 		return 1;
 	return result == -ENOENT ? -EINVAL : result;
 }
 
-static bool has_pmu(const struct resolver *r, const char *prefix)
+static bool has_pmu(const struct resolver *ctx, const char *prefix)
 {
-	PMU_FOREACH(pmu, r->pmus)
+	PMU_FOREACH(pmu, ctx->pmus)
 		if (startswith(pmu->name, prefix))
 			return true;
 	return false;
 }
 
-static int resolve_pmu(struct resolver *r)
+static int resolve_pmu(struct resolver *ctx)
 {
 	static const pmu_filter filters[] = { is_named, is_any_core, is_matched };
 
-	if (!r->event->has_terms || *r->tail)
+	if (!ctx->event->has_terms || *ctx->tail)
 		return 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
-		int k = bind_to_pmus(r, filters[i], NULL);
+		int r = bind_to_pmus(ctx, filters[i], NULL);
 
-		if (k != 0)
-			return k;
+		if (r != 0)
+			return r;
 	}
 
-	/* Most virtual machines have neither, and a fleet's configuration should load there too. */
-	if (strcasecmp(r->head, "cpu") == 0) {
-		r->spec->kind = EVENT_HARDWARE;
+	/* Most virtual machines have no core or uncore PMU, yet should load a fleet's files. */
+	if (strcasecmp(ctx->head, "cpu") == 0) {
+		ctx->spec->kind = EVENT_HARDWARE;
 		return 1;
 	}
-	if (strncasecmp(r->head, "uncore_", strlen("uncore_")) == 0 && !has_pmu(r, "uncore_")) {
-		r->spec->kind = EVENT_UNCORE;
+	if (strncasecmp(ctx->head, "uncore_", strlen("uncore_")) == 0 && !has_pmu(ctx, "uncore_")) {
+		ctx->spec->kind = EVENT_UNCORE;
 		return 1;
 	}
 	return 0;
 }
 
 /* A generic name, an alias from sysfs or a raw code, with nothing but modifiers after it. */
-static int resolve_head(struct resolver *r)
+static int resolve_head(struct resolver *ctx)
 {
 	struct event_code code = { .type = PERF_TYPE_RAW };
-	int k;
+	int r;
 
-	if (!generic_find(r->head, &code)) {
-		k = bind_to_pmus(r, is_core_with_alias, r->head);
-		if (k == 0)
-			k = bind_to_pmus(r, has_alias, r->head);
-		if (k != 0)
-			return k < 0 ? k : take_modifiers(r, r->tail) ?: 1;
+	if (!generic_find(ctx->head, &code)) {
+		r = bind_to_pmus(ctx, is_core_with_alias, ctx->head);
+		if (r == 0)
+			r = bind_to_pmus(ctx, has_alias, ctx->head);
+		if (r != 0)
+			return r < 0 ? r : take_modifiers(ctx, ctx->tail) ?: 1;
 
 		code.type = PERF_TYPE_RAW;
-		k = number_parse_raw(r->head, &code.config);
-		if (k == -ERANGE)
-			return event_fail(r->error, r->event->offset,
+		r = number_parse_raw(ctx->head, &code.config);
+		if (r == -ERANGE)
+			return event_fail(ctx->error, ctx->event->offset,
 					  "a raw event has at most 16 hexadecimal digits");
-		if (k < 0)
+		if (r < 0)
 			return 0;
 	}
-	return bind_plain(r, (struct perf_event_attr){ .type = code.type, .config = code.config },
-			  NULL, r->tail);
+	return bind_plain(ctx, (struct perf_event_attr){ .type = code.type, .config = code.config },
+			  NULL, ctx->tail);
 }
 
-static int resolve_name(struct resolver *r)
+static int resolve_name(struct resolver *ctx)
 {
-	return !*r->tail || modifiers_valid(r->tail + 1) ? resolve_head(r) : 0;
+	return !*ctx->tail || modifiers_valid(ctx->tail + 1) ? resolve_head(ctx) : 0;
 }
 
-static int resolve_tracepoint(struct resolver *r)
+static int resolve_tracepoint(struct resolver *ctx)
 {
 	static const char *const mounts[] = { "kernel/tracing", "kernel/debug/tracing" };
-	const char *name = r->tail + !!*r->tail;
+	const char *name = ctx->tail + !!*ctx->tail;
 	int length = (int)strcspn(name, ":");
 
 	/* The word has no slash, so only dots could lead out of the directory. */
-	if (length == 0 || strchr(r->event->word, '.'))
+	if (length == 0 || strchr(ctx->event->word, '.'))
 		return 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
 		_cleanup_free_ char *text = NULL;
 		uint64_t id;
 
-		if (pmu_registry_read(r->pmus, &text, "%s/events/%s/%.*s/id", mounts[i], r->head,
-				      length, name) >= 0 &&
+		if (pmu_registry_read(ctx->pmus, &text, "%s/events/%s/%.*s/id", mounts[i],
+				      ctx->head, length, name) >= 0 &&
 		    number_parse(text, &id) >= 0)
-			return bind_plain(r,
+			return bind_plain(ctx,
 					  (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
 								    .config = id },
 					  NULL, name + length);
@@ -292,41 +297,41 @@ static int resolve_tracepoint(struct resolver *r)
 	return 0;
 }
 
-static int resolve_pfm(struct resolver *r)
+static int resolve_pfm(struct resolver *ctx)
 {
 	const struct pmu *pmu = NULL;
 	struct pfm_event pfm;
 	const char *reason, *rest;
-	int k;
+	int r;
 
-	k = pfm_encode(r->event->word, &pfm, &reason);
-	if (k < 0)
-		return k == -ENOMEM ? k : 0;
-	r->modifiers |= pfm.modifiers;
+	r = pfm_encode(ctx->event->word, &pfm, &reason);
+	if (r < 0)
+		return r == -ENOMEM ? r : 0;
+	ctx->modifiers |= pfm.modifiers;
 
 	/* On a hybrid x86 machine the raw type is that of the big cores, whose code this is. */
 	if (pfm.attr.type >= PERF_TYPE_RAW)
-		pmu = pmu_registry_find_type(r->pmus, pfm.attr.type);
+		pmu = pmu_registry_find_type(ctx->pmus, pfm.attr.type);
 	if (pfm.attr.type > PERF_TYPE_RAW && (!pmu || pmu->class == PMU_UNUSABLE))
 		return 0;
-	rest = r->event->word + pfm.name_length;
-	if (!pmu || pmu->class != PMU_UNCORE || strstr(r->event->word, "::"))
-		return bind_plain(r, pfm.attr, pmu, rest);
+	rest = ctx->event->word + pfm.name_length;
+	if (!pmu || pmu->class != PMU_UNCORE || strstr(ctx->event->word, "::"))
+		return bind_plain(ctx, pfm.attr, pmu, rest);
 
 	/* Unless told which box, libpfm4 takes the first, whose count would pass for the total. */
-	PMU_FOREACH(box, r->pmus) {
+	PMU_FOREACH(box, ctx->pmus) {
 		pfm.attr.type = box->type;
-		k = pmu_same_family(box, pmu) ? bind_plain(r, pfm.attr, box, rest) : 0;
-		if (k < 0)
-			return k;
+		r = pmu_same_family(box, pmu) ? bind_plain(ctx, pfm.attr, box, rest) : 0;
+		if (r < 0)
+			return r;
 	}
 	return 1;
 }
 
-/* Last, so that a known name with something else after it is blamed on the modifier. */
-static int resolve_bad_modifier(struct resolver *r)
+/* If nothing else fits a word like cycles:x, the error should be about the modifier. */
+static int resolve_bad_modifier(struct resolver *ctx)
 {
-	return *r->tail ? resolve_head(r) : 0;
+	return *ctx->tail ? resolve_head(ctx) : 0;
 }
 
 static int consider_entry(const struct catalog_entry *entry, void *suggestion)
@@ -337,12 +342,12 @@ static int consider_entry(const struct catalog_entry *entry, void *suggestion)
 	return 0;
 }
 
-static void suggest_event(const struct resolver *r, struct suggestion *suggestion)
+static void suggest_event(const struct resolver *ctx, struct suggestion *suggestion)
 {
 	generic_foreach(consider_entry, suggestion);
 
-	PMU_FOREACH(pmu, r->pmus) {
-		if (r->event->has_terms) {
+	PMU_FOREACH(pmu, ctx->pmus) {
+		if (ctx->event->has_terms) {
 			suggestion_consider(suggestion, pmu->family);
 			suggestion_consider(suggestion, pmu->name);
 		}
@@ -354,38 +359,38 @@ static void suggest_event(const struct resolver *r, struct suggestion *suggestio
 	pfm_foreach(true, consider_entry, suggestion);
 }
 
-static int explain_unknown(struct resolver *r)
+static int explain_unknown(struct resolver *ctx)
 {
-	const struct event_syntax *event = r->event;
-	const char *name = *r->tail && modifiers_valid(r->tail + 1) ? r->head : event->word;
+	const struct event_syntax *event = ctx->event;
+	const char *name = *ctx->tail && modifiers_valid(ctx->tail + 1) ? ctx->head : event->word;
 	struct suggestion suggestion = { .wanted = name };
 	const char *reason, *hint = "; \"cgperf list\" shows the names";
 	struct pfm_event pfm;
 
 	if (streq(name, "duration_time") || streq(name, "user_time") || streq(name, "system_time"))
 		return event_fail(
-			r->error, event->offset,
+			ctx->error, event->offset,
 			"perf works out \"%s\" itself, and the kernel has no such counter; "
 			"cpu-clock counts CPU time",
 			name);
-	if (streq(r->head, "mem") && *r->tail)
-		return event_fail(r->error, event->offset, "cgperf does not count breakpoints");
+	if (streq(ctx->head, "mem") && *ctx->tail)
+		return event_fail(ctx->error, event->offset, "cgperf does not count breakpoints");
 	if (!event->has_terms && strpbrk(name, "*?["))
-		return event_fail(r->error, event->offset,
+		return event_fail(ctx->error, event->offset,
 				  "only a PMU's name may have wildcards; name each event of \"%s\"",
 				  name);
 
-	suggest_event(r, &suggestion);
+	suggest_event(ctx, &suggestion);
 	if (pfm_encode(event->word, &pfm, &reason) == -EINVAL)
-		return event_fail(r->error, event->offset, "\"%s\": %s%s", event->word, reason,
+		return event_fail(ctx->error, event->offset, "\"%s\": %s%s", event->word, reason,
 				  suggestion.text[0] && suggestion.distance ? suggestion.text
 									    : hint);
 
 	if (suggestion.text[0] && suggestion.distance > 0)
 		hint = suggestion.text;
-	else if (name == event->word && *r->tail && islower((unsigned char)r->tail[1]))
+	else if (name == event->word && *ctx->tail && islower((unsigned char)ctx->tail[1]))
 		hint = "; tracepoints are looked up in /sys/kernel/tracing/events";
-	return event_fail(r->error, event->offset, "unknown %s \"%s\"%s",
+	return event_fail(ctx->error, event->offset, "unknown %s \"%s\"%s",
 			  event->has_terms ? "PMU or event" : "event", name, hint);
 }
 
@@ -401,26 +406,27 @@ static bool is_clock(const struct event_spec *spec)
 int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *event,
 		  struct event_spec *spec, unsigned *ret_modifiers, struct event_error *error)
 {
-	static int (*const steps[])(struct resolver *r) = {
+	static int (*const steps[])(struct resolver *ctx) = {
 		resolve_pmu, resolve_name,         resolve_tracepoint,
 		resolve_pfm, resolve_bad_modifier, explain_unknown,
 	};
-	struct resolver r = { .pmus = pmus, .event = event, .spec = spec, .error = error };
-	int k = 0;
+	struct resolver ctx = { .pmus = pmus, .event = event, .spec = spec, .error = error };
+	int r = 0;
 
-	r.tail = strchrnul(event->word, ':');
-	memcpy(r.head, event->word, (size_t)(r.tail - event->word));
+	ctx.tail = strchrnul(event->word, ':');
+	assert((size_t)(ctx.tail - event->word) < sizeof(ctx.head));
+	memcpy(ctx.head, event->word, (size_t)(ctx.tail - event->word));
 	spec->scale = 1;
 
-	for (size_t i = 0; i < ARRAY_SIZE(steps) && k == 0; i++)
-		k = steps[i](&r);
-	if (k < 0)
-		return k;
+	for (size_t i = 0; i < ARRAY_SIZE(steps) && r == 0; i++)
+		r = steps[i](&ctx);
+	if (r < 0)
+		return r;
 
-	k = modifiers_parse(event->modifiers, strlen(event->modifiers), event->modifiers_offset,
-			    &r.modifiers, error);
-	if (k < 0)
-		return k;
+	r = modifiers_parse(event->modifiers, strlen(event->modifiers), event->modifiers_offset,
+			    &ctx.modifiers, error);
+	if (r < 0)
+		return r;
 
 	if (!spec->unit && is_clock(spec)) {
 		spec->unit = strdup("ns");
@@ -428,6 +434,6 @@ int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *ev
 			return -ENOMEM;
 	}
 
-	*ret_modifiers = r.modifiers;
+	*ret_modifiers = ctx.modifiers;
 	return 0;
 }

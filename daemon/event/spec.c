@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Copies, compares and frees parsed events. */
+
 #include "daemon/event/spec.h"
 
 int event_spec_copy(const struct event_spec *spec, struct event_spec *ret)

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* An event after parsing: what to open, and on which PMUs. */
+
 #include <linux/perf_event.h>
 
 #include "daemon/event/pmu.h"
 
 /* Distinct events that can be counted at once, and so the most that one list may name. */
 #define MAX_EVENTS 128U
+
+/* The longest list of events, and the longest single event within it, in bytes. */
+#define MAX_EVENT_LIST_LENGTH 32768U
+#define MAX_EVENT_LENGTH 512U
 
 enum event_kind {
 	EVENT_SOFTWARE, /* Takes no counter, so it is never multiplexed. Tracepoints too. */
@@ -57,7 +63,7 @@ void event_spec_clear(struct event_spec *spec);
 
 /*
  * Whether both count the same thing, however they are spelled and grouped. A pinned or exclusive
- * event is not the same as a plain one, which could not keep its promise.
+ * event differs from a plain one, since a plain counter may be multiplexed.
  */
 bool event_spec_same_event(const struct event_spec *a, const struct event_spec *b);
 

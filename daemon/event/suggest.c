@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Finds the nearest known name by edit distance, for "did you mean". */
+
 #include <ctype.h>
 
 #include "daemon/event/suggest.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Suggestions for a misspelt name. */
+
 #include "common/util.h"
 
 #define MAX_SUGGESTION_LENGTH 127U
@@ -9,8 +11,7 @@
 struct suggestion {
 	const char *wanted;
 	size_t distance;
-	char text[MAX_SUGGESTION_LENGTH +
-		  32]; /* Empty, or the end of a message: ; did you mean... */
+	char text[MAX_SUGGESTION_LENGTH + 32]; /* Empty, or: ; did you mean "NAME"? */
 };
 
 /* Of equally near candidates the first wins. One that is not near at all is never suggested. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The scanner for a single event: its word, its terms and its modifiers. */
+
 #include "daemon/event/syntax.h"
 
 struct scanner {
@@ -171,8 +173,9 @@ int syntax_read_event(const char *text, size_t offset, struct event_syntax *ret,
 		return event_fail(error, offset, "expected an event, such as cycles");
 
 	r = take(&s, n, &ret->word);
-	if (r >= 0 && peek(&s) == '/')
-		r = read_terms_and_modifiers(&s);
+	if (r < 0)
+		return r;
+	r = peek(&s) == '/' ? read_terms_and_modifiers(&s) : 0;
 	if (r < 0)
 		return r;
 

@@ -3,8 +3,8 @@
 
 /* Takes one event apart, without asking what its words mean: WORD[/TERM,.../[MODIFIERS]]. */
 
-#include "common/log.h"
-#include "daemon/event/parse.h"
+#include "daemon/event/error.h"
+#include "daemon/event/spec.h"
 
 #define SPACES " \t\r\n"
 #define MAX_TERMS 32U
@@ -17,7 +17,7 @@ struct term {
 
 struct event_syntax {
 	size_t offset, end;
-	const char *word; /* Colons and what follows them included, as only its meaning can tell. */
+	const char *word; /* With any colons: only resolve.c can tell if modifiers follow them. */
 	bool has_terms;
 	size_t n_terms;
 	struct term terms[MAX_TERMS];
@@ -38,7 +38,3 @@ int syntax_read_terms(const char *text, struct event_syntax *ret);
 
 /* The length of the word that s starts with. */
 size_t syntax_word_length(const char *s);
-
-/* Records a fault and evaluates to -EINVAL. */
-#define event_fail(error, where, ...) \
-	((error)->offset = (where), fail_with(&(error)->message, EINVAL, __VA_ARGS__))

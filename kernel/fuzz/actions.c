@@ -248,7 +248,7 @@ static bool check_some(void)
 			continue;
 		note("check event %d from CPU %d", number(event), lab_cpu());
 		if (!model_check(&model, event)) {
-			saw("%s", describe(event));
+			observe("%s", describe(event));
 			return false;
 		}
 	}

@@ -22,14 +22,14 @@ static void fuzz(void)
 			break;
 		if (!actions_step()) {
 			actions_print_recent();
-			saw("seed %" PRIu64 ", step %" PRIu64, seed, step + 1);
+			observe("seed %" PRIu64 ", step %" PRIu64, seed, step + 1);
 			conclude(true);
 		}
 	}
 
-	saw("seed %" PRIu64 ": %" PRIu64 " steps, %" PRIu64 " reads, %" PRIu64
-	    " of them multiplexed, %" PRIu64 " through BPF",
-	    seed, step, model->seen.reads, model->seen.multiplexed, model->seen.compared);
+	observe("seed %" PRIu64 ": %" PRIu64 " steps, %" PRIu64 " reads, %" PRIu64
+		" of them multiplexed, %" PRIu64 " through BPF",
+		seed, step, model->seen.reads, model->seen.multiplexed, model->seen.compared);
 	conclude(false);
 }
 
@@ -100,7 +100,7 @@ int main(int argc, char **argv)
 		steps = 5000;
 
 	lab_run(fuzz, (seconds ? seconds + 300 : UINT32_MAX) * NSEC_PER_SEC, &finding);
-	printf("%s: %s\n", verdict_name(finding.verdict), finding.saw);
+	printf("%s: %s\n", verdict_name(finding.verdict), finding.observed);
 	if (finding.verdict == VERDICT_SKIPPED)
 		return EXIT_SKIPPED;
 	return finding.verdict == VERDICT_OK ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -74,15 +74,16 @@ static bool reads_fresh(const struct model *model, const struct event *event)
 	return !event->cgroup || is_local(model, event);
 }
 
-static bool holds(bool condition, const char *otherwise, struct reading a, struct reading b)
+static bool holds(bool condition, const char *otherwise, struct perf_value a, struct perf_value b)
 {
 	if (!condition)
-		saw("%s: enabled %" PRIu64 " then %" PRIu64 ", running %" PRIu64 " then %" PRIu64,
-		    otherwise, a.enabled, b.enabled, a.running, b.running);
+		observe("%s: enabled %" PRIu64 " then %" PRIu64 ", running %" PRIu64
+			" then %" PRIu64,
+			otherwise, a.enabled, b.enabled, a.running, b.running);
 	return condition;
 }
 
-static bool in_order(const char *otherwise, struct reading a, struct reading b)
+static bool in_order(const char *otherwise, struct perf_value a, struct perf_value b)
 {
 	return holds(a.enabled <= b.enabled && a.running <= b.running && a.count <= b.count,
 		     otherwise, a, b) &&
@@ -100,11 +101,12 @@ static bool within_allowance(const struct model *model, const struct event *even
 	if (gained <= (allowed ? wall_limit(allowed) : 0))
 		return true;
 
-	saw("enabled grew by %" PRIu64 " ns, but can have run for only %" PRIu64, gained, allowed);
+	observe("enabled grew by %" PRIu64 " ns, but can have run for only %" PRIu64, gained,
+		allowed);
 	return false;
 }
 
-static int read_settled(const struct event *event, struct reading *ret)
+static int read_settled(const struct event *event, struct perf_value *ret)
 {
 	int r = event_try_read(event->fd, ret);
 
@@ -117,7 +119,7 @@ static int read_settled(const struct event *event, struct reading *ret)
 static bool check_read(struct model *model, struct event *event)
 {
 	uint64_t allowance_before = allowance(event);
-	struct reading now;
+	struct perf_value now;
 
 	if (read_settled(event, &now) < 0)
 		return true;
@@ -140,7 +142,7 @@ static bool check_read(struct model *model, struct event *event)
 
 static bool check_shadow(struct model *model, struct event *event)
 {
-	struct reading now;
+	struct perf_value now;
 
 	if (!is_local(model, event) || shadow_try_read(event - model->events, &now) < 0)
 		return true;
@@ -157,8 +159,9 @@ static bool check_shadow(struct model *model, struct event *event)
 
 bool model_check(struct model *model, struct event *event)
 {
-	const struct reading *latest = shadow_available() ? &event->last_shadow : &event->last_read;
-	struct reading first;
+	const struct perf_value *latest =
+		shadow_available() ? &event->last_shadow : &event->last_read;
+	struct perf_value first;
 	bool ran_throughout;
 
 	if (!check_shadow(model, event) || !check_read(model, event))

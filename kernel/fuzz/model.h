@@ -28,7 +28,7 @@ struct task {
 
 struct event {
 	int fd; /* -1 if the slot is free */
-	struct target target;
+	struct perf_target target;
 	unsigned flags;
 	struct cgroup *cgroup;
 	struct task *task;
@@ -40,7 +40,7 @@ struct event {
 	/* The wall time for which its clock may have run: the spans that are over, and the last. */
 	uint64_t allowance, allowed_since;
 
-	struct reading last_read, last_shadow;
+	struct perf_value last_read, last_shadow;
 	/* The last enabled time that was up to date, and the allowance just before it was read. */
 	uint64_t base_enabled, base_allowance;
 };
@@ -60,5 +60,6 @@ struct model {
 /* Call after each change, with the time at which the change was begun. */
 void model_settle(struct model *model, uint64_t begun);
 
-/* Reads the event. If the kernel reports the impossible, says so with saw() and returns false. */
+/* Reads the event. If the kernel reports the impossible, says so with observe() and returns false.
+ */
 bool model_check(struct model *model, struct event *event);

@@ -1,36 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Wraps the calls of perf.h, so that a failure ends the experiment as skipped. */
+
 #include "kernel/lab/event.h"
 
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
-int event_try(struct target target, unsigned flags, int leader)
-{
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.pinned = !!(flags & EVENT_PINNED),
-		.disabled = !!(flags & EVENT_DISABLED),
-		.inherit = !!(flags & EVENT_INHERIT),
-		.enable_on_exec = !!(flags & EVENT_ENABLE_ON_EXEC),
-	};
-	long fd;
-
-	if (flags & (EVENT_CYCLES | EVENT_INSTRUCTIONS)) {
-		attr.type = PERF_TYPE_HARDWARE;
-		attr.config = flags & EVENT_CYCLES ? PERF_COUNT_HW_CPU_CYCLES
-						   : PERF_COUNT_HW_INSTRUCTIONS;
-	}
-	fd = syscall(SYS_perf_event_open, &attr, target.pid, target.cpu, leader,
-		     PERF_FLAG_FD_CLOEXEC | (target.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-	return fd < 0 ? -errno : (int)fd;
-}
-
-int event_open_sibling(struct target target, unsigned flags, int leader)
+int event_open_sibling(struct perf_target target, unsigned flags, int leader)
 {
 	int fd = event_try(target, flags, leader);
 
@@ -44,12 +21,12 @@ int event_open_sibling(struct target target, unsigned flags, int leader)
 	return fd;
 }
 
-int event_open(struct target target, unsigned flags)
+int event_open(struct perf_target target, unsigned flags)
 {
 	return event_open_sibling(target, flags, -1);
 }
 
-int event_open_crowd(struct target target, unsigned flags)
+int event_open_crowd(struct perf_target target, unsigned flags)
 {
 	int fd = -1;
 
@@ -70,18 +47,9 @@ void event_disable(int fd)
 		skip("cannot disable a perf event: %m");
 }
 
-int event_try_read(int fd, struct reading *ret)
+struct perf_value event_read(int fd)
 {
-	ssize_t n = read(fd, ret, sizeof(*ret));
-
-	if (n < 0)
-		return -errno;
-	return n == sizeof(*ret) ? 0 : -EBUSY;
-}
-
-struct reading event_read(int fd)
-{
-	struct reading reading;
+	struct perf_value reading;
 	int r = event_try_read(fd, &reading);
 
 	if (r < 0)

@@ -1,18 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Runs an experiment in a child process, gives it a CPU and cgroups, and cleans up after it. */
+
 #include "kernel/lab/lab.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "kernel/lab/event.h"
+#include "common/cgroup-util.h"
+#include "kernel/lab/perf.h"
 #include "kernel/lab/scratch.h"
 
 /* The kernel's own limit. */
@@ -38,9 +40,19 @@ const char *verdict_name(enum verdict verdict)
 	return names[verdict];
 }
 
-void saw(const char *format, ...)
+void finding_set(struct finding *finding, enum verdict verdict, const char *format, ...)
 {
-	char clause[sizeof(lab.finding->saw)], *text = lab.finding->saw;
+	va_list ap;
+
+	finding->verdict = verdict;
+	va_start(ap, format);
+	vsnprintf(finding->observed, sizeof(finding->observed), format, ap);
+	va_end(ap);
+}
+
+void observe(const char *format, ...)
+{
+	char clause[sizeof(lab.finding->observed)], *text = lab.finding->observed;
 	size_t length = strlen(text);
 	va_list ap;
 
@@ -55,7 +67,7 @@ void saw(const char *format, ...)
 
 static _Noreturn void finish(enum verdict verdict)
 {
-	/* A BPF map lets go of its events only after a while, when the next experiment is on. */
+	/* A BPF map closes its events late. They must not count during the next experiment. */
 	prctl(PR_TASK_PERF_EVENTS_DISABLE, 0, 0, 0, 0);
 
 	lab.finding->verdict = verdict;
@@ -73,7 +85,7 @@ void skip(const char *format, ...)
 	va_list ap;
 
 	va_start(ap, format);
-	vsnprintf(lab.finding->saw, sizeof(lab.finding->saw), format, ap);
+	vsnprintf(lab.finding->observed, sizeof(lab.finding->observed), format, ap);
 	va_end(ap);
 	finish(VERDICT_SKIPPED);
 }
@@ -117,7 +129,7 @@ bool lab_has_pmu(void)
 	return lab.has_pmu;
 }
 
-/* Stays where the scheduler put us, unless "cycles" means another kind of core. */
+/* Prefers the present CPU. On a hybrid machine only some CPUs may accept "cycles". */
 static void choose_cpu(void)
 {
 	int here = MAX(sched_getcpu(), 0);
@@ -130,7 +142,8 @@ static void choose_cpu(void)
 
 		lab.cpu = (here + i) % CPUS_MAX;
 		if (lab_may_use_cpu(lab.cpu))
-			fd = event_try(on_cpu(), EVENT_CYCLES | EVENT_DISABLED, -1);
+			fd = event_try(on_task_and_cpu(-1, lab.cpu), EVENT_CYCLES | EVENT_DISABLED,
+				       -1);
 		lab.has_pmu = fd >= 0;
 	}
 	lab_move_to_cpu(lab.has_pmu ? lab.cpu : here);
@@ -157,10 +170,10 @@ int cgroup_new(int parent, const char *name)
 
 void cgroup_move(int cgroup, pid_t pid)
 {
-	_cleanup_close_ int fd = openat(cgroup, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+	int r = cg_attach(cgroup, pid);
 
-	if (fd < 0 || dprintf(fd, "%d\n", pid) < 0)
-		skip("cannot move a process below %s: %m", lab.scratch.path);
+	if (r < 0)
+		skip("cannot move a process below %s: %s", lab.scratch.path, strerror(-r));
 }
 
 static pid_t fork_dependent(void)
@@ -238,7 +251,7 @@ uint64_t wall_ns(void)
 	return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/* The two may be calibrated apart, and an unstable sched_clock() may be a tick ahead. */
+/* perf's clock is calibrated separately, and if it is unstable it may be a tick ahead. */
 uint64_t wall_limit(uint64_t elapsed_ns)
 {
 	return elapsed_ns + elapsed_ns / 16 + 10 * NSEC_PER_MSEC;
@@ -278,23 +291,14 @@ static int await(pid_t pid, const sigset_t *signals, uint64_t timeout_ns, siginf
 		if (number > 0 && number != SIGCHLD)
 			return number;
 
-		/* It is left a zombie, so that nobody else gets the number of its group. */
+		/* The child stays a zombie, so its process group's id is not reused before kill().
+		 */
 		ret_end->si_pid = 0;
 		if (waitid(P_PID, pid, ret_end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 		    ret_end->si_pid)
 			return SIGCHLD;
 	}
 	return 0;
-}
-
-static _printf_(2, 3) void set_skipped(struct finding *finding, const char *format, ...)
-{
-	va_list ap;
-
-	finding->verdict = VERDICT_SKIPPED;
-	va_start(ap, format);
-	vsnprintf(finding->saw, sizeof(finding->saw), format, ap);
-	va_end(ap);
 }
 
 static void supervise(pid_t pid, const sigset_t *signals, uint64_t timeout_ns)
@@ -310,14 +314,17 @@ static void supervise(pid_t pid, const sigset_t *signals, uint64_t timeout_ns)
 		;
 
 	if (number == 0) {
-		set_skipped(lab.finding, "no result after %.0f s", ms(timeout_ns) / 1000);
+		finding_set(lab.finding, VERDICT_SKIPPED, "no result after %.0f s",
+			    ms(timeout_ns) / 1000);
 	} else if (number != SIGCHLD) {
-		set_skipped(lab.finding, "interrupted");
+		finding_set(lab.finding, VERDICT_SKIPPED, "interrupted");
 		raise(number); /* pending until the caller's mask is back */
 	} else if (end.si_code != CLD_EXITED) {
-		set_skipped(lab.finding, "the check died: %s", strsignal(end.si_status));
+		finding_set(lab.finding, VERDICT_SKIPPED, "the check died: %s",
+			    strsignal(end.si_status));
 	} else if (end.si_status != EXIT_SUCCESS) {
-		set_skipped(lab.finding, "the check exited with status %d", end.si_status);
+		finding_set(lab.finding, VERDICT_SKIPPED, "the check exited with status %d",
+			    end.si_status);
 	}
 }
 
@@ -329,10 +336,12 @@ void lab_run(void (*experiment)(void), uint64_t timeout_ns, struct finding *ret)
 	int was_reaper = 0;
 	pid_t pid;
 
+	assert(!lab.finding);
 	lab.finding = mmap(NULL, sizeof(*lab.finding), PROT_READ | PROT_WRITE,
 			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (lab.finding == MAP_FAILED) {
-		set_skipped(ret, "out of memory");
+		lab.finding = NULL;
+		finding_set(ret, VERDICT_SKIPPED, "out of memory");
 		return;
 	}
 
@@ -353,12 +362,12 @@ void lab_run(void (*experiment)(void), uint64_t timeout_ns, struct finding *ret)
 	if (pid == 0)
 		start(experiment, &mask);
 	if (pid < 0)
-		set_skipped(lab.finding, "cannot fork: %m");
+		finding_set(lab.finding, VERDICT_SKIPPED, "cannot fork: %m");
 	else
 		supervise(pid, &signals, timeout_ns);
 
 	*ret = *lab.finding;
-	munmap(lab.finding, sizeof(*lab.finding));
+	munmap(TAKE_PTR(lab.finding), sizeof(*lab.finding));
 	scratch_remove(&lab.scratch);
 	prctl(PR_SET_CHILD_SUBREAPER, was_reaper, 0, 0, 0);
 	sigaction(SIGCHLD, &child_action, NULL);

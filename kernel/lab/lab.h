@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 #pragma once
 
-#include <sys/types.h>
-
-#include "common/util.h"
-
 /*
  * An experiment runs in a process of its own, bound to one CPU, and ends by stating a finding.
  * Whatever it opened, forked or created goes with it. So experiments free nothing and handle no
  * errors: a helper that fails ends the experiment as skipped, with the reason.
  */
+
+#include <sys/types.h>
+
+#include "common/util.h"
 
 enum verdict {
 	VERDICT_SKIPPED,
@@ -19,18 +19,20 @@ enum verdict {
 
 struct finding {
 	enum verdict verdict;
-	char saw[512]; /* for VERDICT_SKIPPED, the reason */
+	char observed[512]; /* for VERDICT_SKIPPED, the reason */
 };
 
 const char *verdict_name(enum verdict verdict);
+void finding_set(struct finding *finding, enum verdict verdict, const char *format, ...)
+	_printf_(3, 4);
 
-/* A signal that would end the caller does so, but only after everything has been cleaned up. */
+/* Runs an experiment. A fatal signal still ends the caller, but only after the clean-up. */
 void lab_run(void (*experiment)(void), uint64_t timeout_ns, struct finding *ret);
 
 /* The rest is for experiments. */
 
 /* Adds a clause to what was seen. */
-void saw(const char *format, ...) _printf_(1, 2);
+void observe(const char *format, ...) _printf_(1, 2);
 _Noreturn void conclude(bool affected);
 _Noreturn void skip(const char *format, ...) _printf_(1, 2);
 
@@ -65,11 +67,13 @@ struct partner {
 struct partner partner_new(void);
 void partner_call(const struct partner *partner);
 
-/* Uses CPU time. That is counted by perf's clock, which has therefore moved on afterwards. */
+/* Uses that much CPU time, so perf's clock has advanced by at least as much afterwards. */
 void spin(uint64_t ns);
 
-/* A clock that is independent of perf's, and the most that perf's can show for a span of it. */
+/* A clock that is independent of perf's. */
 uint64_t wall_ns(void);
+
+/* The most time that perf's clock may show while wall_ns() advances by elapsed_ns. */
 uint64_t wall_limit(uint64_t elapsed_ns);
 
 static inline double ms(uint64_t ns)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Finds the hierarchy that has the perf_event controller, and makes a temporary cgroup in it. */
+
 #include "kernel/lab/scratch.h"
 
 #include <dirent.h>
@@ -9,8 +11,9 @@
 #include <sched.h>
 #include <sys/file.h>
 
+#include "common/cgroup-util.h"
 #include "common/log.h"
-#include "kernel/lab/event.h"
+#include "kernel/lab/perf.h"
 
 #define PREFIX "cgperf-check-"
 
@@ -33,66 +36,34 @@ static bool find_mount(char ret[static PATH_MAX], bool *ret_v1)
 	return ret[0];
 }
 
-/* NULL if that is the top, or if the mount does not show it, as in some containers. */
+/* The caller's directory. NULL in the root, or if the mount lacks it, as in some containers. */
 static char *own_cgroup(const char *mount, bool v1)
 {
-	_cleanup_fclose_ FILE *file = fopen("/proc/self/cgroup", "re");
-	_cleanup_free_ char *line = NULL;
-	size_t size = 0;
+	_cleanup_free_ char *path = NULL, *directory = NULL;
 
-	while (file && getline(&line, &size, file) > 0) {
-		_cleanup_free_ char *directory = NULL;
-		char *path = line, *controllers;
-
-		strsep(&path, ":");
-		controllers = strsep(&path, ":");
-		if (!path || (v1 ? !strstr(controllers, "perf_event") : controllers[0] != '\0'))
-			continue;
-
-		path[strcspn(path, "\n")] = '\0';
-		if (streq(path, "/") || startswith(path, "/..") ||
-		    asprintf(&directory, "%s%s", mount, path) < 0)
-			return NULL;
-		return access(directory, F_OK) == 0 ? TAKE_PTR(directory) : NULL;
-	}
-	return NULL;
+	if (cg_path_of(0, v1 ? "perf_event" : NULL, &path) < 0 || streq(path, "/") ||
+	    startswith(path, "/.."))
+		return NULL;
+	directory = str_printf("%s%s", mount, path);
+	return directory && access(directory, F_OK) == 0 ? TAKE_PTR(directory) : NULL;
 }
 
-static int remove_tree(int parent, const char *name)
-{
-	_cleanup_(closedirp) DIR *directory = NULL;
-	const struct dirent *entry;
-	int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0)
-		return -errno;
-	directory = fdopendir(fd);
-	if (!directory) {
-		close(fd);
-		return -ENOMEM;
-	}
-
-	while ((entry = readdir(directory)))
-		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
-			remove_tree(fd, entry->d_name);
-	return unlinkat(parent, name, AT_REMOVEDIR) < 0 ? -errno : 0;
-}
-
-/* A scratch cgroup is locked while in use, so the others were left by a SIGKILL. */
+/* A scratch cgroup is locked while in use. One that is not locked was left behind by a SIGKILL. */
 static void remove_abandoned(const char *parent)
 {
 	_cleanup_(closedirp) DIR *directory = opendir(parent);
 	const struct dirent *entry;
 
 	while (directory && (entry = readdir(directory))) {
+		_cleanup_free_ char *path = str_printf("%s/%s", parent, entry->d_name);
 		_cleanup_close_ int fd = -1;
 
-		if (!startswith(entry->d_name, PREFIX) ||
+		if (!path || !startswith(entry->d_name, PREFIX) ||
 		    strlen(entry->d_name) != strlen(PREFIX "XXXXXX"))
 			continue;
 		fd = openat(dirfd(directory), entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 		if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-			remove_tree(dirfd(directory), entry->d_name);
+			(void)cg_remove_tree(path, -1, 0);
 	}
 }
 
@@ -102,7 +73,7 @@ static void remove_abandoned(const char *parent)
  */
 static void awaken_controller(const char *mount, int cgroup)
 {
-	struct target target = { .pid = cgroup, .cpu = sched_getcpu(), .is_cgroup = true };
+	struct perf_target target = { .pid = cgroup, .cpu = sched_getcpu(), .is_cgroup = true };
 	_cleanup_close_ int probe = event_try(target, EVENT_DISABLED, -1);
 	_cleanup_close_ int top = -1, available = -1, enabled = -1;
 	char names[256] = "", byte;
@@ -141,10 +112,9 @@ void scratch_create(struct scratch *ret)
 	parent = own ?: mount;
 	remove_abandoned(parent);
 
-	if (asprintf(&path, "%s/" PREFIX "XXXXXX", parent) < 0) {
-		path = NULL;
+	path = str_printf("%s/" PREFIX "XXXXXX", parent);
+	if (!path)
 		return;
-	}
 	if (!mkdtemp(path)) {
 		set_message(&ret->error, errno, "cannot create a cgroup in %s: %m%s", parent,
 			    errno == EACCES ? " (run as root)" : "");
@@ -164,14 +134,9 @@ void scratch_create(struct scratch *ret)
 
 void scratch_remove(struct scratch *scratch)
 {
-	uint64_t deadline = now_ns() + 5 * NSEC_PER_SEC;
-	int r = 0;
+	int r = scratch->path ? cg_remove_tree(scratch->path, -1, 5 * NSEC_PER_SEC) : 0;
 
-	/* A process that has been reaped can still take a moment to leave its cgroup. */
-	while (scratch->path && (r = remove_tree(AT_FDCWD, scratch->path)) == -EBUSY &&
-	       now_ns() < deadline)
-		usleep(1000);
-	if (r < 0 && r != -ENOENT)
+	if (r < 0)
 		log_warning_errno(r, "cannot remove the cgroup %s: %m", scratch->path);
 
 	closep(&scratch->fd);

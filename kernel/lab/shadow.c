@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Loads and runs the BPF program that reads an event's shadow times. */
+
 #include "kernel/lab/shadow.h"
 
 #include <linux/bpf.h>
@@ -64,7 +66,7 @@ static int program_load(enum bpf_func_id helper)
 		{},
 		{ LOAD_64, BPF_REG_3, BPF_PSEUDO_MAP_VALUE, .imm = shadow.result },
 		{},
-		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, .imm = sizeof(struct reading) },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_4, .imm = sizeof(struct perf_value) },
 		{ BPF_JMP | BPF_CALL, .imm = helper },
 		{ BPF_JMP | BPF_EXIT },
 	};
@@ -98,7 +100,7 @@ bool shadow_available(void)
 
 		shadow.probed = true;
 		shadow.events = map_new(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int), SHADOW_SLOTS);
-		shadow.result = map_new(BPF_MAP_TYPE_ARRAY, sizeof(struct reading), 1);
+		shadow.result = map_new(BPF_MAP_TYPE_ARRAY, sizeof(struct perf_value), 1);
 
 		/* The same program with an older helper tells a refusal from any other trouble. */
 		control = program_load(BPF_FUNC_perf_event_read);
@@ -133,7 +135,7 @@ void shadow_set(unsigned slot, int fd)
 		skip("cannot put a perf event into a BPF map: %s", strerror(-r));
 }
 
-int shadow_try_read(unsigned slot, struct reading *ret)
+int shadow_try_read(unsigned slot, struct perf_value *ret)
 {
 	uint64_t argument = slot;
 	DECLARE_ATTR(attr);
@@ -153,9 +155,9 @@ int shadow_try_read(unsigned slot, struct reading *ret)
 	return map_access(BPF_MAP_LOOKUP_ELEM, shadow.result, 0, ret);
 }
 
-struct reading shadow_read_again(int fd)
+struct perf_value shadow_read_again(int fd)
 {
-	struct reading reading;
+	struct perf_value reading;
 	int r;
 
 	if (!shadow_available())
@@ -167,7 +169,7 @@ struct reading shadow_read_again(int fd)
 	return reading;
 }
 
-struct reading shadow_read(int fd)
+struct perf_value shadow_read(int fd)
 {
 	if (shadow_available())
 		shadow_set(0, fd);

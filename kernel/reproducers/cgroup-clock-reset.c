@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 #define ROUNDS 24
 #define STRETCH (2 * NSEC_PER_MSEC)
@@ -20,7 +20,7 @@ static bool drifts(const char *when, int fd, void (*provoke)(void))
 	unsigned wrong = 0;
 
 	for (int i = 0; i < ROUNDS; i++) {
-		struct reading before = event_read(fd), after;
+		struct perf_value before = event_read(fd), after;
 
 		spin(STRETCH);
 		provoke();
@@ -34,8 +34,8 @@ static bool drifts(const char *when, int fd, void (*provoke)(void))
 		counted += after.count;
 	}
 
-	saw("%s: %.1f ms enabled for %.1f ms counted, apart in %u of %d rounds", when, ms(enabled),
-	    ms(counted), wrong, ROUNDS);
+	observe("%s: %.1f ms enabled for %.1f ms counted, apart in %u of %d rounds", when,
+		ms(enabled), ms(counted), wrong, ROUNDS);
 	return wrong > ROUNDS / 4;
 }
 
@@ -66,6 +66,6 @@ void reproduce_cgroup_clock_reset(void)
 	if (lab_has_pmu())
 		affected |= drifts("with a second PMU", fd, open_hardware_event);
 	else
-		saw("no PMU, which is what sets it off on Linux 5.10");
+		observe("no PMU, which is what sets it off on Linux 5.10");
 	conclude(affected);
 }

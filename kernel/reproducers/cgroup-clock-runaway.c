@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/shadow.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* Disables the CPU's last cgroup event while the cgroup runs, which leaves its clock running. */
 void reproduce_cgroup_clock_runaway(void)
@@ -19,6 +19,6 @@ void reproduce_cgroup_clock_runaway(void)
 	spin(5 * NSEC_PER_MSEC);
 	gained = shadow_read(fd).enabled - before;
 
-	saw("it gained %.1f ms through %s", ms(gained), shadow_reader_name());
+	observe("it gained %.1f ms through %s", ms(gained), shadow_reader_name());
 	conclude(gained > 0);
 }

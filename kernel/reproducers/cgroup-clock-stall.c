@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/shadow.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* Enough to outlast a kernel thread that follows every tick, as RCU's does for a while. */
 #define ROUNDS 300
@@ -21,7 +21,7 @@ static bool stalls(const char *when, int fd, void (*provoke)(int), int pinned)
 		still += shadow_read_again(fd).enabled == before;
 	}
 
-	saw("%s: stood still in %u of %d", when, still, ROUNDS);
+	observe("%s: stood still in %u of %d", when, still, ROUNDS);
 	return still > 0;
 }
 
@@ -50,7 +50,7 @@ void reproduce_cgroup_clock_stall(void)
 
 	active = event_open(on_cgroup(cgroup), 0);
 	cgroup_enter(cgroup);
-	saw("through %s", shadow_reader_name());
+	observe("through %s", shadow_reader_name());
 
 	pinned = event_open(on_task(0), EVENT_PINNED);
 	affected |= stalls("after enabling a pinned task event", active, enable_pinned, pinned);
@@ -58,7 +58,7 @@ void reproduce_cgroup_clock_stall(void)
 	close(pinned);
 
 	if (!lab_has_pmu()) {
-		saw("no PMU, so no multiplexing, which is what sets it off on Linux 6.1");
+		observe("no PMU, so no multiplexing, which is what sets it off on Linux 6.1");
 		conclude(affected);
 	}
 	inactive = event_open_crowd(on_cgroup(cgroup), 0);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 #define ROUNDS 3
 #define LIFETIME (10 * NSEC_PER_MSEC)
@@ -9,7 +9,7 @@
 /* How much enabled time the waiting event lacks once a child has come and gone. */
 static uint64_t shortfall(int running, int waiting, bool report)
 {
-	struct reading waited = event_read(waiting), ran = event_read(running), now;
+	struct perf_value waited = event_read(waiting), ran = event_read(running), now;
 	pid_t pid = lab_fork();
 
 	if (pid == 0) {
@@ -20,16 +20,17 @@ static uint64_t shortfall(int running, int waiting, bool report)
 
 	/* In this order the reads can only favour the waiting event. */
 	now = event_read(running);
-	ran = (struct reading){ 0, now.enabled - ran.enabled, now.running - ran.running };
+	ran = (struct perf_value){ 0, now.enabled - ran.enabled, now.running - ran.running };
 	now = event_read(waiting);
-	waited = (struct reading){ 0, now.enabled - waited.enabled, now.running - waited.running };
+	waited = (struct perf_value){ 0, now.enabled - waited.enabled,
+				      now.running - waited.running };
 
 	if (waited.enabled == 0)
 		skip("this kernel counts no enabled time for an event of another CPU");
 	if (report)
-		saw("%.1f ms enabled (%.0f%% running) and %.1f ms (%.0f%%)", ms(ran.enabled),
-		    100 * ms(ran.running) / ms(ran.enabled), ms(waited.enabled),
-		    100 * ms(waited.running) / ms(waited.enabled));
+		observe("%.1f ms enabled (%.0f%% running) and %.1f ms (%.0f%%)", ms(ran.enabled),
+			100 * ms(ran.running) / ms(ran.enabled), ms(waited.enabled),
+			100 * ms(waited.running) / ms(waited.enabled));
 	return ran.enabled - MIN(waited.enabled, ran.enabled);
 }
 
@@ -50,6 +51,6 @@ void reproduce_exit_enabled_time(void)
 	for (int i = 0; i < ROUNDS; i++)
 		lost += shortfall(running, waiting, i == 0) > LIFETIME / 2;
 
-	saw("time was lost at %u of %d exits", lost, ROUNDS);
+	observe("time was lost at %u of %d exits", lost, ROUNDS);
 	conclude(lost > ROUNDS / 2);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* A reproducer takes a fraction of a second. This only has to end a hang. */
 #define TIMEOUT (60 * NSEC_PER_SEC)
@@ -110,6 +111,6 @@ void fault_check(const struct fault *fault, bool allow_harm, struct finding *ret
 		return;
 	}
 	ret->verdict = VERDICT_SKIPPED;
-	snprintf(ret->saw, sizeof(ret->saw), "not tried, because on an affected kernel that %s",
-		 fault->harm);
+	snprintf(ret->observed, sizeof(ret->observed),
+		 "not tried, because on an affected kernel that %s", fault->harm);
 }

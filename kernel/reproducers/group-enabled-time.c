@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 #define WAIT (10 * NSEC_PER_MSEC)
 
@@ -13,7 +13,7 @@ static bool differ(const char *how, int leader, int sibling)
 {
 	uint64_t first = event_read(leader).enabled, second = event_read(sibling).enabled;
 
-	saw("%s: leader %.1f ms, sibling %.1f ms", how, ms(first), ms(second));
+	observe("%s: leader %.1f ms, sibling %.1f ms", how, ms(first), ms(second));
 	return second > first + WAIT / 2;
 }
 

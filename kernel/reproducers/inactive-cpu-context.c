@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 #define ROUNDS 10
 
@@ -25,8 +25,8 @@ void reproduce_inactive_cpu_context(void)
 		close(first);
 	}
 
-	saw("it failed to start in %u of %d tries", dead, ROUNDS);
+	observe("it failed to start in %u of %d tries", dead, ROUNDS);
 	if (dead == 0)
-		saw("this fault shows only on a CPU that has no other event");
+		observe("this fault shows only on a CPU that has no other event");
 	conclude(dead > 0);
 }

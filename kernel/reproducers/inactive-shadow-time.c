@@ -4,22 +4,22 @@
 #include <sys/mman.h>
 
 #include "kernel/lab/shadow.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* Mapping an event fills its first page with the same shadow times that BPF would get. */
-static struct reading mapped_read(int fd)
+static struct perf_value mapped_read(int fd)
 {
 	const struct perf_event_mmap_page *page =
 		mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
 
 	if (page == MAP_FAILED)
 		skip("BPF may not read times, and an event cannot be mapped: %m");
-	return (struct reading){ .enabled = page->time_enabled, .running = page->time_running };
+	return (struct perf_value){ .enabled = page->time_enabled, .running = page->time_running };
 }
 
 static bool disagrees(const char *why_inactive, int fd)
 {
-	struct reading before, shadow, after;
+	struct perf_value before, shadow, after;
 
 	before = event_read(fd);
 	spin(NSEC_PER_MSEC);
@@ -27,11 +27,11 @@ static bool disagrees(const char *why_inactive, int fd)
 	spin(NSEC_PER_MSEC);
 	after = event_read(fd);
 
-	saw("%s: %.1f ms enabled, between reads of %.1f and %.1f", why_inactive, ms(shadow.enabled),
-	    ms(before.enabled), ms(after.enabled));
+	observe("%s: %.1f ms enabled, between reads of %.1f and %.1f", why_inactive,
+		ms(shadow.enabled), ms(before.enabled), ms(after.enabled));
 	if (shadow.running < before.running || shadow.running > after.running) {
-		saw("%.1f ms running, between %.1f and %.1f", ms(shadow.running),
-		    ms(before.running), ms(after.running));
+		observe("%.1f ms running, between %.1f and %.1f", ms(shadow.running),
+			ms(before.running), ms(after.running));
 		return true;
 	}
 	if (before.enabled == after.enabled)
@@ -44,7 +44,7 @@ void reproduce_inactive_shadow_time(void)
 	int empty = cgroup_new(lab_cgroup(), "empty"), other = lab_other_cpu();
 	bool affected = false;
 
-	saw("through %s", shadow_available() ? "BPF" : "mmap()");
+	observe("through %s", shadow_available() ? "BPF" : "mmap()");
 	if (lab_has_pmu())
 		affected |= disagrees("PMU full", event_open_crowd(on_cpu(), 0));
 	if (other >= 0)

@@ -23,9 +23,9 @@ static bool is_affected(const struct fault *fault, bool allow_harm)
 	fault_check(fault, allow_harm, &finding);
 	printf("%s\n  expected: %s\n", fault->name, fault->expected);
 	if (finding.verdict == VERDICT_SKIPPED)
-		printf("  skipped: %s\n", finding.saw);
+		printf("  skipped: %s\n", finding.observed);
 	else
-		printf("  saw: %s\n  %s\n", finding.saw, verdict_name(finding.verdict));
+		printf("  saw: %s\n  %s\n", finding.observed, verdict_name(finding.verdict));
 	return finding.verdict == VERDICT_AFFECTED;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 void reproduce_nested_cgroup_time(void)
 {
@@ -20,11 +20,11 @@ void reproduce_nested_cgroup_time(void)
 	cgroup_enter(lab_cgroup());
 
 	for (size_t i = ARRAY_SIZE(paths); i-- > 0;) {
-		struct reading reading = event_read(fds[i]);
+		struct perf_value reading = event_read(fds[i]);
 
 		leaf = leaf ?: reading.enabled;
-		saw("%s: %.1f ms enabled, %.1f running", paths[i], ms(reading.enabled),
-		    ms(reading.running));
+		observe("%s: %.1f ms enabled, %.1f running", paths[i], ms(reading.enabled),
+			ms(reading.running));
 		affected |= reading.running == 0 || reading.enabled < leaf / 2;
 	}
 	conclude(affected);

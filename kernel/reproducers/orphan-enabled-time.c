@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* Closing a leader makes its siblings events of their own, enabled from that moment. */
 void reproduce_orphan_enabled_time(void)
@@ -22,6 +22,6 @@ void reproduce_orphan_enabled_time(void)
 	enabled = event_read(sibling).enabled - before;
 	elapsed = wall_ns() - start;
 
-	saw("%.1f ms enabled, %.1f ms after the close", ms(enabled), ms(elapsed));
+	observe("%.1f ms enabled, %.1f ms after the close", ms(enabled), ms(elapsed));
 	conclude(enabled > wall_limit(elapsed));
 }

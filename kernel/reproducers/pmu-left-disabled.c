@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 /* Fills the PMU with pinned events, then switches in a cgroup that has one more. */
 void reproduce_pmu_left_disabled(void)
 {
 	int cgroup = cgroup_new(lab_cgroup(), "p"), witness, surplus;
-	struct reading reading;
+	struct perf_value reading;
 	uint64_t before, cycles;
 
 	if (!lab_has_pmu())
@@ -30,6 +30,6 @@ void reproduce_pmu_left_disabled(void)
 	spin(5 * NSEC_PER_MSEC);
 	cycles = event_read(witness).count - before;
 
-	saw("%" PRIu64 " cycles in the next 5 ms", cycles);
+	observe("%" PRIu64 " cycles in the next 5 ms", cycles);
 	conclude(cycles == 0);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/shadow.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 void reproduce_read_value_helper(void)
 {
@@ -9,7 +9,7 @@ void reproduce_read_value_helper(void)
 	int fd;
 
 	if (!shadow_available()) {
-		saw("the verifier refused it: %s", shadow_refusal());
+		observe("the verifier refused it: %s", shadow_refusal());
 		conclude(true);
 	}
 
@@ -18,6 +18,7 @@ void reproduce_read_value_helper(void)
 	value = shadow_read(fd).count;
 	after = event_read(fd).count;
 
-	saw("it counted %.3f ms, between reads of %.3f and %.3f", ms(value), ms(before), ms(after));
+	observe("it counted %.3f ms, between reads of %.3f and %.3f", ms(value), ms(before),
+		ms(after));
 	conclude(value < before || value > after);
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 #define EVENTS 3000
 #define ROUNDS 200
@@ -37,7 +37,7 @@ static uint64_t cost(const struct partner *partner, int counter)
 static int open_instructions(void)
 {
 	int fd = event_try(on_cpu(), EVENT_INSTRUCTIONS | EVENT_PINNED, -1);
-	struct reading reading;
+	struct perf_value reading;
 
 	spin(100 * NSEC_PER_USEC);
 	return fd >= 0 && event_try_read(fd, &reading) >= 0 && reading.count > 0 ? fd : -1;
@@ -64,8 +64,8 @@ void reproduce_rotation_cost(void)
 		many = MIN(many, b);
 	}
 
-	saw("%" PRIu64 " %s there and back with 1 event on another CPU, %" PRIu64
-	    " with %d (least of %d)",
-	    few, counter >= 0 ? "instructions" : "ns", many, EVENTS, ROUNDS);
+	observe("%" PRIu64 " %s there and back with 1 event on another CPU, %" PRIu64
+		" with %d (least of %d)",
+		few, counter >= 0 ? "instructions" : "ns", many, EVENTS, ROUNDS);
 	conclude(many > (counter >= 0 ? few + few / 4 : 2 * few));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
 #include "kernel/lab/event.h"
-#include "kernel/reproducers/faults.h"
+#include "kernel/reproducers/reproducers.h"
 
 static bool jumps(const char *name)
 {
@@ -15,7 +15,7 @@ static bool jumps(const char *name)
 	elapsed = wall_ns() - start;
 	close(fd);
 
-	saw("%s: %.1f ms enabled in %.1f ms", name, ms(enabled), ms(elapsed));
+	observe("%s: %.1f ms enabled in %.1f ms", name, ms(enabled), ms(elapsed));
 	return enabled > wall_limit(elapsed);
 }
 
