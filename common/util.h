@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What every file uses: clean-up attributes, small string helpers and the clock. */
+
 #include <assert.h>
 #include <errno.h>
 #include <stdarg.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* The random actions of cgperf-fuzz on events, tasks and cgroups. */
+
 #include "kernel/fuzz/actions.h"
 
 #include <inttypes.h>

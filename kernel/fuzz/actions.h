@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 #pragma once
 
+/* What cgperf-fuzz does at each step. */
+
 #include "kernel/fuzz/model.h"
 
 /* The actions follow from the seed alone. What the scheduler does between them does not. */

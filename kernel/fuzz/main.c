@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* cgperf-fuzz: a seeded random test of the kernel's time accounting for perf events. */
+
 #include <getopt.h>
 #include <inttypes.h>
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Tracks how long each event can have been enabled, and checks the kernel's times against that. */
+
 #include "kernel/fuzz/model.h"
 
 #include <inttypes.h>

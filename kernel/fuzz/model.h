@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 #pragma once
 
+/* What cgperf-fuzz knows of its events and cgroups. */
+
 #include "kernel/lab/shadow.h"
 
 /* What the random test has asked of the kernel, from which follows what the kernel may report. */

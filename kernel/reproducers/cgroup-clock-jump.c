@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces a cgroup event that reads the uptime as its enabled time, beside a CPU-wide event. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

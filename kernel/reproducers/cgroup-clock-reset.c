@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces cgroup time that is repeated or lost when another context restarts its clock. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

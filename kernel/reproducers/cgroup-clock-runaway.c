@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces an empty cgroup whose enabled time runs with the wall clock. */
+
 #include "kernel/lab/shadow.h"
 #include "kernel/reproducers/reproducers.h"
 

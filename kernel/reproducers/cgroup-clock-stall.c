@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces a cgroup event whose times stand still while its cgroup runs. */
+
 #include "kernel/lab/shadow.h"
 #include "kernel/reproducers/reproducers.h"
 

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/*
+ * Checks that an inherited event keeps its enabled time if it is off the PMU when its task exits.
+ */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

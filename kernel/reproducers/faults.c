@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* The table of known faults, with what each does to cgperf and what fixes it. */
+
 #include "kernel/reproducers/faults.h"
 #include "kernel/reproducers/reproducers.h"
 

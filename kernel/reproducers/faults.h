@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 #pragma once
 
+/* The faults in the kernel's perf that have a reproducer. */
+
 #include "kernel/lab/lab.h"
 
 struct fault {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Checks that a sibling's enabled time starts when its leader is enabled. */
+
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces an enabled event that does not start until the next cgroup switch. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Checks the times that BPF reads for an event that has never been on the PMU. */
+
 #include <linux/perf_event.h>
 #include <sys/mman.h>
 

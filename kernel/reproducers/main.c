@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* cgperf-reproduce: runs the named reproducers, or all of them, and prints their findings. */
+
 #include <getopt.h>
 
 #include "common/log.h"

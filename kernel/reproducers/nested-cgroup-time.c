@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Checks that time advances for events on the ancestors of a cgroup that runs. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

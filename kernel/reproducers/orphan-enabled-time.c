@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces siblings that gain enabled time when their disabled leader is closed. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces a PMU that stays off after a pinned cgroup event did not fit. */
+
 #include <inttypes.h>
 
 #include "kernel/lab/event.h"

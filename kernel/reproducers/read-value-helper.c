@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Checks whether the verifier accepts bpf_perf_event_read_value(). */
+
 #include "kernel/lab/shadow.h"
 #include "kernel/reproducers/reproducers.h"
 

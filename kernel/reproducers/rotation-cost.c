@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Checks that a task switch costs no more when other CPUs have many events. */
+
 #include <inttypes.h>
 
 #include "kernel/lab/event.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 
+/* Reproduces a cgroup event that reads the uptime when the running task has events of its own. */
+
 #include "kernel/lab/event.h"
 #include "kernel/reproducers/reproducers.h"
 
