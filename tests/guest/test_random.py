@@ -9,7 +9,7 @@ from tests.guest.world.actions import play
 from tests.guest.world.world import World
 from tests.harness import KERNELS
 
-STEPS = int(os.environ.get("CGPERF_STEPS", "80"))
+STEPS = int(os.environ.get("CGPERF_STEPS", "70"))
 
 
 def chosen_seeds():

@@ -2,6 +2,7 @@
 
 /* Kills a process at a chosen system call, which reaches moments that are too short for a timer. */
 
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ptrace.h>
@@ -24,8 +25,13 @@ int command_kill_at(char **args)
 {
 	pid_t pid = (pid_t)parse_number(args[0]);
 	uint64_t n_stops = 0, n_calls = parse_number(args[1]);
+	cpu_set_t cpus;
 	int status;
 
+	/* Each stop wakes the other process, which is far cheaper on the same CPU. */
+	if (sched_getaffinity(0, sizeof(cpus), &cpus) < 0 ||
+	    sched_setaffinity(pid, sizeof(cpus), &cpus) < 0)
+		err(1, "cannot set the CPUs of process %d", pid);
 	if (ptrace(PTRACE_SEIZE, pid, 0L, (long)PTRACE_O_TRACESYSGOOD) < 0 ||
 	    ptrace(PTRACE_INTERRUPT, pid, 0L, 0L) < 0)
 		err(1, "cannot trace process %d", pid);

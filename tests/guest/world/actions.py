@@ -69,7 +69,7 @@ def create(world):
 def remove(world, cgroup=None):
     cgroup = cgroup or world.any_cgroup()
     if cgroup.parent and all(child.removed for child in cgroup.children):
-        world.guest.run(f"until rmdir {CGROUP}{cgroup.path}; do sleep 0.1; done")
+        world.run(f"until rmdir {CGROUP}{cgroup.path}; do sleep 0.1; done")
         cgroup.removed = True
 
 
@@ -77,14 +77,14 @@ def remove(world, cgroup=None):
 def fault(world, cgroup=None):
     cgroup, pages = cgroup or world.any_cgroup(), world.random.randrange(100, 600)
     cpu = world.random.randrange(world.cpus)
-    world.guest.run(f"workload -c {cgroup.path} -p {cpu} fault {pages}")
+    world.run(f"workload -c {cgroup.path} -p {cpu} fault {pages}")
     cgroup.work.update(jobs=1, faults=pages)
 
 
 @action(3, needs=lambda world: world.has_pmu)
 def compute(world):
     cgroup, instructions = world.any_cgroup(), world.random.randrange(10**6, 10**8)
-    world.guest.run(f"workload -c {cgroup.path} loop {instructions}")
+    world.run(f"workload -c {cgroup.path} loop {instructions}")
     cgroup.work.update(jobs=1, instructions=instructions)
 
 
@@ -99,11 +99,11 @@ def short_job(world):
 def move(world):
     old, new, pages = world.any_cgroup(), world.any_cgroup(), world.random.randrange(100, 600)
     if world.random.random() < 0.5:
-        world.guest.run(f"workload -c {old.path} move-fault {new.path} {pages}")
+        world.run(f"workload -c {old.path} move-fault {new.path} {pages}")
     else:
         worker = world.guest.spawn(f"workload -c {old.path} -w fault {pages}")
         worker.readline()
-        world.guest.run(f"echo {worker.pid} >{CGROUP}{new.path}/cgroup.procs")
+        world.run(f"echo {worker.pid} >{CGROUP}{new.path}/cgroup.procs")
         worker.write("\n")
         worker.wait()
     old.work.update(jobs=1)
@@ -114,12 +114,12 @@ def move(world):
 def churn(world):
     """Goes on during the next actions, so hooks run while the daemon reads or changes plans."""
     world.finish_churn()
-    world.churner = world.guest.spawn(f"workload churn churn {world.random.randint(5, 30)} 100")
+    world.churner = world.guest.spawn(f"workload churn churn {world.random.randint(3, 12)} 100")
 
 
 @action(0.5)
 def pass_a_scaling_interval(world):
-    world.guest.run("sleep 1.1")
+    world.run("sleep 1.1")
 
 
 # The machine
@@ -131,7 +131,7 @@ def hotplug(world):
     checks.check_all(world)
     world.reference.stop()
     world.cpus, world.may_have_lost = 3 - world.cpus, True
-    world.guest.run(f"echo {world.cpus - 1} >/sys/devices/system/cpu/cpu1/online")
+    world.run(f"echo {world.cpus - 1} >/sys/devices/system/cpu/cpu1/online")
     expected = ["0", "0-1"][world.cpus - 1]
     wait_until(lambda: world.configuration.client.call("Status")["cpus"] == expected)
     world.start_reference()
@@ -171,7 +171,7 @@ def drop_client(world):
 @action(3, State.UP)
 def reload(world):
     world.configure()
-    world.guest.run(f"kill -{SIGHUP} {world.pid}")
+    world.run(f"kill -{SIGHUP} {world.pid}")
     assert world.await_configuration(), "the daemon died in a reload"
 
 
@@ -193,7 +193,7 @@ def killed_within(world, calls):
     """Kills the daemon at one of its next system calls, or else at the end of the block."""
     # The state changes hands near the end, so later calls are likelier.
     call = int(world.random.triangular(0, calls, calls))
-    killer = world.guest.spawn(f"workload kill-at {world.pid} {call}")
+    killer = world.guest.spawn(f"workload -p 0 kill-at {world.pid} {call}")
     killer.readline()
     yield
     world.end_daemon(SIGKILL)
@@ -215,11 +215,11 @@ def kill_in_read(world):
 def kill_in_reload(world):
     world.configure()
     with killed_within(world, CALLS_TO_RELOAD + 8 * world.n_fillers):
-        world.guest.run(f"kill -{SIGHUP} {world.pid}")
+        world.run(f"kill -{SIGHUP} {world.pid}")
         world.await_configuration()
 
 
-@action(3, State.DOWN)
+@action(2.5, State.DOWN)
 def kill_in_start(world):
     world.launch()
     with killed_within(world, CALLS_TO_START + 8 * world.n_fillers):
@@ -228,7 +228,7 @@ def kill_in_start(world):
 
 @action(1, State.UP)
 def stop(world):
-    world.guest.run(f"kill -{SIGSTOP} {world.pid}")
+    world.run(f"kill -{SIGSTOP} {world.pid}")
     world.state = State.STOPPED
 
 

@@ -64,6 +64,7 @@ class World:
         self.events_checked = set()
         self.totals_checked = Counter()
 
+        self.shell = guest.spawn("exec sh")
         guest.cgroup("churn")
         self.top = self.make_cgroup("/top", None)
         self.configure()
@@ -75,8 +76,17 @@ class World:
     def holders(self):
         return [self.configuration, *self.clients]
 
+    def run(self, command):
+        """Returns a command's output. One shell runs them all, since an emulated exec is slow."""
+        self.shell.write(f'{{ {command}; }} </dev/null; echo "status $?"\n')
+        lines = []
+        while not (line := self.shell.readline()).startswith("status "):
+            lines.append(line)
+        assert line == "status 0", f"{command}: {self.shell.stderr[-1000:]}"
+        return "\n".join(lines)
+
     def make_cgroup(self, path, parent):
-        inode = self.guest.run(f"mkdir {CGROUP}{path} && stat -c %i {CGROUP}{path}").stdout
+        inode = self.run(f"mkdir {CGROUP}{path} && stat -c %i {CGROUP}{path}")
         return model.Cgroup(path, int(inode), parent)
 
     def live_cgroups(self):
@@ -136,7 +146,7 @@ class World:
             try:
                 self.configuration.client = Varlink(self.guest)
             except (FileNotFoundError, ConnectionRefusedError):
-                return self.guest.run(f"kill -0 {self.pid}", check=False).status != 0 and "dead"
+                return self.run(f"[ -e /proc/{self.pid} ] || echo dead")
             return True
 
         connected = wait_until(settled, "the daemon's socket", interval=0.2) != "dead"
@@ -144,7 +154,7 @@ class World:
 
     def bring_up(self):
         if self.state is State.STOPPED:
-            self.guest.run(f"kill -{SIGCONT} {self.pid}")
+            self.run(f"kill -{SIGCONT} {self.pid}")
         elif self.state is State.DOWN:
             self.launch()
             assert self.connect(), "the daemon did not start"
@@ -152,7 +162,7 @@ class World:
 
     def end_daemon(self, signal):
         """The daemon may have ended already."""
-        self.guest.run(
+        self.run(
             f"kill -{signal} {self.pid}; kill -{SIGCONT} {self.pid};"
             f"while [ -e /proc/{self.pid} ]; do sleep 0.02; done"
         )
