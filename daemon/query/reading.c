@@ -43,7 +43,11 @@ static struct cgperf_counter counter_from_tally(const struct counter *counter, s
 {
 	if (counter->source == SOURCE_NONE)
 		return (struct cgperf_counter){ .state = CGPERF_NOT_SUPPORTED };
-	return counter_make(t.raw + t.estimated, t.raw, t.enabled_ns, t.running_ns);
+	/* A CPU on which the event never ran can have an estimate, from its rate on the others. */
+	if (t.estimated > 0)
+		return (struct cgperf_counter){ CGPERF_COUNTED, t.raw + t.estimated, t.raw,
+						t.enabled_ns, t.running_ns };
+	return counter_make(t.raw, t.raw, t.enabled_ns, t.running_ns);
 }
 
 /* Returns that row of the matrix. */
