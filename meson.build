@@ -32,7 +32,6 @@ includes = include_directories('.', 'include')
 
 json_c = dependency('json-c', version: '>= 0.15')
 libbpf = dependency('libbpf', version: '>= 1.1')
-libm = cc.find_library('m')
 libsystemd = dependency('libsystemd')
 libutf8proc = dependency('libutf8proc')
 threads = dependency('threads')

@@ -130,20 +130,11 @@ int check_call(const struct cgperf *c, int r)
 	return r;
 }
 
-int connect_to_daemon(struct cgperf **ret)
+int connect_to_daemon(struct cgperf **c)
 {
-	_cleanup_(cgperf_freep) struct cgperf *c = NULL;
-	int r;
-
-	if (cgperf_new(arg_socket, &c) < 0)
+	if (cgperf_new(arg_socket, c) < 0)
 		return log_oom();
-
-	r = check_call(c, cgperf_connect(c));
-	if (r < 0)
-		return r;
-
-	*ret = TAKE_PTR(c);
-	return 0;
+	return check_call(*c, cgperf_connect(*c));
 }
 
 int write_text(FILE *file, const struct buffer *text)

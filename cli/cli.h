@@ -63,9 +63,9 @@ const char *const *target_operands(int argc, char **argv);
 
 DEFINE_CLEANUP(struct cgperf *, cgperf_free)
 DEFINE_CLEANUP(struct cgperf_reading *, cgperf_reading_free)
-DEFINE_CLEANUP(struct cgperf_status *, cgperf_status_free)
 
-int connect_to_daemon(struct cgperf **ret);
+/* Logs a failure. The caller frees *c, even after one. */
+int connect_to_daemon(struct cgperf **c);
 
 /* Logs the connection's message if r is negative. Returns r. */
 int check_call(const struct cgperf *c, int r);

@@ -62,11 +62,10 @@ int session_reopen(struct session *s, const char *events)
 
 int session_open(struct session *s, const char *events)
 {
-	int r = connect_to_daemon(&s->connection);
+	int r;
 
-	if (r < 0)
-		return r;
-
+	if (cgperf_new(arg_socket, &s->connection) < 0)
+		return log_oom();
 	r = session_reopen(s, events);
 	return r == -ENOMEM ? log_oom() : check_call(s->connection, r);
 }

@@ -39,14 +39,6 @@ void targets_clear(struct targets *t)
 	*t = (struct targets){ 0 };
 }
 
-bool targets_contain(const struct targets *t, const char *path)
-{
-	for (size_t i = 0; i < t->n_paths; i++)
-		if (streq(t->paths[i], path))
-			return true;
-	return false;
-}
-
 const char **targets_split(char *list)
 {
 	const char **names = calloc(strlen(list) / 2 + 2, sizeof(*names));
@@ -78,6 +70,7 @@ static int add_path(struct lookup *l, const char *path)
 	/* One more for the path, and one for the NULL after it. */
 	if (GROW_ZEROED(t->paths, n, t->n_paths + 2) < 0)
 		return log_oom();
+	t->has_root |= streq(path, "/");
 	t->paths[t->n_paths] = strdup(path);
 	if (!t->paths[t->n_paths] || !tsearch(t->paths[t->n_paths++], &l->seen, compare_paths))
 		return log_oom();

@@ -12,6 +12,7 @@
 struct targets {
 	char **paths; /* Once each, in the order asked for. Ends in NULL. */
 	size_t n_paths;
+	bool has_root;
 	bool matched; /* Some came from a regular expression. */
 };
 
@@ -31,5 +32,3 @@ int targets_resolve(struct targets *t, struct cgperf *c, const char *const *name
 
 /* Adds one name if the daemon knows it, and returns whether it does. Logs any other failure. */
 int targets_try(struct targets *t, struct cgperf *c, const char *name);
-
-bool targets_contain(const struct targets *t, const char *path);

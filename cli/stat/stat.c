@@ -57,7 +57,7 @@ static int take_reading(struct measurement *m, struct cgperf_reading **ret)
 		options.flags |= CGPERF_READ_RECURSIVE;
 	if (m->options.per_cpu)
 		options.flags |= CGPERF_READ_PER_CPU;
-	if (m->options.separator || !targets_contain(&m->targets, "/"))
+	if (m->options.separator || !m->targets.has_root)
 		options.flags |= CGPERF_READ_NO_IDLE;
 	return check_call(m->session.connection, cgperf_read(m->session.connection, &options, ret));
 }

@@ -158,46 +158,48 @@ bool generic_format(struct event_code code, struct buffer *out)
 	return true;
 }
 
-static int visit_cache_event(size_t cache, size_t operation, size_t result, catalog_visitor visit,
-			     void *userdata)
+static int visit_code(struct event_code code, const char *category, const char *description,
+		      catalog_visitor visit, void *userdata)
 {
-	_cleanup_(buffer_clear) struct buffer name = { 0 }, description = { 0 };
-	struct event_code code = { PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16 };
+	_cleanup_(buffer_clear) struct buffer name = { 0 };
+	const char *const *names = generic_names(code) ?: (const char *const[]){ NULL, NULL };
 
 	if (!generic_format(code, &name))
 		return 0;
-	buffer_printf(&description, "%s %s%s", caches[cache].description,
-		      operations[operation].description, results[result].description);
-	if (name.failed || description.failed)
+	if (name.failed)
 		return -ENOMEM;
-
-	return visit(&(struct catalog_entry){ .name = name.data,
-					      .aliases = (const char *const[]){ NULL },
-					      .category = "cache",
-					      .description = description.data },
+	return visit(&(struct catalog_entry){ name.data, names + 1, category, NULL, description },
 		     userdata);
 }
 
 int generic_foreach(catalog_visitor visit, void *userdata)
 {
-	int r = 0;
+	const size_t n_results = ARRAY_SIZE(results),
+		     per_cache = ARRAY_SIZE(operations) * n_results;
 
-	for (size_t i = 0; i < ARRAY_SIZE(named_events) && r >= 0; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(named_events); i++) {
 		const struct named_event *event = &named_events[i];
-		struct catalog_entry entry = {
-			.name = event->names[0],
-			.aliases = event->names + 1,
-			.category =
-				event->code.type == PERF_TYPE_HARDWARE ? "hardware" : "software",
-			.description = event->description,
-		};
+		const char *category =
+			event->code.type == PERF_TYPE_HARDWARE ? "hardware" : "software";
+		int r = visit_code(event->code, category, event->description, visit, userdata);
 
-		r = visit(&entry, userdata);
+		if (r < 0)
+			return r;
 	}
 
-	for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++)
-		for (size_t operation = 0; operation < ARRAY_SIZE(operations); operation++)
-			for (size_t result = 0; result < ARRAY_SIZE(results) && r >= 0; result++)
-				r = visit_cache_event(cache, operation, result, visit, userdata);
-	return r;
+	for (size_t i = 0; i < ARRAY_SIZE(caches) * per_cache; i++) {
+		size_t cache = i / per_cache, operation = i % per_cache / n_results,
+		       result = i % n_results;
+		struct event_code code = { PERF_TYPE_HW_CACHE,
+					   cache | operation << 8 | result << 16 };
+		char description[64];
+		int r;
+
+		snprintf(description, sizeof(description), "%s %s%s", caches[cache].description,
+			 operations[operation].description, results[result].description);
+		r = visit_code(code, "cache", description, visit, userdata);
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }

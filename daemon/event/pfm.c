@@ -13,15 +13,11 @@
 
 static bool available(void)
 {
-	static enum {
-		UNTRIED,
-		READY,
-		BROKEN
-	} state;
+	static int status = PFM_ERR_NOINIT;
 
-	if (state == UNTRIED)
-		state = pfm_initialize() == PFM_SUCCESS ? READY : BROKEN;
-	return state == READY;
+	if (status == PFM_ERR_NOINIT)
+		status = pfm_initialize();
+	return status == PFM_SUCCESS;
 }
 
 static int encode(const char *name, struct pfm_event *ret)
