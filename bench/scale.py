@@ -17,7 +17,8 @@ READS = 20
 COSTS = {
     "ready": ("start until ready, names included", 10**9),
     "read": ("read one cgroup: cgperf_read()", 10**6),
-    "read_by_id": ("  by its container's id", None),
+    "read_by_id": ("  by its container's id", 10**6),
+    "read_by_name": ("  by its name", 10**6),
     "read_process": ("  a whole process, cgperf read --json", None),
     "empty_process": ("  a process that does nothing", None),
     "scrape": ("scrape every cgroup", 10**9),
@@ -48,7 +49,8 @@ def scrape(guest: Guest, pods: list[kubernetes.Pod], *, compressed: bool) -> int
 
 def costs(cgroups: int) -> dict[str, int]:
     pods = crowd.make_pods(cgroups)
-    container = pods[len(pods) // 2].containers[0]
+    pod = pods[len(pods) // 2]
+    container = pod.containers[0]
 
     with Guest(Machine(exact=True)) as guest:
         kubernetes.create(guest, pods)
@@ -61,6 +63,7 @@ def costs(cgroups: int) -> dict[str, int]:
         return found | {
             "read": call(guest, container.path),
             "read_by_id": call(guest, container.id[:12]),
+            "read_by_name": call(guest, f"{pod.namespace}/{pod.name}/{container.name}"),
             "read_process": each(guest, f"cgperf read {container.path} --json"),
             "empty_process": each(guest, "workload loop 0"),
             "scrape": scrape(guest, pods, compressed=False),

@@ -6,9 +6,9 @@
 
 #include "common/log.h"
 #include "daemon/collector.h"
-#include "daemon/container/identity.h"
 #include "daemon/counter/lineage.h"
 #include "daemon/event/parse.h"
+#include "daemon/naming/namer.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 

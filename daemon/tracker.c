@@ -5,36 +5,17 @@
 
 #include "common/log.h"
 #include "daemon/cgroup/cgroupfs.h"
-#include "daemon/container/identity.h"
+#include "daemon/naming/namer.h"
 #include "daemon/tracker.h"
 
 DEFINE_CLEANUP(struct tracker *, tracker_free)
 
-/* A tracked cgroup must have an identity. The state log lets the next daemon go on from here. */
-static void identify(struct tracker *t, struct cgroup *cgroup)
+static void on_named(struct cgroup *cgroup, void *userdata)
 {
-	if (!cgroup->tracked)
-		return;
-
-	if (identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			 cgroup->path, &cgroup->identity) < 0) {
-		(void)log_oom();
-		_exit(EXIT_FAILURE);
-	}
-	if (cgroup->names &&
-	    identity_recall(cgroup->identity, cgroup->names, cgroup->names_size) < 0)
-		log_warning("cannot restore the names of %s", cgroup->path);
-}
-
-static void on_named(uint64_t id, void *userdata)
-{
-	_cleanup_(buffer_clear) struct buffer names = { 0 };
 	struct tracker *t = userdata;
-	struct cgroup *cgroup = tree_find(t->tree, id);
 	struct buffer *log = state_log(t->state);
 
-	identity_save(cgroup->identity, &names);
-	if (!names.failed && cgroup_set_names(cgroup, names.data, names.size) > 0 && log)
+	if (log)
 		record_named(log, cgroup);
 }
 
@@ -45,7 +26,7 @@ static void on_promoted(struct cgroup *cgroup, void *userdata)
 
 	if (log)
 		record_promoted(log, cgroup);
-	identify(t, cgroup);
+	namer_add(t->namer, cgroup);
 }
 
 static void on_added(struct cgroup *cgroup, void *userdata)
@@ -55,7 +36,7 @@ static void on_added(struct cgroup *cgroup, void *userdata)
 
 	if (log)
 		record_added(log, cgroup);
-	identify(t, cgroup);
+	namer_add(t->namer, cgroup);
 
 	if (!cgroup->tracked && !cgroup->pending && !t->told_of_full_table) {
 		log_with(
@@ -73,8 +54,6 @@ static void on_removed(struct cgroup *cgroup, void *userdata)
 	struct tracker *t = userdata;
 	struct buffer *log = state_log(t->state);
 
-	if (cgroup->identity)
-		identity_set_removed(cgroup->identity);
 	if (log)
 		record_removed(log, cgroup);
 }
@@ -84,7 +63,7 @@ static void on_expired(struct cgroup *cgroup, void *userdata)
 	struct tracker *t = userdata;
 	struct buffer *log = t->state ? state_log(t->state) : NULL;
 
-	identity_free(cgroup->identity);
+	namer_forget(cgroup);
 	if (log)
 		record_forgotten(log, cgroup);
 }
@@ -208,14 +187,9 @@ int tracker_new(sd_event *loop, const struct config *config, struct tree *tree, 
 	if (t->root_fd < 0)
 		return t->root_fd;
 
-	r = namer_new(loop, t->root_fd, &config->containers, &t->namer);
+	r = namer_new(loop, tree, t->root_fd, &config->containers, &t->namer);
 	if (r < 0)
 		return log_error_errno(r, "cannot set up the naming of cgroups: %m");
-	SUBTREE_FOREACH(c, tree->root) {
-		identify(t, c);
-		if (c->identity && c->removed)
-			identity_set_removed(c->identity);
-	}
 	namer_watch(t->namer, on_named, t);
 
 	*ret = TAKE_PTR(t);

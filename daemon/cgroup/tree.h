@@ -27,7 +27,7 @@ struct cgroup {
 	unsigned places; /* What it takes of the table. */
 	char *path;      /* As name_escape() writes it. */
 	struct identity *identity;
-	char *names; /* What identity_save() last gave, or NULL. */
+	char *names; /* What namer.c keeps for the next daemon, or NULL. */
 	size_t names_size;
 	struct account account;
 

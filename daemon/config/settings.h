@@ -4,7 +4,7 @@
 /* The settings, and the keys of the configuration file that set them. */
 
 #include "daemon/config/ini.h"
-#include "daemon/container/roots.h"
+#include "daemon/naming/roots.h"
 #include "daemon/event/parse.h"
 
 #define DEFAULT_EVENTS "{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults"

@@ -65,7 +65,7 @@ static void table_clear(struct id_entry **table)
 
 void delegations_clear(struct delegations *d)
 {
-	if (d->started)
+	if (d->updated_ns > 0)
 		closep(&d->inotify_fd);
 	table_clear(&d->delegated);
 	table_clear(&d->watches);
@@ -253,16 +253,19 @@ static void drop_dead_watches(struct delegations *d)
 	d->max_watches = 2 * (size_t)HASH_COUNT(d->watches);
 }
 
-int delegations_update(struct delegations *d)
+int delegations_update(struct delegations *d, uint64_t not_before_ns)
 {
 	uint64_t start_ns = now_ns();
 	struct id_entry *entry, *next;
 	int r;
 
+	if (d->updated_ns > not_before_ns)
+		return 0;
+
 	/* If this fails then so does each watch, and every cgroup is polled. */
-	if (!d->started)
+	if (d->updated_ns == 0)
 		d->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	d->started = true;
+	d->updated_ns = start_ns;
 	d->just_watched = 0;
 
 	if (!d->changed && start_ns >= d->next_poll_ns) {

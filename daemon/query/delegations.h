@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Which cgroups are delegated to which users. */
+
 #include "daemon/cgroup/tree.h"
 
 /* A directory further down is its ancestors' owner's. This bounds the cost of finding an owner. */
@@ -20,7 +22,7 @@ struct delegations {
 	/* Cgroups, by their id, that belong to a user who does not own the parent. */
 	struct id_entry *delegated;
 
-	bool started;
+	uint64_t updated_ns; /* 0 until the first update, which opens inotify_fd. */
 	int inotify_fd;
 	struct id_entry *watches; /* Directories, by their watch descriptor. */
 	size_t max_watches;       /* With more than this, those of removed cgroups are dropped. */
@@ -36,5 +38,8 @@ void delegations_clear(struct delegations *d);
 /* The user who owns a cgroup's directory, or 0. An answer found since not_before_ns will do. */
 uid_t delegations_get_uid(struct delegations *d, struct cgroup *cgroup, uint64_t not_before_ns);
 
-/* Brings d->delegated up to date. A polled cgroup may be a second behind. */
-int delegations_update(struct delegations *d);
+/*
+ * Brings d->delegated and each cgroup's `owner` up to date, unless that was done since
+ * not_before_ns. A polled cgroup may be a second behind.
+ */
+int delegations_update(struct delegations *d, uint64_t not_before_ns);

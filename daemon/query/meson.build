@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_query_dependencies = [daemon_cgroup, daemon_container, daemon_source, daemon_varlink, model]
+daemon_query_dependencies = [daemon_cgroup, daemon_naming, daemon_source, daemon_varlink, model]
 
 # Introspection serves the text of these files.
 descriptions = configuration_data()

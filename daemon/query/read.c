@@ -2,7 +2,7 @@
 
 /* Read and Watch: from the parameters to a struct reading_spec. */
 
-#include "daemon/container/identity.h"
+#include "daemon/naming/namer.h"
 #include "daemon/query/reading.h"
 #include "daemon/query/service.h"
 

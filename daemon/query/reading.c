@@ -3,7 +3,7 @@
 /* Turns the tallies of the chosen cgroups into a reading, written straight into the reply. */
 
 #include "daemon/query/reading.h"
-#include "daemon/container/identity.h"
+#include "daemon/naming/identity.h"
 #include "daemon/query/sums.h"
 
 struct builder {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The sums that a reading needs. */
+
 #include "daemon/cgroup/tree.h"
 
 /* A cgroup's counts, with those of all below it. A zeroed struct is all zeros. */

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/query/view.h"
+/* What a client's target means. */
 
-/* Adds all that is below `top`, sorted by path. With by_path, only the newest of each path. */
-int cgroup_list_add_below(struct cgroup_list *list, struct cgroup *top, bool by_path);
+#include "daemon/query/view.h"
 
 /*
  * Adds the cgroups that a target may mean to an empty list: none if it is unknown, and several if

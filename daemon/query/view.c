@@ -3,36 +3,6 @@
 /* Which cgroups a client may see. */
 
 #include "daemon/query/view.h"
-#include "common/path.h"
-
-int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup)
-{
-	if (list->n == list->capacity &&
-	    GROW_ZEROED(list->items, list->capacity, 2 * list->n + 8) < 0)
-		return -ENOMEM;
-	list->items[list->n++] = cgroup;
-	return 0;
-}
-
-void cgroup_list_clear(struct cgroup_list *list)
-{
-	free(list->items);
-	*list = (struct cgroup_list){ 0 };
-}
-
-static int compare_paths(const void *a_item, const void *b_item)
-{
-	const struct cgroup *a = *(const struct cgroup *const *)a_item;
-	const struct cgroup *b = *(const struct cgroup *const *)b_item;
-
-	return path_compare(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
-}
-
-void cgroup_list_sort(struct cgroup_list *list, size_t first)
-{
-	if (list->n > first)
-		qsort(list->items + first, list->n - first, sizeof(*list->items), compare_paths);
-}
 
 struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup)
 {
@@ -60,7 +30,7 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops)
 	if (view->privileged)
 		return cgroup_list_add(tops, view->tree->root);
 
-	r = delegations_update(view->delegations);
+	r = delegations_update(view->delegations, view->start_ns);
 	if (r < 0)
 		return r;
 
@@ -74,6 +44,31 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops)
 	}
 	cgroup_list_sort(tops, 0);
 	return 0;
+}
+
+/* Owners that were found earlier rule others' cgroups out, so that those cost no system call. */
+static bool may_see(struct cgroup *cgroup, const void *userdata)
+{
+	const struct view *view = userdata;
+	const struct cgroup *above = cgroup;
+
+	while (above && above->owner != view->uid)
+		above = above->parent;
+	return above && view_top_of(view, cgroup);
+}
+
+int view_find_name(const struct view *view, const char *name, struct cgroup_list *matches)
+{
+	struct name_query query = { name, view_audience(view), NULL, view, view->start_ns };
+
+	if (!view->privileged) {
+		int r = delegations_update(view->delegations, view->start_ns);
+
+		if (r < 0)
+			return r;
+		query.may_see = may_see;
+	}
+	return identity_find(view->tree, &query, matches);
 }
 
 enum audience view_audience(const struct view *view)

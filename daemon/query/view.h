@@ -1,20 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/container/identity.h"
+/* A client's view of the tree. */
+
+#include "daemon/naming/identity.h"
 #include "daemon/query/delegations.h"
-
-/* A zeroed struct is an empty list. */
-struct cgroup_list {
-	size_t n, capacity;
-	struct cgroup **items;
-};
-
-int cgroup_list_add(struct cgroup_list *list, struct cgroup *cgroup);
-void cgroup_list_clear(struct cgroup_list *list);
-
-/* Sorts the items from `first` on by path, and those of one path by age. */
-void cgroup_list_sort(struct cgroup_list *list, size_t first);
 
 /*
  * The part of the tree that a client may know of, during one call. Counters are a side channel, so
@@ -34,6 +24,9 @@ struct cgroup *view_top_of(const struct view *view, struct cgroup *cgroup);
 
 /* Adds all such tops to an empty list, sorted by path. */
 int view_list_tops(const struct view *view, struct cgroup_list *tops);
+
+/* Adds the visible cgroups that a name or an id matches best to an empty list. */
+int view_find_name(const struct view *view, const char *name, struct cgroup_list *matches);
 
 enum audience view_audience(const struct view *view);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* A Varlink call and its reply. */
+
 #include "common/json-writer.h"
 #include "common/json.h"
 

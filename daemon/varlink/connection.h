@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The clients' connections. */
+
 #include <systemd/sd-event.h>
 
 #include "daemon/varlink/call.h"

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* A socket's input and output. */
+
 #include "common/buffer.h"
 
 /* The messages on one socket, each of which ends in a NUL. */

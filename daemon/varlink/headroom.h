@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The memory that the daemon has left. */
+
 #include "common/util.h"
 
 /*

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The credentials of a client. */
+
 #include "common/privilege.h"
 #include "common/util.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The queue for the memory that requests and replies take. */
+
 #include "daemon/varlink/user.h"
 
 /* The memory that one connection holds: a long request, or an unsent reply. */

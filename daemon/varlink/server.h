@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The transport as a whole. It knows nothing of cgroups. */
+
 #include "daemon/varlink/connection.h"
 
 /* A Varlink server. A zeroed struct can be cleared. */

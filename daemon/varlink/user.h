@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* What each user is charged for, and whose turn it is. */
+
 #include "common/hash.h"
 #include "daemon/varlink/peer.h"
 

@@ -3,7 +3,7 @@
 /* The input is taken for each runtime's file in turn, and for the name of a kubelet's log. */
 
 #include "common/escape.h"
-#include "daemon/container/metadata.h"
+#include "daemon/naming/metadata.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_string(const char *text)
@@ -40,11 +40,11 @@ static void check_result(int r)
 }
 
 /* The parser gets the text in pieces, and where they are cut must not matter. */
-static void check_parser(metadata_parser parse, const char *text, size_t size)
+static void check_parser(enum metadata_format format, const char *text, size_t size)
 {
 	_cleanup_(metadata_clear) struct metadata m = { 0 }, shifted = { 0 };
 	_cleanup_(buffer_clear) struct buffer padded = { 0 };
-	int r = parse(text, size, &m);
+	int r = metadata_parse(format, text, size, &m);
 
 	check_result(r);
 	check_metadata(&m);
@@ -52,7 +52,7 @@ static void check_parser(metadata_parser parse, const char *text, size_t size)
 		return;
 
 	buffer_printf(&padded, "%*s%s", (int)(511 - size * 7919 % 509 % size), "", text);
-	r = parse(padded.data, padded.size, &shifted);
+	r = metadata_parse(format, padded.data, padded.size, &shifted);
 	if (r == -E2BIG)
 		return;
 	check(r == 0);
@@ -67,9 +67,9 @@ void fuzz_one(const char *data, size_t size)
 	/* Without the NUL, so that reading past the end shows. */
 	_cleanup_free_ char *bare = memcpy(malloc(size + !size), data, size);
 
-	check_parser(metadata_parse_docker, data, size);
-	check_parser(metadata_parse_containerd, data, size);
-	check_parser(metadata_parse_crio, data, size);
+	check_parser(METADATA_DOCKER, data, size);
+	check_parser(METADATA_CONTAINERD, data, size);
+	check_parser(METADATA_CRIO, data, size);
 	check_result(metadata_parse_podman(bare, size, on_container, NULL));
 	check(metadata_parse_log_name(data, on_container, NULL) == 0);
 }

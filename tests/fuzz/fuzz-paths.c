@@ -66,12 +66,36 @@ static bool resolves_to(const struct view *view, const char *target, const struc
 	return found;
 }
 
-static void check_name(const struct cgroup *cgroup, const char *name)
+/* The index finds a match as good as the best that a walk finds, and every live one of those. */
+static void check_index(const struct view *view, const char *name)
+{
+	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
+	enum identity_match best = MATCH_NONE;
+	size_t n_live = 0;
+
+	SUBTREE_FOREACH(c, view->tree->root) {
+		enum identity_match match = identity_match(c->identity, view_audience(view), name);
+
+		if (c->newer || match == MATCH_NONE || match < best || !view_top_of(view, c))
+			continue;
+		n_live = (match == best ? n_live : 0) + !c->removed;
+		best = match;
+	}
+
+	check(view_find_name(view, name, &matches) == 0);
+	check((matches.n > 0) == (best != MATCH_NONE) && (n_live == 0 || matches.n == n_live));
+	for (size_t i = 0; i < matches.n; i++)
+		check(identity_match(matches.items[i]->identity, view_audience(view), name) ==
+		      best);
+}
+
+static void check_name(const struct view *view, const struct cgroup *cgroup, const char *name)
 {
 	if (!name)
 		return;
 	check(*name && is_utf8(name));
 	check(identity_match(cgroup->identity, AUDIENCE_HOST, name) != MATCH_NONE);
+	check_index(view, name);
 }
 
 static void check_cgroup(const struct view *view, struct cgroup *cgroup)
@@ -85,13 +109,13 @@ static void check_cgroup(const struct view *view, struct cgroup *cgroup)
 	check(streq(entry.kind, "container") == (entry.container != NULL));
 	check(streq(entry.kind, "pod") == (entry.pod != NULL));
 	check(streq(entry.kind, "unit") == (entry.unit != NULL));
-	check_name(cgroup, entry.unit);
+	check_name(view, cgroup, entry.unit);
 	if (entry.container) {
-		check_name(cgroup, entry.container->id);
-		check_name(cgroup, entry.container->name);
+		check_name(view, cgroup, entry.container->id);
+		check_name(view, cgroup, entry.container->name);
 	}
 	if (entry.pod)
-		check_name(cgroup, entry.pod->uid);
+		check_name(view, cgroup, entry.pod->uid);
 
 	/* A user cannot pass for one of the host's units. */
 	check(!entry.unit || cgroup->creator == 0);
@@ -133,6 +157,8 @@ void fuzz_one(const char *data, size_t size)
 		user.start_ns = now_ns();
 		resolves_to(&root, line, NULL);
 		resolves_to(&user, line, NULL);
+		if (*line)
+			check_index(&root, line);
 	}
 
 	SUBTREE_FOREACH(cgroup, world.tree->root)

@@ -9,7 +9,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
-#include "daemon/container/identity.h"
+#include "daemon/naming/namer.h"
 #include "daemon/state/logfile.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -23,16 +23,13 @@ struct restored {
 
 static struct logfile file;
 static struct tree *empty_tree;
-static struct namer *namer;
+static sd_event *loop;
 
 void fuzz_setup(void)
 {
-	static sd_event *loop;
-
 	file.fd = memfd_create("state", MFD_CLOEXEC);
 	check(tree_new(&empty_tree) == 0);
 	check(sd_event_new(&loop) >= 0);
-	check(namer_new(loop, -1, &(struct container_roots){ 0 }, &namer) == 0);
 }
 
 static void assemble(const char *s, const char *end, struct buffer *out)
@@ -81,29 +78,20 @@ static void check_same_totals(const struct cgroup *a, const struct cgroup *b)
 	}
 }
 
-static void on_expired(struct cgroup *cgroup, void *userdata)
-{
-	identity_free(cgroup->identity);
-}
-
 static void check_names(struct tree *tree)
 {
-	tree->observer.expired = on_expired;
+	struct namer *namer;
+
+	check(namer_new(loop, tree, -1, &(struct container_roots){ 0 }, &namer) == 0);
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		struct cgperf_cgroup entry;
-		int r = 0;
-
-		if (!cgroup->tracked)
-			continue;
-		check(identity_new(namer, cgroup->parent ? cgroup->parent->identity : NULL,
-				   cgroup->id, cgroup->path, &cgroup->identity) == 0);
-		if (cgroup->names)
-			r = identity_recall(cgroup->identity, cgroup->names, cgroup->names_size);
-		check(r == 0 || r == -EBADMSG);
 
 		identity_describe(cgroup->identity, AUDIENCE_HOST, &entry);
 		check(!entry.container || (*entry.container->runtime && *entry.container->id));
 	}
+	SUBTREE_FOREACH(cgroup, tree->root)
+		namer_forget(cgroup);
+	namer_free(namer);
 }
 
 /* Whatever was accepted has to survive the next snapshot and restart, and then expire. */

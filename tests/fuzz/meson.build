@@ -13,7 +13,7 @@ fuzz_machines = declare_dependency(
 fuzz_world = declare_dependency(
   sources: files('world.c'),
   dependencies: [daemon_query, daemon_state],
-  link_args: '-Wl,--wrap=fstatat64,--wrap=pool_ask',
+  link_args: '-Wl,--wrap=fstatat64,--wrap=lookup_start',
 )
 
 collector_without_kernel = declare_dependency(
@@ -30,7 +30,7 @@ collector_without_kernel = declare_dependency(
 fuzz_targets = {
   'config': [daemon_config, fuzz_machines],
   'events': [fuzz_machines],
-  'metadata': [daemon_container],
+  'metadata': [daemon_naming],
   'paths': [fuzz_world],
   'reply': [libcgperf],
   'scrape': [exposition],

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "common/escape.h"
-#include "daemon/container/identity.h"
-#include "daemon/container/pool.h"
+#include "daemon/naming/lookup.h"
+#include "daemon/naming/namer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/world.h"
 
@@ -39,8 +39,8 @@ WRAP(int, fstatat64, int fd, const char *path, struct stat64 *st, int flags)
 }
 
 /* No thread starts, and no answer comes. */
-WRAP(int, pool_ask, struct pool *pool, const struct question *question, lookup_handler handler,
-     void *userdata, struct lookup **ret)
+WRAP(int, lookup_start, struct lookups *all, const struct question *question,
+     lookup_handler handler, void *userdata, struct lookup **ret)
 {
 	*ret = NULL;
 	return 0;
@@ -50,13 +50,13 @@ static void on_added(struct cgroup *cgroup, void *userdata)
 {
 	struct tracker *t = userdata;
 
-	check(identity_new(t->namer, cgroup->parent ? cgroup->parent->identity : NULL, cgroup->id,
-			   cgroup->path, &cgroup->identity) == 0);
+	namer_add(t->namer, cgroup);
+	check(cgroup->identity);
 }
 
 static void on_expired(struct cgroup *cgroup, void *userdata)
 {
-	identity_free(cgroup->identity);
+	namer_forget(cgroup);
 }
 
 void world_init(struct tracker *t, sd_event *loop)
@@ -66,11 +66,10 @@ void world_init(struct tracker *t, sd_event *loop)
 	check(!worlds[number]);
 	worlds[number] = t;
 	*t = (struct tracker){ .root_fd = FIRST_ROOT_FD + number, .root = WORLD_MOUNT_POINT };
-	check(namer_new(loop, t->root_fd, &(struct container_roots){ 0 }, &t->namer) == 0);
 	check(tree_new(&t->tree) == 0);
+	check(namer_new(loop, t->tree, t->root_fd, &(struct container_roots){ 0 }, &t->namer) == 0);
 	t->tree->observer =
 		(struct tree_observer){ .added = on_added, .expired = on_expired, .userdata = t };
-	on_added(t->tree->root, t);
 	world_next_id = ROOT_CGROUP_ID + 1;
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """No call costs the daemon more than its size explains. Costs are in instructions."""
 
+import hashlib
 import json
 
 import pytest
@@ -104,6 +105,20 @@ def test_nested_and_repeated_targets_are_added_up_once(guest):
         for cgroup in reply["cgroups"]:
             assert cgroup["counters"]["page-faults"]["value"] >= 100
             assert cgroup["cpus"][0]["counters"] == cgroup["counters"]
+
+
+def test_name_costs_about_what_a_path_does(guest):
+    meter = Meter(guest)
+    ids = [hashlib.sha256(b"%d" % i).hexdigest() for i in range(200)]
+    paths = [f"/system.slice/docker-{id_}.scope" for id_ in ids]
+    guest.cgroup(*paths)
+    guest.run("workload mkdirs other 1000")
+
+    by_path = meter.cost(0, targets=paths)
+    for targets in ids, [id_[:12] for id_ in ids], [path.split("/")[2] for path in paths]:
+        reply, cost = meter.call(0, targets=targets)
+        assert [cgroup["path"] for cgroup in reply["cgroups"]] == paths
+        assert cost < 1.2 * by_path
 
 
 def test_repeated_event_names_are_limited(guest):

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "common/escape.h"
-#include "daemon/container/file.h"
+#include "daemon/naming/file.h"
 #include "tests/unit/container-host.h"
 
 #define TIMEOUT_NS (60 * NSEC_PER_SEC)
@@ -18,11 +18,7 @@ static struct {
 	char directory[64];
 	sd_event *loop;
 	int cgroup_fd;
-	size_t n_cgroups;
-	struct cgroup {
-		char *path, *escaped;
-		struct identity *identity;
-	} cgroups[2048];
+	struct tree *tree;
 	struct buffer text;
 	uid_t recipient;
 } host;
@@ -117,49 +113,47 @@ void host_write(const char *path, const char *text)
 
 static struct cgroup *find(const char *path)
 {
-	for (size_t i = 0; i < host.n_cgroups; i++)
-		if (host.cgroups[i].identity && streq(host.cgroups[i].path, path))
-			return &host.cgroups[i];
-	return NULL;
+	_cleanup_(buffer_clear) struct buffer escaped = { 0 };
+
+	name_escape(&escaped, path);
+	return tree_find_path(host.tree, escaped.data);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-struct identity *host_cgroup(const char *path)
+struct cgroup *host_cgroup(const char *path)
 {
 	static uint64_t n_made; /* Ids grow with time, and their low half is the inode. */
+	_cleanup_free_ char *above = strndup(path, MAX(strrchr(path, '/') - path, 1));
+	struct cgroup_birth birth = { .name = strrchr(path, '/') + 1 };
 	struct cgroup *cgroup = find(path);
-	struct identity *parent = NULL;
-	struct buffer escaped = { 0 };
 	struct stat st = { 0 };
 
 	if (cgroup)
-		return cgroup->identity;
-
-	if (!streq(path, "/")) {
-		_cleanup_free_ char *above = strndup(path, MAX(strrchr(path, '/') - path, 1));
-
-		parent = host_cgroup(above);
-	}
+		return cgroup;
+	birth.parent = host_cgroup(above);
 
 	/* A test that has removed the parent's directory wants a cgroup that is gone already. */
 	assert_true(mkdir(host_cgroup_directory(path), 0755) == 0 || errno == EEXIST ||
 		    errno == ENOENT);
 	stat(host_cgroup_directory(path), &st);
 
-	assert_true(host.n_cgroups < ARRAY_SIZE(host.cgroups));
-	cgroup = &host.cgroups[host.n_cgroups++];
-	name_escape(&escaped, path);
-	cgroup->path = strdup(path);
-	cgroup->escaped = buffer_take(&escaped);
-	assert_int_equal(identity_new(host_namer, parent, ++n_made << 32 | (uint32_t)st.st_ino,
-				      cgroup->escaped, &cgroup->identity),
-			 0);
-	return cgroup->identity;
+	birth.id = ++n_made << 32 | (uint32_t)st.st_ino;
+	assert_int_equal(tree_add(host.tree, &birth, now_ns(), &cgroup), 0);
+	namer_add(host_namer, cgroup);
+	assert_non_null(cgroup->identity);
+	return cgroup;
+}
+
+void host_remove(const char *path)
+{
+	tree_remove(host.tree, host_cgroup(path), now_ns());
 }
 
 void host_forget(const char *path)
 {
-	identity_free(TAKE_PTR(find(path)->identity));
+	host_remove(path);
+	namer_forget(find(path));
+	tree_expire(host.tree, find(path));
 }
 
 void host_delegate(const char *cgroup, uid_t uid)
@@ -193,7 +187,7 @@ const char *host_describe(const char *path)
 {
 	struct cgperf_cgroup cgroup;
 
-	identity_describe(host_cgroup(path), AUDIENCE_HOST, &cgroup);
+	identity_describe(host_cgroup(path)->identity, AUDIENCE_HOST, &cgroup);
 	buffer_clear(&host.text);
 	buffer_puts(&host.text, cgroup.kind);
 	put_field("", cgroup.unit);
@@ -244,23 +238,24 @@ const char *host_settled(const char *cgroup)
 	return host_describe(cgroup);
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+	return (*(struct cgroup *const *)a)->id < (*(struct cgroup *const *)b)->id ? -1 : 1;
+}
+
 const char *host_resolve(const char *target)
 {
-	enum identity_match best = MATCH_NONE;
+	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
 
+	assert_int_equal(identity_find(host.tree, &(struct name_query){ target }, &matches), 0);
+	if (matches.n == 0)
+		return "";
+
+	qsort(matches.items, matches.n, sizeof(*matches.items), compare_ids);
 	buffer_clear(&host.text);
-	for (struct cgroup *c = host.cgroups; c < host.cgroups + host.n_cgroups; c++) {
-		enum identity_match match =
-			c->identity ? identity_match(c->identity, AUDIENCE_HOST, target)
-				    : MATCH_NONE;
-
-		if (match > best)
-			buffer_clear(&host.text);
-		if (match >= best && match != MATCH_NONE)
-			put_field("", c->path);
-		best = MAX(best, match);
-	}
-	return host.text.data ? host.text.data + 1 : "";
+	for (size_t i = 0; i < matches.n; i++)
+		put_field("", matches.items[i]->path);
+	return host.text.data + 1;
 }
 
 int host_setup(void **state)
@@ -277,7 +272,8 @@ int host_setup(void **state)
 
 	assert_int_equal(sd_event_new(&host.loop), 0);
 	roots.host = real_path("root", "");
-	assert_int_equal(namer_new(host.loop, host.cgroup_fd, &roots, &host_namer), 0);
+	assert_int_equal(tree_new(&host.tree), 0);
+	assert_int_equal(namer_new(host.loop, host.tree, host.cgroup_fd, &roots, &host_namer), 0);
 	n_reads = 0;
 	return 0;
 }
@@ -289,13 +285,9 @@ static int remove_one(const char *path, const struct stat *st, int type, struct 
 
 int host_teardown(void **state)
 {
-	while (host.n_cgroups > 0) {
-		struct cgroup *cgroup = &host.cgroups[--host.n_cgroups];
-
-		identity_free(TAKE_PTR(cgroup->identity));
-		free(cgroup->path);
-		free(cgroup->escaped);
-	}
+	SUBTREE_FOREACH(cgroup, host.tree->root)
+		namer_forget(cgroup);
+	tree_free(host.tree);
 
 	/* If a test has left a thread hanging, this must return all the same. */
 	namer_free(host_namer);

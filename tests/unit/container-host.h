@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/container/identity.h"
+#include "daemon/naming/namer.h"
 #include "tests/unit/unit.h"
 
 /* A made-up host in a temporary directory: plain directories for cgroups, and runtimes' files. */
@@ -39,7 +39,10 @@ const char *host_cgroup_directory(const char *path);
 void host_write(const char *path, const char *text);
 
 /* Makes the cgroup and those above it, unless they exist. */
-struct identity *host_cgroup(const char *path);
+struct cgroup *host_cgroup(const char *path);
+
+/* Marks the cgroup as removed, and leaves its directory. */
+void host_remove(const char *path);
 
 /* Forgets the cgroup, as the daemon does some time after its removal. */
 void host_forget(const char *path);

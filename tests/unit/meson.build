@@ -2,7 +2,7 @@
 
 container_host = declare_dependency(
   sources: files('container-host.c'),
-  dependencies: daemon_container,
+  dependencies: daemon_naming,
   link_args: '-Wl,--wrap=file_open,--wrap=file_read,--wrap=fdopendir',
 )
 

@@ -3,8 +3,8 @@
 #include <sys/inotify.h>
 
 #include "common/escape.h"
-#include "daemon/container/file.h"
-#include "daemon/container/metadata.h"
+#include "daemon/naming/file.h"
+#include "daemon/naming/metadata.h"
 #include "tests/unit/container-host.h"
 
 #define UNNAMED "container docker " ID
@@ -175,7 +175,7 @@ static void deleted_files_are_remembered(void **state)
 	host_write(DOCKER_FILE(ID), DOCKER_JSON("web"));
 	assert_stays(DOCKER_CGROUP(ID), WEB);
 	assert_int_equal(unlink(host_file(DOCKER_FILE(ID))), 0);
-	identity_set_removed(host_cgroup(DOCKER_CGROUP(ID)));
+	host_remove(DOCKER_CGROUP(ID));
 	host_run(50);
 	assert_stays(DOCKER_CGROUP(ID), WEB);
 	assert_string_equal(host_resolve("web"), DOCKER_CGROUP(ID));
@@ -186,7 +186,7 @@ static void container_gone_with_its_pod_before_we_look_is_named(void **state)
 	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
 	host_cgroup(POD_CGROUP);
 	assert_int_equal(rmdir(host_cgroup_directory(POD_CGROUP)), 0);
-	identity_set_removed(host_cgroup(CRI_CGROUP(ID)));
+	host_remove(CRI_CGROUP(ID));
 	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=app image=cart:2" IN_POD);
 }
 
@@ -288,7 +288,7 @@ static int parse_docker(const char *head, const char *middle, size_t n, const ch
 		buffer_puts(&text, middle);
 	buffer_puts(&text, tail);
 
-	r = metadata_parse_docker(text.data, text.size, &metadata);
+	r = metadata_parse(METADATA_DOCKER, text.data, text.size, &metadata);
 	assert_string_equal(metadata.name ?: "(none)", name ?: "(none)");
 	return r;
 }
@@ -333,9 +333,9 @@ static void damaged_files_give_valid_names_or_none(void **state)
 			*quote = '"';
 		text[random_below(&seed, size)] = (char)random_below(&seed, 256);
 
-		metadata_parse_docker(text, size, &metadata);
-		metadata_parse_containerd(text, size, &metadata);
-		metadata_parse_crio(text, size, &metadata);
+		metadata_parse(METADATA_DOCKER, text, size, &metadata);
+		metadata_parse(METADATA_CONTAINERD, text, size, &metadata);
+		metadata_parse(METADATA_CRIO, text, size, &metadata);
 		metadata_parse_podman(text, size - i % 3, check_text, NULL);
 		metadata_parse_log_name(text, check_text, NULL);
 		check_text(NULL, &metadata, NULL);

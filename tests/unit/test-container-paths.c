@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "common/escape.h"
-#include "daemon/container/form.h"
+#include "daemon/naming/path-pattern.h"
 #include "tests/unit/container-host.h"
 
 #define HEX32 "409b8b89ccd746bdb9b5e03418406d96"
@@ -167,11 +167,11 @@ static void id_prefix_is_the_weakest_target(void **state)
 
 static void overlong_name_is_no_container(void **state)
 {
-	struct recognition recognition;
+	struct path_match match;
 	char path[NAME_MAX + 3];
 
 	snprintf(path, sizeof(path), "/lxc.payload.%0*d", NAME_MAX - 11, 0);
-	assert_int_equal(form_recognize(path, false, &recognition), 0);
+	assert_int_equal(path_pattern_match(path, false, &match), 0);
 }
 
 static void damaged_paths_give_valid_names_or_none(void **state)
@@ -183,18 +183,18 @@ static void damaged_paths_give_valid_names_or_none(void **state)
 		_cleanup_free_ char *raw =
 			strdup(examples[1 + random_below(&seed, ARRAY_SIZE(examples) - 1)].path);
 		_cleanup_free_ char *path = NULL;
-		struct recognition recognition;
+		struct path_match match;
 
 		raw[1 + random_below(&seed, strlen(raw) - 1)] = (char)random_below(&seed, 256);
 		name_escape(&escaped, raw);
 		path = strdup(escaped.data); /* With no spare room, for the sanitizer's sake. */
-		if (form_recognize(path, i % 2, &recognition) == 0)
+		if (path_pattern_match(path, i % 2, &match) == 0)
 			continue;
 
-		assert_true(recognition.id[0] != '\0' && utf8_is_valid(recognition.id));
-		assert_true(!recognition.name || utf8_is_valid(recognition.name));
-		free(recognition.id);
-		free(recognition.name);
+		assert_true(match.id[0] != '\0' && utf8_is_valid(match.id));
+		assert_true(!match.name || utf8_is_valid(match.name));
+		free(match.id);
+		free(match.name);
 	}
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/container/file.h"
+#include "daemon/naming/file.h"
 #include "tests/unit/container-host.h"
 
 #define ONE "/user.slice/user-1001.slice/user@1001.service"
@@ -113,21 +113,17 @@ static void directory_open_to_all_is_not_roots(void **state)
 
 static void parent_that_is_gone_or_replaced_is_not_roots(void **state)
 {
-	struct identity *stale = NULL, *child = NULL;
-	struct cgperf_cgroup cgroup;
+	_cleanup_free_ char *aside = strdup(host_cgroup_directory("/old"));
 
 	host_cgroup("/gone");
 	assert_int_equal(rmdir(host_cgroup_directory("/gone")), 0);
 	assert_string_equal(host_describe("/gone/lxc.payload.a"), "cgroup");
 
-	/* The directory at this path is not the cgroup with id 0. */
+	/* The directory at this path is not the cgroup that the daemon knows. */
+	host_cgroup("/new");
+	assert_int_equal(rename(host_cgroup_directory("/new"), aside), 0);
 	assert_int_equal(mkdir(host_cgroup_directory("/new"), 0755), 0);
-	assert_int_equal(identity_new(host_namer, host_cgroup("/"), 0, "/new", &stale), 0);
-	assert_int_equal(identity_new(host_namer, stale, 1, "/new/lxc.payload.a", &child), 0);
-	identity_describe(child, AUDIENCE_HOST, &cgroup);
-	assert_string_equal(cgroup.kind, "cgroup");
-	identity_free(child);
-	identity_free(stale);
+	assert_string_equal(host_describe("/new/lxc.payload.a"), "cgroup");
 }
 
 static void containers_own_cgroups_take_nothing_of_the_hosts(void **state)

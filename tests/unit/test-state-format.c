@@ -224,10 +224,10 @@ static void test_stored_names_are_recalled(void **state)
 {
 	static const char path[] = POD_CGROUP "/cri-containerd-" ID ".scope";
 	static const char saved[] = "\0\0\0\0containerd\0app\0nginx\0cart-0\0shop";
-	struct identity *identity = host_cgroup(path);
+	struct cgroup *cgroup = host_cgroup(path);
 
-	assert_int_equal(identity_recall(identity, saved, sizeof(saved) - 1), -EBADMSG);
-	assert_int_equal(identity_recall(identity, saved, sizeof(saved)), 0);
+	assert_int_equal(namer_recall(cgroup, saved, sizeof(saved) - 1), -EBADMSG);
+	assert_int_equal(namer_recall(cgroup, saved, sizeof(saved)), 0);
 	assert_stays(path,
 		     "container containerd " ID " name=app image=nginx pod=cart-0 namespace=shop");
 }

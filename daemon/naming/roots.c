@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/container/roots.h"
+/* Copies the settings of [Containers], with their defaults. */
+
+#include "daemon/naming/roots.h"
 #include "common/util.h"
 
 int container_roots_copy(const struct container_roots *roots, struct container_roots *ret)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* A container's names, and the parsers that find them. */
+
 #include "common/util.h"
 
 #define CONTAINER_ID_LENGTH 64
@@ -18,20 +20,21 @@ void metadata_clear(struct metadata *metadata);
 /* Fills the gaps in `to` with copies. */
 int metadata_merge(struct metadata *to, const struct metadata *from);
 
+enum metadata_format {
+	METADATA_DOCKER,     /* config.v2.json */
+	METADATA_CONTAINERD, /* An OCI bundle's config.json, as containerd or nerdctl annotates it
+			      */
+	METADATA_CRIO,       /* The same, as CRI-O does */
+};
+
 /*
  * The parsers take text that nobody vouches for. They fail with -EBADMSG if it is malformed and
  * with -E2BIG if it holds too many values, and may have filled part of the metadata by then.
  */
-typedef int (*metadata_parser)(const char *text, size_t size, struct metadata *metadata);
+int metadata_parse(enum metadata_format format, const char *text, size_t size,
+		   struct metadata *metadata);
 
-/* Docker's config.v2.json. */
-int metadata_parse_docker(const char *text, size_t size, struct metadata *metadata);
-
-/* The config.json of an OCI bundle, as containerd or nerdctl annotates it, and as CRI-O does. */
-int metadata_parse_containerd(const char *text, size_t size, struct metadata *metadata);
-int metadata_parse_crio(const char *text, size_t size, struct metadata *metadata);
-
-/* For sources that list many containers. The handler may take the metadata's strings. */
+/* For files that list many containers. The handler may take the metadata's strings. */
 typedef int (*metadata_handler)(const char *id, struct metadata *metadata, void *userdata);
 
 /* Podman's containers.json. */

@@ -1,33 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Tells from a cgroup's path which runtime made it, and for which container or pod. */
+
 #include <limits.h>
 
 #include "common/escape.h"
-#include "daemon/container/form.h"
+#include "daemon/naming/path-pattern.h"
 
-#define CONTAINERD_CRI_SOURCES (SOURCE_CONTAINERD | SOURCE_KUBELET)
-#define CRI_SOURCES (SOURCE_DOCKER | CONTAINERD_CRI_SOURCES)
+#define CONTAINERD_CRI_FILES (FILES_CONTAINERD | FILES_KUBELET)
+#define CRI_FILES (FILES_DOCKER | CONTAINERD_CRI_FILES)
 
-/* The first form that fits wins. No monitor (libpod-conmon-ID.scope, lxc.monitor.NAME) fits any. */
-static const struct form forms[] = {
-	{ "docker", NULL, "docker-%h.scope", "$1", NULL, SOURCE_DOCKER | SOURCE_KUBELET },
-	{ "docker", "docker", "%h", "$1", NULL, SOURCE_DOCKER },
+/* The first pattern that fits wins. No monitor (libpod-conmon-ID.scope, lxc.monitor.NAME) fits any.
+ */
+static const struct path_pattern patterns[] = {
+	{ "docker", NULL, "docker-%h.scope", "$1", NULL, FILES_DOCKER | FILES_KUBELET },
+	{ "docker", "docker", "%h", "$1", NULL, FILES_DOCKER },
 
-	{ "podman", NULL, "libpod-%h.scope", "$1", NULL, SOURCE_PODMAN },
-	{ "podman", NULL, "libpod-%h", "$1", NULL, SOURCE_PODMAN },
-	{ "podman", NULL, "libpod-payload-%h", "$1", NULL, SOURCE_PODMAN },
+	{ "podman", NULL, "libpod-%h.scope", "$1", NULL, FILES_PODMAN },
+	{ "podman", NULL, "libpod-%h", "$1", NULL, FILES_PODMAN },
+	{ "podman", NULL, "libpod-payload-%h", "$1", NULL, FILES_PODMAN },
 
-	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CONTAINERD_CRI_SOURCES },
-	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CONTAINERD_CRI_SOURCES },
-	{ "containerd", NULL, "nerdctl-%h.scope", "$1", NULL, SOURCE_CONTAINERD },
+	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CONTAINERD_CRI_FILES },
+	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CONTAINERD_CRI_FILES },
+	{ "containerd", NULL, "nerdctl-%h.scope", "$1", NULL, FILES_CONTAINERD },
 
-	{ "cri-o", NULL, "crio-%h.scope", "$1", NULL, SOURCE_CRIO | SOURCE_KUBELET },
-	{ "cri-o", NULL, "crio-%h", "$1", NULL, SOURCE_CRIO | SOURCE_KUBELET },
+	{ "cri-o", NULL, "crio-%h.scope", "$1", NULL, FILES_CRIO | FILES_KUBELET },
+	{ "cri-o", NULL, "crio-%h", "$1", NULL, FILES_CRIO | FILES_KUBELET },
 
-	{ "kubernetes", NULL, "pod%u", "$1", NULL, 0, FORM_POD },
-	{ "kubernetes", NULL, "kube*-pod%u.slice", "$1", NULL, 0, FORM_POD },
-	{ "kubernetes", "*kubepods*.slice", "*-pod%u.slice", "$1", NULL, 0, FORM_POD },
-	{ "cri", "pod%u", "%h", "$2", NULL, CRI_SOURCES },
+	{ "kubernetes", NULL, "pod%u", "$1", NULL, 0, PATTERN_POD },
+	{ "kubernetes", NULL, "kube*-pod%u.slice", "$1", NULL, 0, PATTERN_POD },
+	{ "kubernetes", "*kubepods*.slice", "*-pod%u.slice", "$1", NULL, 0, PATTERN_POD },
+	{ "cri", "pod%u", "%h", "$2", NULL, CRI_FILES },
 
 	{ "lxc", NULL, "lxc.payload.%s", "$1", "$1" },
 	{ "lxc", "lxc.payload", "%s", "$1", "$1" },
@@ -40,31 +43,31 @@ static const struct form forms[] = {
 	{ "nspawn", NULL, "machine-%e.scope", "$1", "$1" },
 	{ "nspawn", NULL, "systemd-nspawn@%e.service", "$1", "$1" },
 
-	{ "nomad", NULL, "%u.%s.scope", "$1.$2", "$2", 0, FORM_RANDOM_ID },
-	{ "nomad", "share.slice", "%u.%s", "$1.$2", "$2", 0, FORM_RANDOM_ID },
-	{ "nomad", "reserve.slice", "%u.%s", "$1.$2", "$2", 0, FORM_RANDOM_ID },
+	{ "nomad", NULL, "%u.%s.scope", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
+	{ "nomad", "share.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
+	{ "nomad", "reserve.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
 
-	{ "slurm", "*slurmstepd.scope", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
-	{ "slurm", "uid_*", "job_%d", "job_$1", "job_$1", 0, FORM_POD },
+	{ "slurm", "*slurmstepd.scope", "job_%d", "job_$1", "job_$1", 0, PATTERN_POD },
+	{ "slurm", "uid_*", "job_%d", "job_$1", "job_$1", 0, PATTERN_POD },
 	{ "slurm", "job_%d", "step_%s", "$1.$2", "$1.$2" },
-	{ "slurm", "*slurmstepd.scope", "s%b", "s$1", "s$1", 0, FORM_POD },
+	{ "slurm", "*slurmstepd.scope", "s%b", "s$1", "s$1", 0, PATTERN_POD },
 	{ "slurm", "s%b", "step_%s", "s$1.$2", "s$1.$2" },
 
-	{ "ecs", NULL, "ecstasks-%s.slice", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
-	{ "ecs", "ecs", "%u", "$1", "$1", 0, FORM_POD | FORM_RANDOM_ID },
+	{ "ecs", NULL, "ecstasks-%s.slice", "$1", "$1", 0, PATTERN_POD | PATTERN_RANDOM_ID },
+	{ "ecs", "ecs", "%u", "$1", "$1", 0, PATTERN_POD | PATTERN_RANDOM_ID },
 
 	/* docker --cgroup-parent and nerdctl without systemd; then ctr. */
-	{ "containerd", NULL, "%h", "$1", NULL, SOURCE_DOCKER | SOURCE_CONTAINERD,
-	  FORM_NEEDS_FILES },
-	{ "containerd", NULL, "%s", "$1", "$1", SOURCE_CONTAINERD,
-	  FORM_NEEDS_FILES | FORM_IN_NAMESPACE },
+	{ "containerd", NULL, "%h", "$1", NULL, FILES_DOCKER | FILES_CONTAINERD,
+	  PATTERN_NEEDS_FILES },
+	{ "containerd", NULL, "%s", "$1", "$1", FILES_CONTAINERD,
+	  PATTERN_NEEDS_FILES | PATTERN_IN_NAMESPACE },
 };
 
-const char *form_find_runtime(const char *name)
+const char *path_pattern_find_runtime(const char *name)
 {
-	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++)
-		if (streq(form->runtime, name))
-			return form->runtime;
+	for (const struct path_pattern *p = patterns; p < patterns + ARRAY_SIZE(patterns); p++)
+		if (streq(p->runtime, name))
+			return p->runtime;
 	return NULL;
 }
 
@@ -256,7 +259,7 @@ static bool fits(const char *pattern, struct span name, struct captures *capture
 	return match(pattern, name.start, name.end, captures);
 }
 
-int form_recognize(const char *path, bool in_namespace, struct recognition *ret)
+int path_pattern_match(const char *path, bool in_namespace, struct path_match *ret)
 {
 	struct span own = component_before(path, path + strlen(path));
 	struct span parent = component_before(path, own.start > path ? own.start - 1 : path);
@@ -267,22 +270,22 @@ int form_recognize(const char *path, bool in_namespace, struct recognition *ret)
 	if (parent.end - parent.start > NAME_MAX)
 		parent.start = parent.end;
 
-	for (const struct form *form = forms; form < forms + ARRAY_SIZE(forms); form++) {
+	for (const struct path_pattern *p = patterns; p < patterns + ARRAY_SIZE(patterns); p++) {
 		_cleanup_free_ char *id = NULL, *name = NULL;
 		struct captures captures;
 
 		captures.n = 0;
-		if (((form->flags & FORM_IN_NAMESPACE) && !in_namespace) ||
-		    (form->parent && !fits(form->parent, parent, &captures)) ||
-		    !fits(form->cgroup, own, &captures))
+		if (((p->flags & PATTERN_IN_NAMESPACE) && !in_namespace) ||
+		    (p->parent && !fits(p->parent, parent, &captures)) ||
+		    !fits(p->cgroup, own, &captures))
 			continue;
 
-		id = expand(form->id, &captures);
-		name = form->name ? expand(form->name, &captures) : NULL;
-		if (!id || (form->name && !name))
+		id = expand(p->id, &captures);
+		name = p->name ? expand(p->name, &captures) : NULL;
+		if (!id || (p->name && !name))
 			return -ENOMEM;
 
-		*ret = (struct recognition){ form, TAKE_PTR(id), TAKE_PTR(name) };
+		*ret = (struct path_match){ p, TAKE_PTR(id), TAKE_PTR(name) };
 		return 1;
 	}
 	return 0;

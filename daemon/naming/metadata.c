@@ -1,24 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
-#include <json-c/json.h>
+/* Takes a container's names from the text of its runtime's files. Makes no system call. */
 
+#include "daemon/naming/metadata.h"
 #include "common/escape.h"
-#include "daemon/container/metadata.h"
-
-/*
- * json-c spends up to 800 bytes on an object and 100 on another value, so the size of a file alone
- * would let "{},{},..." take 250 times as much memory. These keep one document under 8 MiB.
- */
-#define JSON_DEPTH_MAX 32
-#define JSON_BRACKETS_MAX 4096
-#define JSON_COMMAS_MAX 32768
-#define JSON_CHUNK 512
+#include "common/json.h"
 
 /* What Docker and CRI-O call the container that holds a pod's namespaces. */
 #define PAUSE_CONTAINER_NAME "POD"
-
-DEFINE_CLEANUP(struct json_object *, json_object_put)
-DEFINE_CLEANUP(struct json_tokener *, json_tokener_free)
 
 void metadata_clear(struct metadata *metadata)
 {
@@ -68,151 +57,89 @@ static int offer(struct metadata *metadata, const char *name, const char *image,
 	return 0;
 }
 
-/* Parses the object at *position and moves past it. */
-static int parse_object(const char **position, const char *end, struct json_object **ret)
+/* Parses the object at *position and moves past it. The limits keep it under 8 MiB of memory. */
+static int parse_object(const char **position, const char *end, json_object **ret)
 {
-	_cleanup_(json_tokener_freep) struct json_tokener *tokener =
-		json_tokener_new_ex(JSON_DEPTH_MAX);
-	bool may_exceed = end - *position > JSON_BRACKETS_MAX;
-	size_t n_brackets = 0, n_commas = 0;
+	struct json_parser parser = {
+		.any_bytes = true,
+		.prefix = true,
+		.max_containers = 4096,
+		.max_values = 32768,
+	};
+	int r = json_parse(&parser, *position, (size_t)(end - *position), ret);
 
-	if (!tokener)
-		return -ENOMEM;
-
-	for (const char *chunk = *position; chunk < end;) {
-		_cleanup_(json_object_putp) struct json_object *object = NULL;
-		size_t size =
-			MIN((size_t)(end - chunk), may_exceed ? JSON_CHUNK : JSON_BRACKETS_MAX);
-
-		/* Those within strings count too: no quoting trick can then hide any. */
-		for (size_t i = 0; may_exceed && i < size; i++) {
-			n_brackets += chunk[i] == '{' || chunk[i] == '[';
-			n_commas += chunk[i] == ',';
-		}
-		if (n_brackets > JSON_BRACKETS_MAX || n_commas > JSON_COMMAS_MAX)
-			return -E2BIG;
-
-		object = json_tokener_parse_ex(tokener, chunk, (int)size);
-		if (json_tokener_get_error(tokener) == json_tokener_continue) {
-			chunk += size;
-			continue;
-		}
-		if (!json_object_is_type(object, json_type_object))
-			return -EBADMSG;
-
-		*position = chunk + json_tokener_get_parse_end(tokener);
-		*ret = TAKE_PTR(object);
-		return 0;
-	}
-	return -EBADMSG;
+	*position += r < 0 ? 0 : parser.end;
+	return r;
 }
 
 /* These take NULL and values of any type, and return NULL for all that is not as expected. */
-static struct json_object *member(struct json_object *object, const char *key)
+static json_object *member(json_object *object, const char *key)
 {
-	struct json_object *value = NULL;
-
-	json_object_object_get_ex(object, key, &value);
-	return value;
+	return json_object_object_get(object, key);
 }
 
-static const char *as_string(struct json_object *value)
+static const char *string(json_object *object, const char *key)
 {
-	const char *s;
-
-	if (!json_object_is_type(value, json_type_string))
-		return NULL;
-	s = json_object_get_string(value);
-	return strlen(s) == (size_t)json_object_get_string_len(value) ? s : NULL;
-}
-
-static const char *string(struct json_object *object, const char *key)
-{
-	return as_string(member(object, key));
+	return json_as_string(member(object, key));
 }
 
 /* The kubelet's labels, which Docker keeps as they are and CRI-O turns into annotations. */
-static int offer_kubelet_labels(struct metadata *metadata, struct json_object *labels,
-				const char *image)
+static int offer_kubelet_labels(struct metadata *metadata, json_object *labels, const char *image)
 {
 	return offer(metadata, string(labels, "io.kubernetes.container.name"), image,
 		     string(labels, "io.kubernetes.pod.name"),
 		     string(labels, "io.kubernetes.pod.namespace"));
 }
 
-int metadata_parse_docker(const char *text, size_t size, struct metadata *metadata)
+static int read_docker(json_object *file, struct metadata *metadata)
 {
-	_cleanup_(json_object_putp) struct json_object *file = NULL;
-	struct json_object *config;
-	const char *name;
-	int r;
+	json_object *config = member(file, "Config");
+	const char *name = string(file, "Name");
 
-	r = parse_object(&text, text + size, &file);
-	if (r < 0)
-		return r;
-
-	config = member(file, "Config");
-	r = offer_kubelet_labels(metadata, member(config, "Labels"), string(config, "Image"));
-	if (r < 0)
-		return r;
-
-	name = string(file, "Name");
+	if (offer_kubelet_labels(metadata, member(config, "Labels"), string(config, "Image")) < 0)
+		return -ENOMEM;
 	return offer(metadata, name && name[0] == '/' ? name + 1 : name, NULL, NULL, NULL);
 }
 
-int metadata_parse_containerd(const char *text, size_t size, struct metadata *metadata)
+static int read_containerd(json_object *notes, struct metadata *metadata)
 {
-	_cleanup_(json_object_putp) struct json_object *file = NULL;
-	struct json_object *notes;
-	const char *type, *name;
-	int r;
+	const char *type = string(notes, "io.kubernetes.cri.container-type");
+	const char *name =
+		string(notes, type ? "io.kubernetes.cri.container-name" : "nerdctl/name");
 
-	r = parse_object(&text, text + size, &file);
-	if (r < 0)
-		return r;
-
-	notes = member(file, "annotations");
-	type = string(notes, "io.kubernetes.cri.container-type");
-	if (!type)
-		name = string(notes, "nerdctl/name");
-	else if (streq(type, "sandbox"))
-		name = PAUSE_CONTAINER_NAME;
-	else
-		name = string(notes, "io.kubernetes.cri.container-name");
-
-	return offer(metadata, name, string(notes, "io.kubernetes.cri.image-name"),
+	return offer(metadata, type && streq(type, "sandbox") ? PAUSE_CONTAINER_NAME : name,
+		     string(notes, "io.kubernetes.cri.image-name"),
 		     string(notes, "io.kubernetes.cri.sandbox-name"),
 		     string(notes, "io.kubernetes.cri.sandbox-namespace"));
 }
 
-int metadata_parse_crio(const char *text, size_t size, struct metadata *metadata)
+int metadata_parse(enum metadata_format format, const char *text, size_t size,
+		   struct metadata *metadata)
 {
-	_cleanup_(json_object_putp) struct json_object *file = NULL;
-	struct json_object *notes;
-	int r;
+	_cleanup_json_ json_object *file = NULL;
+	int r = parse_object(&text, text + size, &file);
+	json_object *notes = member(file, "annotations");
 
-	r = parse_object(&text, text + size, &file);
 	if (r < 0)
 		return r;
-
-	notes = member(file, "annotations");
+	if (format == METADATA_DOCKER)
+		return read_docker(file, metadata);
+	if (format == METADATA_CONTAINERD)
+		return read_containerd(notes, metadata);
 	return offer_kubelet_labels(metadata, notes,
 				    string(notes, "io.kubernetes.cri-o.ImageName"));
 }
 
-static int handle_podman_entry(struct json_object *entry, metadata_handler handler, void *userdata)
+static int handle_podman_entry(json_object *entry, metadata_handler handler, void *userdata)
 {
-	_cleanup_(json_object_putp) struct json_object *details = NULL;
+	_cleanup_json_ json_object *details = NULL;
 	_cleanup_(metadata_clear) struct metadata metadata = { 0 };
-	const char *id = string(entry, "id"), *text = string(entry, "metadata"), *name = NULL;
-	struct json_object *names = member(entry, "names");
+	const char *id = string(entry, "id"), *text = string(entry, "metadata");
+	const char *name = json_string_at(member(entry, "names"), 0);
 	int r;
 
 	if (!id || strlen(id) != CONTAINER_ID_LENGTH)
 		return 0;
-
-	if (json_object_is_type(names, json_type_array))
-		name = as_string(json_object_array_get_idx(names, 0));
 
 	/* "image" is only an id. The name is in JSON within a string, and we can do without it. */
 	if (text && parse_object(&text, text + strlen(text), &details) == -ENOMEM)
@@ -246,12 +173,13 @@ int metadata_parse_podman(const char *text, size_t size, metadata_handler handle
 		return 0;
 
 	do {
-		_cleanup_(json_object_putp) struct json_object *entry = NULL;
+		_cleanup_json_ json_object *entry = NULL;
 		int r;
 
 		r = parse_object(&text, end, &entry);
-		if (r >= 0)
-			r = handle_podman_entry(entry, handler, userdata);
+		if (r < 0)
+			return r;
+		r = handle_podman_entry(entry, handler, userdata);
 		if (r < 0)
 			return r;
 	} while (accept_token(&text, end, ','));

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens and reads files that a user may control, without being led to anybody else's. */
+
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
-#include "daemon/container/file.h"
+#include "daemon/naming/file.h"
 
 bool uid_is_trusted(uid_t uid)
 {
 	return uid == 0 || uid == geteuid();
 }
 
-int file_open_directory(int root_fd, const char *path, uid_t owner, struct stat *ret_stat)
+int file_open_directory(int root_fd, const char *path, uid_t uid, struct stat *ret_stat)
 {
 	struct open_how how = {
 		.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
@@ -21,34 +23,34 @@ int file_open_directory(int root_fd, const char *path, uid_t owner, struct stat 
 
 	if (fd < 0 || fstat(fd, ret_stat) < 0)
 		return -errno;
-	if (owner != 0 && ret_stat->st_uid != owner)
+	if (uid != 0 && ret_stat->st_uid != uid)
 		return -EPERM;
 	return TAKE_FD(fd);
 }
 
-static int check_file(const struct stat *st, uid_t owner)
+static int check_file(const struct stat *st, uid_t uid)
 {
 	if (!S_ISREG(st->st_mode))
 		return -EBADFD;
-	if (owner == 0 ? !uid_is_trusted(st->st_uid) : st->st_uid != owner)
+	if (uid == 0 ? !uid_is_trusted(st->st_uid) : st->st_uid != uid)
 		return -EPERM;
-	return st->st_size > (owner == 0 ? FILE_SIZE_MAX_ROOT : FILE_SIZE_MAX_USER) ? -EFBIG : 0;
+	return st->st_size > (uid == 0 ? FILE_SIZE_MAX_ROOT : FILE_SIZE_MAX_USER) ? -EFBIG : 0;
 }
 
-int file_open(int root_fd, const char *directory, const char *name, uid_t owner,
+int file_open(int root_fd, const char *directory, const char *name, uid_t uid,
 	      struct stat *ret_stat)
 {
 	_cleanup_close_ int directory_fd = -1, fd = -1;
 	int r;
 
-	directory_fd = file_open_directory(root_fd, directory, owner, ret_stat);
+	directory_fd = file_open_directory(root_fd, directory, uid, ret_stat);
 	if (directory_fd < 0)
 		return directory_fd;
 
 	/* Look first, since merely opening a device or a FIFO has effects. */
 	if (fstatat(directory_fd, name, ret_stat, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
-	r = check_file(ret_stat, owner);
+	r = check_file(ret_stat, uid);
 	if (r < 0)
 		return r;
 
@@ -56,7 +58,7 @@ int file_open(int root_fd, const char *directory, const char *name, uid_t owner,
 	fd = openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0 || fstat(fd, ret_stat) < 0)
 		return -errno;
-	r = check_file(ret_stat, owner);
+	r = check_file(ret_stat, uid);
 	return r < 0 ? r : TAKE_FD(fd);
 }
 

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
+/*
+ * Reads the runtimes' files on other threads, and brings the answers back to the event loop. A file
+ * can hang, as on a user's FUSE mount, so root and each user have a lane: a queue and threads of
+ * their own. The threads see only copies of the questions, and never the tree.
+ */
+
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -7,7 +13,8 @@
 #include <utlist.h>
 
 #include "common/log.h"
-#include "daemon/container/pool.h"
+#include "daemon/budget.h"
+#include "daemon/naming/lookup.h"
 
 #define ROOT_THREADS_MAX 4  /* One, and another for each that is stuck. */
 #define USER_THREADS_MAX 64 /* One for each user. */
@@ -31,18 +38,18 @@ struct lookup {
 	char strings[];
 };
 
-/* One owner's questions. */
+/* One user's questions. */
 struct lane {
 	struct lane *prev, *next;
-	struct pool *pool;
-	uid_t owner;
+	struct lookups *all;
+	uid_t uid;
 	struct lookup *queue;
 	pthread_cond_t wake;
 	unsigned int n_threads, n_busy;
 	uint64_t progress_ns;
 };
 
-struct pool {
+struct lookups {
 	/* The event loop's alone. */
 	sd_event_source *dispatch_source, *stuck_source, *answer_source;
 	size_t n_root_lookups;
@@ -56,23 +63,23 @@ struct pool {
 	unsigned int n_threads, n_user_threads;
 	int answer_fd;
 	bool stopping;
-	bool abandoned; /* The last thread to leave frees the pool. */
+	bool abandoned; /* The last thread to leave frees this. */
 	pthread_cond_t thread_left;
 };
 
-static struct pool *lock(struct pool *pool)
+static struct lookups *lock(struct lookups *all)
 {
-	pthread_mutex_lock(&pool->lock);
-	return pool;
+	pthread_mutex_lock(&all->lock);
+	return all;
 }
 
-static void unlock(struct pool *pool)
+static void unlock(struct lookups *all)
 {
-	pthread_mutex_unlock(&pool->lock);
+	pthread_mutex_unlock(&all->lock);
 }
 
-DEFINE_CLEANUP(struct pool *, unlock)
-#define LOCK_SCOPE(p) _cleanup_(unlockp) __attribute__((unused)) struct pool *locked = lock(p)
+DEFINE_CLEANUP(struct lookups *, unlock)
+#define LOCK_SCOPE(p) _cleanup_(unlockp) __attribute__((unused)) struct lookups *locked = lock(p)
 
 static struct timespec to_timespec(uint64_t ns)
 {
@@ -80,11 +87,11 @@ static struct timespec to_timespec(uint64_t ns)
 }
 
 /* Returns false once the deadline has passed. */
-static bool wait_until(struct pool *pool, pthread_cond_t *condition, uint64_t deadline_ns)
+static bool wait_until(struct lookups *all, pthread_cond_t *condition, uint64_t deadline_ns)
 {
 	struct timespec deadline = to_timespec(deadline_ns);
 
-	return pthread_cond_clockwait(condition, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0;
+	return pthread_cond_clockwait(condition, &all->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 static void lookup_move(struct lookup *lookup, struct lookup **list)
@@ -106,108 +113,100 @@ static void lookup_free(struct lookup *lookup)
 
 static void lane_free(struct lane *lane)
 {
-	DL_DELETE(lane->pool->lanes, lane);
+	DL_DELETE(lane->all->lanes, lane);
 	pthread_cond_destroy(&lane->wake);
 	free(lane);
 }
 
-static void pool_destroy(struct pool *pool)
+static void lookups_destroy(struct lookups *all)
 {
 	struct lane *lane, *next;
 
-	DL_FOREACH_SAFE(pool->lanes, lane, next)
+	DL_FOREACH_SAFE(all->lanes, lane, next)
 		lane_free(lane);
-	container_roots_clear(&pool->roots);
-	closep(&pool->answer_fd);
-	pthread_cond_destroy(&pool->thread_left);
-	pthread_mutex_destroy(&pool->lock);
-	free(pool);
+	container_roots_clear(&all->roots);
+	closep(&all->answer_fd);
+	pthread_cond_destroy(&all->thread_left);
+	pthread_mutex_destroy(&all->lock);
+	free(all);
 }
 
 /* The threads. They hold the lock except while they are at the files. */
 
-static uint64_t thread_cpu_ns(void)
-{
-	struct timespec ts;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ts);
-	return (uint64_t)ts.tv_sec * NSEC_PER_SEC + (uint64_t)ts.tv_nsec;
-}
-
 /* NULL means that the thread should leave. */
 static struct lookup *next_lookup(struct lane *lane, uint64_t rest_ns)
 {
-	struct pool *pool = lane->pool;
+	struct lookups *all = lane->all;
 	uint64_t start = now_ns();
 
-	while (!pool->stopping && rest_ns > 0 && wait_until(pool, &lane->wake, start + rest_ns))
+	while (!all->stopping && rest_ns > 0 && wait_until(all, &lane->wake, start + rest_ns))
 		continue;
 
-	while (!pool->stopping && !lane->queue) {
-		bool crowded = lane->owner != 0 && pool->n_user_threads > USER_THREADS_MAX / 2;
+	while (!all->stopping && !lane->queue) {
+		bool crowded = lane->uid != 0 && all->n_user_threads > USER_THREADS_MAX / 2;
 
-		if (crowded || !wait_until(pool, &lane->wake, start + IDLE_NS))
+		if (crowded || !wait_until(all, &lane->wake, start + IDLE_NS))
 			break;
 	}
-	return pool->stopping ? NULL : lane->queue;
+	return all->stopping ? NULL : lane->queue;
 }
 
-static void answer_lookup(struct lane *lane, struct finder *finder, struct lookup *lookup)
+static void answer_lookup(struct lane *lane, struct runtime_files *rf, struct lookup *lookup)
 {
-	struct pool *pool = lane->pool;
+	struct lookups *all = lane->all;
 
 	lookup_move(lookup, NULL);
 	lane->progress_ns = now_ns();
 	lane->n_busy++;
-	unlock(pool);
+	unlock(all);
 
-	if (finder)
-		finder_ask(finder, &lookup->question, &lookup->answer);
+	if (rf)
+		runtime_files_search(rf, &lookup->question, &lookup->answer);
 
-	lock(pool);
+	lock(all);
 	lane->n_busy--;
 	if (!lookup->handler) {
 		lookup_free(lookup);
 		return;
 	}
-	if (!pool->answered)
-		eventfd_write(pool->answer_fd, 1);
-	lookup_move(lookup, &pool->answered);
+	if (!all->answered)
+		eventfd_write(all->answer_fd, 1);
+	lookup_move(lookup, &all->answered);
 }
 
 static void *thread_main(void *userdata)
 {
 	struct lane *lane = userdata;
-	struct pool *pool = lock(lane->pool);
+	struct lookups *all = lock(lane->all);
 	unsigned int roots_version = 0;
-	struct finder *finder = NULL;
+	struct runtime_files *rf = NULL;
 	struct lookup *lookup;
 	uint64_t rest_ns = 0;
 	bool is_last;
 
 	while ((lookup = next_lookup(lane, rest_ns))) {
-		uint64_t cpu_ns = lane->owner != 0 ? thread_cpu_ns() : 0;
+		uint64_t cpu_ns = lane->uid != 0 ? cpu_time_ns() : 0;
 
-		if (!finder || roots_version != pool->roots_version) {
-			finder_free(TAKE_PTR(finder));
-			roots_version = pool->roots_version;
-			(void)finder_new(&pool->roots, lane->owner, &finder);
+		if (!rf || roots_version != all->roots_version) {
+			runtime_files_free(TAKE_PTR(rf));
+			roots_version = all->roots_version;
+			(void)runtime_files_new(&all->roots, lane->uid, &rf);
 		}
-		answer_lookup(lane, finder, lookup);
-		if (lane->owner != 0)
-			rest_ns = (thread_cpu_ns() - cpu_ns) * USER_REST_FACTOR;
+		answer_lookup(lane, rf, lookup);
+		if (lane->uid != 0)
+			rest_ns = (cpu_time_ns() - cpu_ns) * USER_REST_FACTOR;
 	}
 
-	finder_free(finder);
+	runtime_files_free(rf);
 	lane->n_threads--;
-	pool->n_threads--;
-	pool->n_user_threads -= lane->owner != 0;
-	is_last = pool->abandoned && pool->n_threads == 0;
-	pthread_cond_signal(&pool->thread_left);
-	unlock(pool);
+	all->n_threads--;
+	all->n_user_threads -= lane->uid != 0;
+	is_last = all->abandoned && all->n_threads == 0;
+	pthread_cond_signal(&all->thread_left);
+	unlock(all);
 
 	if (is_last)
-		pool_destroy(pool);
+		lookups_destroy(all);
 	return NULL;
 }
 
@@ -215,8 +214,8 @@ static void *thread_main(void *userdata)
 
 static bool lane_needs_thread(const struct lane *lane)
 {
-	if (lane->owner != 0)
-		return lane->n_threads == 0 && lane->pool->n_user_threads < USER_THREADS_MAX;
+	if (lane->uid != 0)
+		return lane->n_threads == 0 && lane->all->n_user_threads < USER_THREADS_MAX;
 	return lane->n_threads == 0 ||
 	       (lane->n_busy == lane->n_threads && lane->n_threads < ROOT_THREADS_MAX &&
 		now_ns() - lane->progress_ns >= STUCK_NS);
@@ -242,38 +241,38 @@ static void lane_start_thread(struct lane *lane)
 	}
 
 	lane->n_threads++;
-	lane->pool->n_threads++;
-	lane->pool->n_user_threads += lane->owner != 0;
+	lane->all->n_threads++;
+	lane->all->n_user_threads += lane->uid != 0;
 }
 
-static struct lane *lane_for(struct pool *pool, uid_t owner)
+static struct lane *lane_for(struct lookups *all, uid_t uid)
 {
 	struct lane *lane;
 
-	DL_SEARCH_SCALAR(pool->lanes, lane, owner, owner);
+	DL_SEARCH_SCALAR(all->lanes, lane, uid, uid);
 	if (lane)
 		return lane;
 
 	lane = malloc(sizeof(*lane));
 	if (!lane)
 		return NULL;
-	*lane = (struct lane){ .pool = pool, .owner = owner, .wake = PTHREAD_COND_INITIALIZER };
-	DL_APPEND(pool->lanes, lane);
+	*lane = (struct lane){ .all = all, .uid = uid, .wake = PTHREAD_COND_INITIALIZER };
+	DL_APPEND(all->lanes, lane);
 	return lane;
 }
 
 /* Questions are handed over in batches, so that one look at a shared file answers them all. */
-static void dispatch(struct pool *pool)
+static void dispatch(struct lookups *all)
 {
-	LOCK_SCOPE(pool);
+	LOCK_SCOPE(all);
 	struct lane *lane, *next;
 	bool waiting;
 
-	while (pool->asked && (lane = lane_for(pool, pool->asked->question.owner)))
-		lookup_move(pool->asked, &lane->queue);
-	waiting = pool->asked;
+	while (all->asked && (lane = lane_for(all, all->asked->question.uid)))
+		lookup_move(all->asked, &lane->queue);
+	waiting = all->asked;
 
-	DL_FOREACH_SAFE(pool->lanes, lane, next) {
+	DL_FOREACH_SAFE(all->lanes, lane, next) {
 		if (lane->queue) {
 			if (lane_needs_thread(lane))
 				lane_start_thread(lane);
@@ -284,44 +283,44 @@ static void dispatch(struct pool *pool)
 		}
 	}
 
-	sd_event_source_set_time(pool->stuck_source, (now_ns() + STUCK_NS) / NSEC_PER_USEC);
-	sd_event_source_set_enabled(pool->stuck_source, waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+	sd_event_source_set_time(all->stuck_source, (now_ns() + STUCK_NS) / NSEC_PER_USEC);
+	sd_event_source_set_enabled(all->stuck_source, waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
-static void complain(struct pool *pool, const struct lookup *lookup)
+static void complain(struct lookups *all, const struct lookup *lookup)
 {
 	int priority = LOG_DEBUG;
 
-	if (lookup->question.owner == 0 && lookup->question.id &&
-	    now_ns() >= pool->next_complaint_ns) {
-		pool->next_complaint_ns = now_ns() + COMPLAINT_INTERVAL_NS;
+	if (lookup->question.uid == 0 && lookup->question.id &&
+	    now_ns() >= all->next_complaint_ns) {
+		all->next_complaint_ns = now_ns() + COMPLAINT_INTERVAL_NS;
 		priority = LOG_WARNING;
 	}
 	log_with(LOG_FIELDS(FIELD_CONTAINER(lookup->question.id ?: ""),
-			    FIELD_USER(lookup->question.owner)),
+			    FIELD_USER(lookup->question.uid)),
 		 priority, 0, "cannot read a container's name from %s", lookup->answer.complaint);
 }
 
-static struct lookup *take_answered(struct pool *pool)
+static struct lookup *take_answered(struct lookups *all)
 {
-	LOCK_SCOPE(pool);
-	struct lookup *lookup = pool->answered;
+	LOCK_SCOPE(all);
+	struct lookup *lookup = all->answered;
 
 	if (lookup)
 		lookup_move(lookup, NULL);
 	return lookup;
 }
 
-static void deliver(struct pool *pool)
+static void deliver(struct lookups *all)
 {
 	struct lookup *lookup;
 	eventfd_t count;
 
-	eventfd_read(pool->answer_fd, &count);
-	while ((lookup = take_answered(pool))) {
-		pool->n_root_lookups -= lookup->question.owner == 0;
+	eventfd_read(all->answer_fd, &count);
+	while ((lookup = take_answered(all))) {
+		all->n_root_lookups -= lookup->question.uid == 0;
 		if (lookup->answer.complaint && lookup->answer.outcome != FOUND_ALL)
-			complain(pool, lookup);
+			complain(all, lookup);
 		lookup->handler(&lookup->answer, lookup->userdata);
 		lookup_free(lookup);
 	}
@@ -345,82 +344,83 @@ static int on_answered(sd_event_source *source, int fd, uint32_t events, void *u
 	return 0;
 }
 
-DEFINE_CLEANUP(struct pool *, pool_free)
+DEFINE_CLEANUP(struct lookups *, lookups_free)
 
-int pool_new(sd_event *loop, const struct container_roots *roots, struct pool **ret)
+int lookups_new(sd_event *loop, const struct container_roots *roots, struct lookups **ret)
 {
-	_cleanup_(pool_freep) struct pool *pool = malloc(sizeof(*pool));
+	_cleanup_(lookups_freep) struct lookups *all = malloc(sizeof(*all));
 	int r;
 
-	if (!pool)
+	if (!all)
 		return -ENOMEM;
-	*pool = (struct pool){
+	*all = (struct lookups){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.thread_left = PTHREAD_COND_INITIALIZER,
 		.answer_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
-	if (pool->answer_fd < 0)
+	if (all->answer_fd < 0)
 		return -errno;
 
-	r = container_roots_copy(roots, &pool->roots);
-	if (r >= 0)
-		r = sd_event_add_io(loop, &pool->answer_source, pool->answer_fd, EPOLLIN,
-				    on_answered, pool);
-	if (r >= 0)
-		r = sd_event_add_defer(loop, &pool->dispatch_source, on_asked, pool);
-	if (r >= 0)
-		r = sd_event_add_time(loop, &pool->stuck_source, CLOCK_MONOTONIC, UINT64_MAX, 0,
-				      on_stuck, pool);
+	if (container_roots_copy(roots, &all->roots) < 0)
+		return -ENOMEM;
+	r = sd_event_add_io(loop, &all->answer_source, all->answer_fd, EPOLLIN, on_answered, all);
+	if (r < 0)
+		return r;
+	r = sd_event_add_defer(loop, &all->dispatch_source, on_asked, all);
+	if (r < 0)
+		return r;
+	r = sd_event_add_time(loop, &all->stuck_source, CLOCK_MONOTONIC, UINT64_MAX, 0, on_stuck,
+			      all);
 	if (r < 0)
 		return r;
 
-	*ret = TAKE_PTR(pool);
+	*ret = TAKE_PTR(all);
 	return 0;
 }
 
-int pool_set_roots(struct pool *pool, const struct container_roots *roots)
+int lookups_set_roots(struct lookups *all, const struct container_roots *roots)
 {
-	LOCK_SCOPE(pool);
+	LOCK_SCOPE(all);
 	struct container_roots copy;
 	int r;
 
 	r = container_roots_copy(roots, &copy);
 	if (r < 0)
 		return r;
-	container_roots_clear(&pool->roots);
-	pool->roots = copy;
-	pool->roots_version++;
+	container_roots_clear(&all->roots);
+	all->roots = copy;
+	all->roots_version++;
 	return 0;
 }
 
-void pool_free(struct pool *pool)
+void lookups_free(struct lookups *all)
 {
 	uint64_t deadline = now_ns() + EXIT_WAIT_NS;
 	struct lane *lane;
 	bool abandoned;
 
-	if (!pool)
+	if (!all)
 		return;
 
-	sd_event_source_disable_unref(pool->answer_source);
-	sd_event_source_disable_unref(pool->dispatch_source);
-	sd_event_source_disable_unref(pool->stuck_source);
+	sd_event_source_disable_unref(all->answer_source);
+	sd_event_source_disable_unref(all->dispatch_source);
+	sd_event_source_disable_unref(all->stuck_source);
 
-	lock(pool);
-	pool->stopping = true;
-	DL_FOREACH(pool->lanes, lane)
+	lock(all);
+	all->stopping = true;
+	DL_FOREACH(all->lanes, lane)
 		pthread_cond_broadcast(&lane->wake);
-	while (pool->n_threads > 0 && wait_until(pool, &pool->thread_left, deadline))
+	while (all->n_threads > 0 && wait_until(all, &all->thread_left, deadline))
 		continue;
-	abandoned = pool->abandoned = pool->n_threads > 0;
-	unlock(pool);
+	abandoned = all->abandoned = all->n_threads > 0;
+	unlock(all);
 
 	if (!abandoned)
-		pool_destroy(pool);
+		lookups_destroy(all);
 }
 
-int pool_ask(struct pool *pool, const struct question *question, lookup_handler handler,
-	     void *userdata, struct lookup **ret)
+int lookup_start(struct lookups *all, const struct question *question, lookup_handler handler,
+		 void *userdata, struct lookup **ret)
 {
 	const char *id = question->id, *namespace = question->containerd_namespace;
 	size_t id_size = id ? strlen(id) + 1 : 0;
@@ -438,45 +438,45 @@ int pool_ask(struct pool *pool, const struct question *question, lookup_handler 
 			memcpy(lookup->strings + id_size, namespace, namespace_size);
 
 	/* No thread looks at this list. */
-	lookup_move(lookup, &pool->asked);
-	pool->n_root_lookups += question->owner == 0;
-	sd_event_source_set_enabled(pool->dispatch_source, SD_EVENT_ONESHOT);
+	lookup_move(lookup, &all->asked);
+	all->n_root_lookups += question->uid == 0;
+	sd_event_source_set_enabled(all->dispatch_source, SD_EVENT_ONESHOT);
 
 	*ret = lookup;
 	return 0;
 }
 
-void pool_cancel(struct pool *pool, struct lookup *lookup)
+void lookup_cancel(struct lookups *all, struct lookup *lookup)
 {
 	if (!lookup)
 		return;
 
-	pool->n_root_lookups -= lookup->question.owner == 0;
-	lock(pool);
+	all->n_root_lookups -= lookup->question.uid == 0;
+	lock(all);
 	if (lookup->list)
 		lookup_free(lookup);
 	else
 		lookup->handler = NULL;
-	unlock(pool);
+	unlock(all);
 }
 
-void pool_wait(struct pool *pool, uint64_t deadline_ns)
+void lookups_wait(struct lookups *all, uint64_t deadline_ns)
 {
-	struct pollfd answers = { .fd = pool->answer_fd, .events = POLLIN };
+	struct pollfd answers = { .fd = all->answer_fd, .events = POLLIN };
 
 	for (;;) {
 		struct timespec timeout;
 		uint64_t now;
 
-		deliver(pool);
+		deliver(all);
 		now = now_ns();
-		if (pool->n_root_lookups == 0 || now >= deadline_ns)
+		if (all->n_root_lookups == 0 || now >= deadline_ns)
 			return;
 
-		dispatch(pool);
+		dispatch(all);
 
 		/* With many to come, waking for each would cost a third as much as finding it. */
-		if (pool->n_root_lookups > MANY_LOOKUPS) {
+		if (all->n_root_lookups > MANY_LOOKUPS) {
 			timeout = to_timespec(MIN(deadline_ns - now, BATCH_NS));
 			nanosleep(&timeout, NULL);
 		} else {

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Questions about one user's containers, and their answers. */
+
 #include <sys/types.h>
 
-#include "daemon/container/metadata.h"
-#include "daemon/container/roots.h"
+#include "daemon/naming/metadata.h"
+#include "daemon/naming/roots.h"
 
-/* Knows where the runtimes keep one owner's files, and reads them. Belongs to one thread. */
-struct finder;
+/* Knows where the runtimes keep one user's files, and reads them. Belongs to one thread. */
+struct runtime_files;
 
 struct question {
-	uid_t owner; /* 0, or the user of a rootless runtime. */
-	unsigned int sources;
+	uid_t uid; /* 0, or the user of a rootless runtime. */
+	unsigned int files;
 	const char *id;                   /* NULL asks only whether the namespace exists. */
 	const char *containerd_namespace; /* NULL: any. */
 	uint64_t not_before_ns;           /* The files as they were before then will not do. */
@@ -33,8 +35,9 @@ struct answer {
 void answer_clear(struct answer *answer);
 
 /* Touches no file. */
-int finder_new(const struct container_roots *roots, uid_t owner, struct finder **ret);
-void finder_free(struct finder *finder);
+int runtime_files_new(const struct container_roots *roots, uid_t uid, struct runtime_files **ret);
+void runtime_files_free(struct runtime_files *rf);
 
 /* May block for any length of time. The answer starts out zeroed. */
-void finder_ask(struct finder *finder, const struct question *question, struct answer *answer);
+void runtime_files_search(struct runtime_files *rf, const struct question *question,
+			  struct answer *answer);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Safe access to the runtimes' files. */
+
 #include <sys/stat.h>
 
 #include "common/buffer.h"
@@ -12,16 +14,16 @@
 bool uid_is_trusted(uid_t uid);
 
 /*
- * Opens a directory for reading. Symbolic links are followed as if root_fd were "/". If owner is
- * not 0, the directory must be theirs, so that a link leads to nothing of anybody else's.
+ * Opens a directory for reading. Symbolic links are followed as if root_fd were "/". If uid is not
+ * 0, the directory must be theirs, so that a link leads to nothing of anybody else's.
  */
-int file_open_directory(int root_fd, const char *path, uid_t owner, struct stat *ret_stat);
+int file_open_directory(int root_fd, const char *path, uid_t uid, struct stat *ret_stat);
 
 /*
  * Opens a file in such a directory. Fails with -EBADFD if it is a symbolic link or otherwise not a
- * regular file, -EPERM if it is not owner's, and -EFBIG if it is past that owner's limit.
+ * regular file, -EPERM if it is not that user's, and -EFBIG if it is past their limit.
  */
-int file_open(int root_fd, const char *directory, const char *name, uid_t owner,
+int file_open(int root_fd, const char *directory, const char *name, uid_t uid,
 	      struct stat *ret_stat);
 
 /* Reads no more than the size that the file had when it was opened. */

@@ -1,0 +1,363 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Says what a cgroup is, and finds cgroups by their names. Makes no system call.
+ *
+ * Whoever can make a cgroup can give it any name. So the host's containers, which only root could
+ * have made, are believed, and a tenant's are shown only while they copy nobody else's id or name.
+ */
+
+#include <assert.h>
+
+#include "common/buffer.h"
+#include "daemon/naming/identity.h"
+#include "daemon/naming/path-pattern.h"
+
+/* Each kind of key hashes apart, so that a tenant's many cgroups slow no search for the host's. */
+enum key_kind {
+	KEY_NAME,
+	KEY_PREFIX,
+	KEY_TENANT_NAME,
+	KEY_TENANT_PREFIX,
+	KEY_HELD_ID,
+};
+
+/* An id is entered under its first character, and under its first few for longer prefixes. */
+#define PREFIX_KEY_LENGTH 4
+#define MAX_KEYS 8
+
+bool identity_is_pod(const struct identity *identity)
+{
+	const struct workload *w = identity ? identity->workload : NULL;
+
+	return w && w->confirmed && (w->pattern->flags & PATTERN_POD);
+}
+
+bool identity_is_container(const struct identity *identity)
+{
+	const struct workload *w = identity ? identity->workload : NULL;
+
+	return w && w->confirmed && !(w->pattern->flags & PATTERN_POD);
+}
+
+static bool is_hosts(const struct identity *identity)
+{
+	return identity->creator == 0 && !identity->nested;
+}
+
+/* An id that is made of names, like a machine's, has no prefixes: "web" is not "web2". */
+static bool has_prefixes(const struct workload *w)
+{
+	return !w->pattern->name || (w->pattern->flags & PATTERN_RANDOM_ID);
+}
+
+/* A container that does not know its pod's name, as with ECS and Slurm, has it from the pod. */
+static struct cgperf_container describe_container(const struct identity *identity)
+{
+	const struct cgroup *above = identity->cgroup->parent;
+	const struct identity *parent = above ? above->identity : NULL;
+	const struct workload *w = identity->workload;
+	const struct metadata *m = &w->metadata;
+	struct cgperf_container c = {
+		w->runtime, w->id, m->name, m->image, m->pod, m->pod_namespace
+	};
+
+	if (!c.pod && is_hosts(identity) && identity_is_pod(parent)) {
+		c.pod = parent->workload->metadata.name;
+		c.pod_namespace = parent->workload->metadata.pod_namespace;
+	}
+	return c;
+}
+
+/* Writes NAMESPACE/POD or NAMESPACE/POD/CONTAINER, if it has all of those. */
+static void put_full_name(const struct identity *identity, struct buffer *out)
+{
+	const struct metadata *m = &identity->workload->metadata;
+	struct cgperf_container c = describe_container(identity);
+	bool is_pod = identity_is_pod(identity);
+
+	if (!m->name || !(is_pod ? m->pod_namespace : c.pod_namespace) || (!is_pod && !c.pod))
+		return;
+
+	buffer_puts(out, is_pod ? m->pod_namespace : c.pod_namespace);
+	buffer_putc(out, '/');
+	if (!is_pod) {
+		buffer_puts(out, c.pod);
+		buffer_putc(out, '/');
+	}
+	buffer_puts(out, m->name);
+}
+
+static unsigned hash_key(enum key_kind kind, const char *text, size_t length)
+{
+	return hash_bytes(text, length) + kind;
+}
+
+static unsigned hash_name(enum key_kind kind, const char *name)
+{
+	return hash_key(kind, name, strlen(name));
+}
+
+static unsigned hash_prefix(enum key_kind kind, const char *id)
+{
+	return hash_key(kind, id,
+			strnlen(id, PREFIX_KEY_LENGTH) < PREFIX_KEY_LENGTH ? 1 : PREFIX_KEY_LENGTH);
+}
+
+static bool has_id_or_name(const struct workload *w, const char *text)
+{
+	return streq(w->id, text) || (w->metadata.name && streq(w->metadata.name, text));
+}
+
+/* Whether one of the host's containers or pods has this as its id or name. */
+static bool is_reserved(const struct name_index *index, const char *text)
+{
+	INDEX_FOREACH(entry, index, hash_name(KEY_NAME, text)) {
+		const struct workload *w = entry->identity->workload;
+
+		if (w && w->confirmed && is_hosts(entry->identity) && has_id_or_name(w, text))
+			return true;
+	}
+	return false;
+}
+
+/* The user who showed this id first, or 0. Users choose names freely, so nobody holds those. */
+static uid_t find_holder(const struct name_index *index, const char *id)
+{
+	INDEX_FOREACH(entry, index, hash_name(KEY_HELD_ID, id)) {
+		const struct workload *w = entry->identity->workload;
+
+		if (w && w->holds_id && streq(w->id, id))
+			return entry->identity->creator;
+	}
+	return 0;
+}
+
+static bool is_taken(const struct name_index *index, const char *text)
+{
+	return text && (is_reserved(index, text) || find_holder(index, text) != 0);
+}
+
+void identity_unindex(struct identity *identity)
+{
+	while (identity->n_keys > 0)
+		index_remove(identity->index, &identity->keys[--identity->n_keys]);
+	free(TAKE_PTR(identity->keys));
+}
+
+/* Returns how many hashes it has written, or an errno. */
+static int hash_workload(const struct identity *identity, unsigned *hashes)
+{
+	enum key_kind name = is_hosts(identity) ? KEY_NAME : KEY_TENANT_NAME;
+	enum key_kind prefix = is_hosts(identity) ? KEY_PREFIX : KEY_TENANT_PREFIX;
+	_cleanup_(buffer_clear) struct buffer full_name = { 0 };
+	const struct workload *w = identity->workload;
+	int n = 0;
+
+	hashes[n++] = hash_name(name, w->id);
+	if (w->holds_id)
+		hashes[n++] = hash_name(KEY_HELD_ID, w->id);
+	if (has_prefixes(w)) {
+		hashes[n++] = hash_key(prefix, w->id, 1);
+		hashes[n++] = hash_prefix(prefix, w->id);
+	}
+	if (w->metadata.name)
+		hashes[n++] = hash_name(name, w->metadata.name);
+
+	put_full_name(identity, &full_name);
+	if (full_name.size > 0)
+		hashes[n++] = hash_key(name, full_name.data, full_name.size);
+	return full_name.failed ? -ENOMEM : n;
+}
+
+int identity_index(struct identity *identity)
+{
+	struct workload *w = identity->workload;
+	unsigned hashes[MAX_KEYS];
+	int n = 0;
+
+	if (w && w->confirmed) {
+		bool may_hold = identity->creator != 0 && !identity->nested;
+		uid_t holder = may_hold ? find_holder(identity->index, w->id) : 0;
+
+		w->holds_id = may_hold && (holder == 0 || holder == identity->creator);
+		n = hash_workload(identity, hashes);
+		if (n < 0)
+			return n;
+	}
+	if (identity->is_unit) {
+		const char *unit = cgroup_name(identity->cgroup),
+			   *suffix = endswith(unit, ".service");
+
+		hashes[n++] = hash_name(KEY_NAME, unit);
+		if (suffix)
+			hashes[n++] = hash_key(KEY_NAME, unit, (size_t)(suffix - unit));
+	}
+
+	identity_unindex(identity);
+	if (n == 0)
+		return 0;
+	identity->keys = calloc((size_t)n, sizeof(*identity->keys));
+	if (!identity->keys || index_reserve(identity->index, (size_t)n) < 0)
+		return -ENOMEM;
+
+	/* Under one hash it has to be found only once. */
+	for (int i = 0, earlier; i < n; i++) {
+		for (earlier = 0; hashes[earlier] != hashes[i];)
+			earlier++;
+		if (earlier < i)
+			continue;
+		identity->keys[identity->n_keys] =
+			(struct index_entry){ .identity = identity, .hash = hashes[i] };
+		index_add(identity->index, &identity->keys[identity->n_keys++]);
+	}
+	return 0;
+}
+
+/* Checked each time, because the original may come later than the copy. */
+static bool shows_workload(const struct identity *identity, enum audience audience)
+{
+	const struct workload *w = identity->workload;
+
+	if (!w || !w->confirmed)
+		return false;
+	if (is_hosts(identity) || audience == AUDIENCE_TENANT)
+		return true;
+	if (!identity->nested)
+		return w->holds_id && !is_reserved(identity->index, w->id);
+
+	/* Every name here was taken from the path. */
+	return !is_taken(identity->index, w->id) && !is_taken(identity->index, w->metadata.name);
+}
+
+void identity_describe(const struct identity *identity, enum audience audience,
+		       struct cgperf_cgroup *cgroup)
+{
+	struct workload *w =
+		identity && shows_workload(identity, audience) ? identity->workload : NULL;
+
+	cgroup->kind = identity && !identity->cgroup->parent ? "root" : "cgroup";
+	cgroup->container = NULL;
+	cgroup->pod = NULL;
+	cgroup->unit = NULL;
+
+	if (w && identity_is_pod(identity)) {
+		w->description.pod =
+			(struct cgperf_pod){ w->id, w->metadata.name, w->metadata.pod_namespace };
+		cgroup->kind = "pod";
+		cgroup->pod = &w->description.pod;
+	} else if (w) {
+		w->description.container = describe_container(identity);
+		cgroup->kind = "container";
+		cgroup->container = &w->description.container;
+	} else if (identity && identity->is_unit && !identity->is_slice) {
+		/* Slices hold the other units. As units they would spoil every sum over units. */
+		cgroup->kind = "unit";
+		cgroup->unit = cgroup_name(identity->cgroup);
+	}
+}
+
+static bool has_full_name(const struct identity *identity, const char *target)
+{
+	_cleanup_(buffer_clear) struct buffer full_name = { 0 };
+
+	if (strchr(target, '/'))
+		put_full_name(identity, &full_name);
+	return full_name.size > 0 && !full_name.failed && streq(full_name.data, target);
+}
+
+static enum identity_match match_workload(const struct identity *identity, const char *target)
+{
+	const struct workload *w = identity->workload;
+
+	if (has_id_or_name(w, target) || has_full_name(identity, target))
+		return is_hosts(identity) ? MATCH_EXACT : MATCH_TENANT_EXACT;
+	if (has_prefixes(w) && startswith(w->id, target))
+		return is_hosts(identity) ? MATCH_PREFIX : MATCH_TENANT_PREFIX;
+	return MATCH_NONE;
+}
+
+enum identity_match identity_match(const struct identity *identity, enum audience audience,
+				   const char *target)
+{
+	enum identity_match match =
+		shows_workload(identity, audience) ? match_workload(identity, target) : MATCH_NONE;
+	const char *rest;
+
+	if (match == MATCH_EXACT || !identity->is_unit)
+		return match;
+
+	rest = startswith(cgroup_name(identity->cgroup), target);
+	if (rest && rest[0] == '\0')
+		return MATCH_EXACT;
+	return rest && streq(rest, ".service") ? MATCH_LOOSE : match;
+}
+
+static bool may_see(const struct name_query *query, struct identity *identity)
+{
+	if (query->may_see && identity->seen_ns != query->start_ns) {
+		identity->seen = query->may_see(identity->cgroup, query->userdata);
+		identity->seen_ns = query->start_ns;
+	}
+	return !query->may_see || identity->seen;
+}
+
+/*
+ * Collects the best of those with this hash that match at least as well as `worst`. Among equal
+ * matches a live cgroup wins. Of removed cgroups that bore one name in turn, the latest is meant.
+ */
+static int find_best(const struct name_index *index, const struct name_query *query, unsigned hash,
+		     enum identity_match worst, struct cgroup_list *matches)
+{
+	bool by_prefix = worst == MATCH_PREFIX || worst == MATCH_TENANT_PREFIX;
+	unsigned best = 2 * worst;
+
+	INDEX_FOREACH(entry, index, hash) {
+		struct cgroup *cgroup = entry->identity->cgroup;
+		unsigned score;
+
+		if (cgroup->newer || !may_see(query, entry->identity))
+			continue;
+		score = 2 * identity_match(entry->identity, query->audience, query->target) +
+			!cgroup->removed;
+		if (score < best)
+			continue;
+
+		if (score == best && matches->n > 0 && cgroup->removed && !by_prefix) {
+			if (cgroup->id > matches->items[0]->id)
+				matches->items[0] = cgroup;
+			continue;
+		}
+		if (score > best)
+			matches->n = 0;
+		best = score;
+		if (cgroup_list_add(matches, cgroup) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int identity_find(const struct tree *tree, const struct name_query *query,
+		  struct cgroup_list *matches)
+{
+	static const struct {
+		enum key_kind kind;
+		unsigned (*hash)(enum key_kind kind, const char *text);
+		enum identity_match worst;
+	} steps[] = {
+		{ KEY_NAME, hash_name, MATCH_LOOSE },
+		{ KEY_PREFIX, hash_prefix, MATCH_PREFIX },
+		{ KEY_TENANT_NAME, hash_name, MATCH_TENANT_EXACT },
+		{ KEY_TENANT_PREFIX, hash_prefix, MATCH_TENANT_PREFIX },
+	};
+
+	assert(matches->n == 0 && tree->root->identity);
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps) && matches->n == 0 && query->target[0]; i++)
+		if (find_best(tree->root->identity->index, query,
+			      steps[i].hash(steps[i].kind, query->target), steps[i].worst,
+			      matches) < 0)
+			return -ENOMEM;
+	cgroup_list_sort(matches, 0);
+	return 0;
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* What a cgroup is: a container, a pod, a systemd unit or none of them. */
+
+#include "cgperf.h"
+#include "daemon/cgroup/list.h"
+#include "daemon/naming/index.h"
+#include "daemon/naming/metadata.h"
+
+/* The creator of a cgroup that more than one user could have made, or that is not known yet. */
+#define CREATOR_ANYONE ((uid_t) - 2)
+#define CREATOR_UNSET ((uid_t) - 1)
+
+/* What is known of a cgroup whose path is like that of a container or a pod. */
+struct workload {
+	const struct path_pattern *pattern;
+	const char *runtime;
+	char *id;
+	struct metadata metadata;
+	bool confirmed; /* By who made it, or by its runtime's files. */
+	bool holds_id;  /* It is a user's, and no other user showed the id first. */
+	bool recalled;  /* Its names are an earlier daemon's. */
+
+	/* What identity_describe() points to. */
+	union {
+		struct cgperf_container container;
+		struct cgperf_pod pod;
+	} description;
+};
+
+/* What a cgroup is. namer.c fills it in. A cgroup without one is a plain cgroup. */
+struct identity {
+	struct cgroup *cgroup;
+	struct workload *workload; /* May be NULL. */
+	uid_t creator;             /* 0 if only root could have made it. */
+	bool is_unit, is_slice; /* Of the host's systemd, which has only slices above its units. */
+	bool nested;            /* Inside a container. */
+
+	struct name_index *index;
+	struct index_entry *keys;
+	unsigned char n_keys;
+
+	/* The last answer of a name_query's may_see(), and the start of that query. */
+	bool seen;
+	uint64_t seen_ns;
+
+	/* Who could make cgroups in this one, at a time when those up to last_id had been made. */
+	uid_t delegate;
+	uint64_t last_id;
+	struct search *search, *probe; /* Of its own files, and for a namespace of its name. */
+};
+
+/* These take NULL. Even a container that may not show its id encloses what is below it. */
+bool identity_is_container(const struct identity *identity);
+bool identity_is_pod(const struct identity *identity);
+
+/* Enters it in the index under the names that it has now, and no others. */
+int identity_index(struct identity *identity);
+void identity_unindex(struct identity *identity);
+
+/*
+ * Who is asking. A tenant is a user or a container with cgroups of its own to name. A tenant's
+ * container that copies another's id or name is no container to the host. To tenants it is one all
+ * the same, or they could try names and see which are taken.
+ */
+enum audience {
+	AUDIENCE_HOST,
+	AUDIENCE_TENANT,
+};
+
+/*
+ * Sets kind, container, pod and unit. They last until the event loop or namer_settle() runs. Takes
+ * NULL.
+ */
+void identity_describe(const struct identity *identity, enum audience audience,
+		       struct cgperf_cgroup *cgroup);
+
+/* How well a target that is no path names a cgroup, from the worst to the best. */
+enum identity_match {
+	MATCH_NONE,
+	MATCH_TENANT_PREFIX,
+	MATCH_TENANT_EXACT,
+	MATCH_PREFIX, /* Of an id. */
+	MATCH_LOOSE,  /* A service without its suffix. */
+	MATCH_EXACT,
+};
+
+enum identity_match identity_match(const struct identity *identity, enum audience audience,
+				   const char *target);
+
+struct name_query {
+	const char *target;
+	enum audience audience;
+
+	/* NULL lets it see everything. Queries with the same start_ns share the answers. */
+	bool (*may_see)(struct cgroup *cgroup, const void *userdata);
+	const void *userdata;
+	uint64_t start_ns;
+};
+
+/* Adds the cgroups that match best to an empty list, sorted by path. */
+int identity_find(const struct tree *tree, const struct name_query *query,
+		  struct cgroup_list *matches);

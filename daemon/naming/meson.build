@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+
+daemon_naming_dependencies = [daemon_cgroup, libsystemd, threads]
+
+daemon_naming = declare_dependency(
+  link_with: static_library(
+    'daemon-naming',
+    files(
+      'file-cache.c',
+      'file.c',
+      'identity.c',
+      'index.c',
+      'lookup.c',
+      'metadata.c',
+      'namer.c',
+      'path-pattern.c',
+      'roots.c',
+      'runtime-files.c',
+    ),
+    dependencies: daemon_naming_dependencies,
+  ),
+  dependencies: daemon_naming_dependencies,
+)

@@ -1,0 +1,561 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * Finds out what each cgroup is. Its path tells whether it may be a unit, a container or a pod, and
+ * the owners of the directories above it tell how far that is believed. A container's names are
+ * then looked up in its runtime's files, on another thread and again while they are missing.
+ */
+
+#include <assert.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <utlist.h>
+
+#include "common/escape.h"
+#include "common/log.h"
+#include "daemon/naming/file.h"
+#include "daemon/naming/lookup.h"
+#include "daemon/naming/namer.h"
+#include "daemon/naming/path-pattern.h"
+
+/* Files are looked for again after half as long as they have been missing, within these bounds. */
+#define RETRY_MIN_NS (20 * NSEC_PER_MSEC)
+#define RETRY_MAX_NS (60 * NSEC_PER_SEC)
+
+/* How long to go on when some of the names are known, and when the cgroup has gone. */
+#define PATIENCE_PART_NS (60 * NSEC_PER_SEC)
+#define PATIENCE_REMOVED_NS (5 * NSEC_PER_SEC)
+
+#define PROBE_INTERVAL_NS NSEC_PER_SEC
+
+struct namer {
+	struct name_index index; /* First, so that it leads from an identity to the namer. */
+	sd_event *loop;
+	struct tree *tree;
+	int root_fd;
+	struct lookups *lookups;
+	uint64_t highest_id;
+	uint64_t newest_ns; /* When root's files were last asked about something new. */
+	void (*handler)(struct cgroup *cgroup, void *userdata);
+	void *userdata;
+};
+
+/* The state of looking for something in the runtimes' files. */
+struct search {
+	struct lookup *lookup;
+	sd_event_source *retry;
+	uint64_t since_ns, give_up_ns;
+	bool found; /* Only a probe outlasts its answer. */
+};
+
+static struct namer *namer_of(const struct identity *identity)
+{
+	return (struct namer *)identity->index;
+}
+
+static struct identity *parent_of(const struct identity *identity)
+{
+	return identity->cgroup->parent ? identity->cgroup->parent->identity : NULL;
+}
+
+/* Who may make cgroups in this one, given that root made it. */
+static uid_t find_delegate(const struct identity *identity)
+{
+	_cleanup_(buffer_clear) struct buffer raw = { 0 };
+	const struct cgroup *cgroup = identity->cgroup;
+	const char *path = cgroup->path + 1;
+	struct stat st;
+
+	if (strchr(path, '%')) {
+		name_unescape(&raw, path);
+		if (raw.failed)
+			return CREATOR_ANYONE;
+		path = raw.data;
+	}
+
+	/* If it has gone there is no telling, except that nobody delegates a slice or a pod. */
+	if (fstatat(namer_of(identity)->root_fd, path, &st, AT_EMPTY_PATH) < 0 ||
+	    (cgroup->parent && (uint32_t)st.st_ino != (uint32_t)cgroup->id))
+		return identity->is_slice || identity_is_pod(identity) ? 0 : CREATOR_ANYONE;
+
+	if (!uid_is_trusted(st.st_uid))
+		return st.st_uid;
+	if ((st.st_mode & S_IWOTH) || ((st.st_mode & S_IWGRP) && st.st_gid != st.st_uid))
+		return CREATOR_ANYONE;
+	return 0;
+}
+
+/*
+ * Who could have made the cgroup: the owner of the highest directory above it that is not root's.
+ * Delegation comes after mkdir, so the parent is looked at anew for a child that may be younger
+ * than the last look. Ids grow with time.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): only paths shorter than PATH_MAX get here
+static uid_t find_creator(struct identity *identity)
+{
+	struct identity *parent = parent_of(identity);
+
+	if (!parent || identity->creator != CREATOR_UNSET)
+		return identity->creator;
+
+	identity->creator = find_creator(parent);
+	if (identity->creator != 0)
+		return identity->creator;
+
+	if (identity->cgroup->id > parent->last_id) {
+		parent->delegate = find_delegate(parent);
+		parent->last_id = namer_of(identity)->highest_id;
+	}
+	identity->creator = parent->delegate;
+	return identity->creator;
+}
+
+static void end_search(const struct identity *identity, struct search **search)
+{
+	if (!*search)
+		return;
+	lookup_cancel(namer_of(identity)->lookups, (*search)->lookup);
+	sd_event_source_disable_unref((*search)->retry);
+	free(TAKE_PTR(*search));
+}
+
+static void drop_workload(struct identity *identity)
+{
+	struct workload *w = TAKE_PTR(identity->workload);
+
+	end_search(identity, &identity->search);
+	if (!w)
+		return;
+	metadata_clear(&w->metadata);
+	free(w->id);
+	free(w);
+}
+
+/* Released state: the creator, and then five strings, which are empty where unknown. */
+static void save(const struct identity *identity)
+{
+	_cleanup_(buffer_clear) struct buffer saved = { 0 };
+	const struct namer *namer = namer_of(identity);
+	const struct metadata *m = &identity->workload->metadata;
+	const char *const fields[] = { identity->workload->runtime, m->name, m->image, m->pod,
+				       m->pod_namespace };
+
+	if (!namer->handler)
+		return;
+
+	buffer_append(&saved, &identity->creator, sizeof(identity->creator));
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		buffer_puts(&saved, fields[i] ?: "");
+		buffer_putc(&saved, '\0');
+	}
+	if (!saved.failed && cgroup_set_names(identity->cgroup, saved.data, saved.size) > 0)
+		namer->handler(identity->cgroup, namer->userdata);
+}
+
+/* A pod has no files of its own, so it is named by the first of its containers to know. */
+static int name_pod(struct identity *pod, const struct metadata *container)
+{
+	struct metadata *m = &pod->workload->metadata;
+	bool is_news =
+		(container->pod && !m->name) || (container->pod_namespace && !m->pod_namespace);
+	struct cgroup *child;
+
+	if (metadata_merge(m, &(struct metadata){ .name = container->pod,
+						  .pod_namespace = container->pod_namespace }) < 0)
+		return -ENOMEM;
+	save(pod);
+	if (!is_news)
+		return 0;
+
+	/* The containers that do not know their pod go by this name too. */
+	DL_FOREACH(pod->cgroup->children, child)
+		if (identity_is_container(child->identity) &&
+		    !child->identity->workload->metadata.pod && identity_index(child->identity) < 0)
+			return -ENOMEM;
+	return identity_index(pod);
+}
+
+static int learn(struct identity *identity, const struct answer *answer)
+{
+	struct workload *w = identity->workload;
+
+	w->confirmed = true;
+	w->runtime = answer->runtime ?: w->runtime;
+	if (metadata_merge(&w->metadata, &answer->metadata) < 0)
+		return -ENOMEM;
+	save(identity);
+
+	if (identity_is_pod(parent_of(identity)) && name_pod(parent_of(identity), &w->metadata) < 0)
+		return -ENOMEM;
+	return identity_index(identity);
+}
+
+/* The files of a nested runtime are out of reach, and the host's are not about it. */
+static void mark_nested(struct identity *identity)
+{
+	struct workload *w = identity->workload;
+
+	identity->nested = true;
+	if (!w)
+		return;
+
+	end_search(identity, &identity->search);
+	w->confirmed = !(w->pattern->flags & PATTERN_NEEDS_FILES);
+	w->runtime = w->pattern->runtime;
+	if (!w->pattern->name)
+		metadata_clear(&w->metadata);
+	if (identity_index(identity) < 0)
+		log_oom();
+}
+
+static void mark_nested_below(const struct cgroup *top)
+{
+	for (const struct cgroup *c = top->children; c;) {
+		bool is_new = c->identity && !c->identity->nested;
+
+		if (is_new)
+			mark_nested(c->identity);
+		c = is_new ? cgroup_walk(c, top) : cgroup_walk_past(c, top);
+	}
+}
+
+static int ask(struct identity *identity, uint64_t not_before_ns);
+
+static int on_retry(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct identity *identity = userdata;
+
+	if (ask(identity, usec * NSEC_PER_USEC) < 0) {
+		log_oom();
+		end_search(identity, &identity->search);
+	}
+	return 0;
+}
+
+/* Returns whether there will be another try, or an errno. */
+static int schedule_retry(struct identity *identity)
+{
+	const struct cgroup *cgroup = identity->cgroup;
+	struct search *search = identity->search;
+	uint64_t now = now_ns(), delay = (now - search->since_ns) / 2;
+	int r;
+
+	if (now >= search->give_up_ns ||
+	    (cgroup->removed && now >= cgroup->removed_ns + PATIENCE_REMOVED_NS))
+		return false;
+
+	/* The slack lets retries share a wake-up, and with it one look at each shared file. */
+	delay = MIN(MAX(delay, RETRY_MIN_NS), RETRY_MAX_NS) / NSEC_PER_USEC;
+	r = sd_event_add_time(namer_of(identity)->loop, &search->retry, CLOCK_MONOTONIC,
+			      now / NSEC_PER_USEC + delay / 2, delay / 2, on_retry, identity);
+	return r < 0 ? r : true;
+}
+
+static int take_answer(struct identity *identity, const struct answer *answer)
+{
+	struct workload *w = identity->workload;
+	struct search *search = identity->search;
+
+	/* It may have been renamed. */
+	if (answer->outcome == FOUND_ALL && w->recalled && !w->pattern->name)
+		metadata_clear(&w->metadata);
+	if (answer->outcome != FOUND_NOTHING && learn(identity, answer) < 0)
+		return -ENOMEM;
+
+	if (answer->outcome == FOUND_PART)
+		search->give_up_ns = MIN(search->give_up_ns, now_ns() + PATIENCE_PART_NS);
+	return answer->outcome == FOUND_ALL ? false : schedule_retry(identity);
+}
+
+static void on_answer(struct answer *answer, void *userdata)
+{
+	struct identity *identity = userdata;
+	struct workload *w = identity->workload;
+	bool was_confirmed = w->confirmed;
+	int r;
+
+	identity->search->lookup = NULL;
+	r = take_answer(identity, answer);
+	if (r < 0)
+		log_with(LOG_FIELDS(FIELD_CONTAINER(w->id)), LOG_WARNING, r,
+			 "cannot name container %s: %m", w->id);
+	if (r <= 0)
+		end_search(identity, &identity->search);
+
+	if (w->confirmed && !was_confirmed)
+		mark_nested_below(identity->cgroup);
+}
+
+static int ask(struct identity *identity, uint64_t not_before_ns)
+{
+	const struct workload *w = identity->workload;
+	struct search *search = identity->search;
+	const struct question question = {
+		.uid = identity->creator,
+		.files = w->pattern->files,
+		.id = w->id,
+		.containerd_namespace = w->pattern->flags & PATTERN_IN_NAMESPACE
+						? cgroup_name(identity->cgroup->parent)
+						: NULL,
+		.not_before_ns = not_before_ns,
+	};
+
+	search->retry = sd_event_source_disable_unref(search->retry);
+	lookup_cancel(namer_of(identity)->lookups, TAKE_PTR(search->lookup));
+	return lookup_start(namer_of(identity)->lookups, &question, on_answer, identity,
+			    &search->lookup);
+}
+
+static int recognize_workload(struct identity *identity, bool in_namespace)
+{
+	struct path_match match;
+	struct workload *w;
+	int r = path_pattern_match(identity->cgroup->path, in_namespace, &match);
+
+	if (r <= 0)
+		return r;
+
+	w = identity->workload = malloc(sizeof(*w));
+	if (!w) {
+		free(match.id);
+		free(match.name);
+		return -ENOMEM;
+	}
+	*w = (struct workload){ match.pattern, match.pattern->runtime, match.id, { match.name } };
+
+	/* A user's word is not enough: their runtime's files have to bear it out. */
+	if (find_creator(identity) == 0 || identity->nested)
+		w->confirmed = !(w->pattern->flags & PATTERN_NEEDS_FILES);
+	if (w->pattern->files == 0 || identity->nested || identity->creator == CREATOR_ANYONE)
+		return 0;
+
+	identity->search = malloc(sizeof(*identity->search));
+	if (!identity->search)
+		return -ENOMEM;
+	*identity->search = (struct search){ .since_ns = now_ns(), .give_up_ns = UINT64_MAX };
+	if (identity->creator == 0)
+		namer_of(identity)->newest_ns = identity->search->since_ns;
+	return ask(identity, identity->search->since_ns);
+}
+
+static void recognize_unit(struct identity *identity)
+{
+	static const char *const suffixes[] = { ".service", ".scope", ".slice",
+						".socket",  ".mount", ".swap" };
+	const char *name = cgroup_name(identity->cgroup), *suffix = strrchr(name, '.');
+
+	for (size_t i = 0; suffix && suffix != name && i < ARRAY_SIZE(suffixes); i++)
+		if (streq(suffix, suffixes[i])) {
+			identity->is_unit = find_creator(identity) == 0;
+			identity->is_slice = identity->is_unit && streq(suffix, ".slice");
+			return;
+		}
+}
+
+static void on_probe_answer(struct answer *answer, void *userdata)
+{
+	struct identity *identity = userdata;
+	struct cgroup *child;
+
+	identity->probe->lookup = NULL;
+	identity->probe->found = answer->outcome == FOUND_ALL;
+	if (!identity->probe->found)
+		return;
+
+	DL_FOREACH(identity->cgroup->children, child)
+		if (child->identity && !child->identity->workload &&
+		    recognize_workload(child->identity, true) < 0)
+			log_oom();
+}
+
+/*
+ * ctr puts a container in /NAMESPACE/NAME, so any top-level cgroup may be a containerd namespace.
+ * containerd makes a namespace's directory before its cgroup, so asking once would nearly do.
+ */
+static int probe_namespace(struct identity *identity)
+{
+	struct question question = { .files = FILES_CONTAINERD, .not_before_ns = now_ns() };
+	struct namer *namer = namer_of(identity);
+	struct search *probe = identity->probe ?: calloc(1, sizeof(*probe));
+
+	identity->probe = probe;
+	if (!probe)
+		return -ENOMEM;
+	if (probe->found || probe->lookup ||
+	    (probe->since_ns > 0 && question.not_before_ns < probe->since_ns + PROBE_INTERVAL_NS))
+		return 0;
+
+	question.containerd_namespace = cgroup_name(identity->cgroup);
+	probe->since_ns = namer->newest_ns = question.not_before_ns;
+	return lookup_start(namer->lookups, &question, on_probe_answer, identity, &probe->lookup);
+}
+
+static int recognize(struct identity *identity)
+{
+	struct identity *parent = parent_of(identity);
+	const struct cgroup *grandparent = parent->cgroup->parent;
+	int r;
+
+	identity->nested = parent->nested || identity_is_container(parent);
+	if (strnlen(identity->cgroup->path, PATH_MAX) == PATH_MAX)
+		return 0;
+
+	if (!grandparent || parent->is_slice)
+		recognize_unit(identity);
+	r = recognize_workload(identity, parent->probe && parent->probe->found);
+	if (r < 0)
+		return r;
+
+	if (!identity->workload && grandparent && !grandparent->parent && !parent->is_unit &&
+	    !identity->nested && probe_namespace(parent) < 0)
+		return -ENOMEM;
+	return identity_index(identity);
+}
+
+int namer_recall(struct cgroup *cgroup, const char *saved, size_t size)
+{
+	struct identity *identity = cgroup->identity;
+	const char *end = saved + size;
+	struct answer answer = { 0 };
+	struct metadata *m = &answer.metadata;
+	char *runtime,
+		**const fields[] = { &runtime, &m->name, &m->image, &m->pod, &m->pod_namespace };
+	uid_t creator;
+
+	if (size < sizeof(creator) || !cgroup->parent)
+		return -EBADMSG;
+	memcpy(&creator, saved, sizeof(creator));
+	saved += sizeof(creator);
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+		const char *nul = memchr(saved, '\0', (size_t)(end - saved));
+
+		if (!nul || !utf8_is_valid(saved))
+			return -EBADMSG;
+		*fields[i] = nul > saved ? (char *)saved : NULL;
+		saved = nul + 1;
+	}
+	answer.runtime = runtime ? path_pattern_find_runtime(runtime) : NULL;
+	if (identity->nested)
+		return 0;
+
+	/* The directories that told of its creator, or of containerd's namespace, may have gone. */
+	if (!identity->workload || creator != identity->creator) {
+		drop_workload(identity);
+		identity->creator = creator;
+		if (recognize_workload(identity, true) < 0)
+			return -ENOMEM;
+	}
+	if (!identity->workload)
+		return 0;
+	identity->workload->recalled = true;
+	return learn(identity, &answer);
+}
+
+void namer_forget(struct cgroup *cgroup)
+{
+	struct identity *identity = TAKE_PTR(cgroup->identity);
+
+	if (!identity)
+		return;
+	identity_unindex(identity);
+	end_search(identity, &identity->probe);
+	drop_workload(identity);
+	free(identity);
+}
+
+void namer_add(struct namer *namer, struct cgroup *cgroup)
+{
+	assert(!cgroup->identity);
+
+	/* Nothing below a cgroup that could not be named can be believed. */
+	if (!cgroup->tracked || (cgroup->parent && !cgroup->parent->identity))
+		return;
+
+	namer->highest_id = MAX(namer->highest_id, cgroup->id);
+	cgroup->identity = malloc(sizeof(*cgroup->identity));
+	if (cgroup->identity)
+		*cgroup->identity = (struct identity){
+			.cgroup = cgroup,
+			.creator = cgroup->parent ? CREATOR_UNSET : 0,
+			.index = &namer->index,
+		};
+
+	if (!cgroup->identity || (cgroup->parent && recognize(cgroup->identity) < 0)) {
+		namer_forget(cgroup);
+		log_with(LOG_FIELDS(FIELD_CGROUP(cgroup->path)), LOG_WARNING, 0,
+			 "out of memory, so %s and all below it have no names", cgroup->path);
+	} else if (cgroup->names && namer_recall(cgroup, cgroup->names, cgroup->names_size) < 0) {
+		log_with(LOG_FIELDS(FIELD_CGROUP(cgroup->path)), LOG_WARNING, 0,
+			 "cannot restore the names of %s", cgroup->path);
+	}
+}
+
+DEFINE_CLEANUP(struct namer *, namer_free)
+
+int namer_new(sd_event *loop, struct tree *tree, int root_fd, const struct container_roots *roots,
+	      struct namer **ret)
+{
+	_cleanup_(namer_freep) struct namer *namer = malloc(sizeof(*namer));
+	int r;
+
+	if (!namer)
+		return -ENOMEM;
+	*namer = (struct namer){ .loop = loop, .tree = tree, .root_fd = root_fd };
+
+	r = lookups_new(loop, roots, &namer->lookups);
+	if (r < 0)
+		return r;
+
+	SUBTREE_FOREACH(cgroup, tree->root)
+		namer_add(namer, cgroup);
+	if (!tree->root->identity)
+		return -ENOMEM;
+
+	*ret = TAKE_PTR(namer);
+	return 0;
+}
+
+void namer_free(struct namer *namer)
+{
+	if (!namer)
+		return;
+	lookups_free(namer->lookups);
+	index_clear(&namer->index);
+	free(namer);
+}
+
+void namer_watch(struct namer *namer, void (*handler)(struct cgroup *cgroup, void *userdata),
+		 void *userdata)
+{
+	namer->handler = handler;
+	namer->userdata = userdata;
+}
+
+int namer_set_roots(struct namer *namer, const struct container_roots *roots)
+{
+	uint64_t now_usec = now_ns() / NSEC_PER_USEC;
+	int r = lookups_set_roots(namer->lookups, roots);
+
+	if (r < 0)
+		return r;
+
+	/* What is missing may be in the new places. */
+	SUBTREE_FOREACH(cgroup, namer->tree->root) {
+		struct identity *identity = cgroup->identity;
+
+		if (identity && identity->search)
+			on_retry(NULL, now_usec, identity);
+		if (identity && identity->probe) {
+			identity->probe->since_ns = 0;
+			if (probe_namespace(identity) < 0)
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+void namer_settle(struct namer *namer, uint64_t patience_ns)
+{
+	lookups_wait(namer->lookups, namer->newest_ns + patience_ns);
+}
