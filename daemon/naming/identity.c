@@ -62,30 +62,24 @@ static struct cgperf_container describe_container(const struct identity *identit
 		w->runtime, w->id, m->name, m->image, m->pod, m->pod_namespace
 	};
 
-	if (!c.pod && is_hosts(identity) && identity_is_pod(parent)) {
+	if (!c.pod && identity_is_container(identity) && is_hosts(identity) &&
+	    identity_is_pod(parent)) {
 		c.pod = parent->workload->metadata.name;
 		c.pod_namespace = parent->workload->metadata.pod_namespace;
 	}
 	return c;
 }
 
-/* Writes NAMESPACE/POD or NAMESPACE/POD/CONTAINER, if it has all of those. */
-static void put_full_name(const struct identity *identity, struct buffer *out)
+/* What comes before its name in NAMESPACE/POD or NAMESPACE/POD/CONTAINER. Says how many parts. */
+static size_t get_qualifiers(const struct identity *identity, const char *parts[static 2])
 {
-	const struct metadata *m = &identity->workload->metadata;
 	struct cgperf_container c = describe_container(identity);
-	bool is_pod = identity_is_pod(identity);
 
-	if (!m->name || !(is_pod ? m->pod_namespace : c.pod_namespace) || (!is_pod && !c.pod))
-		return;
-
-	buffer_puts(out, is_pod ? m->pod_namespace : c.pod_namespace);
-	buffer_putc(out, '/');
-	if (!is_pod) {
-		buffer_puts(out, c.pod);
-		buffer_putc(out, '/');
-	}
-	buffer_puts(out, m->name);
+	parts[0] = c.pod_namespace;
+	parts[1] = c.pod;
+	if (!c.name || !c.pod_namespace)
+		return 0;
+	return identity->workload->pattern->flags & PATTERN_POD ? 1 : c.pod ? 2 : 0;
 }
 
 static unsigned hash_key(enum key_kind kind, const char *text, size_t length)
@@ -152,6 +146,8 @@ static int hash_workload(const struct identity *identity, unsigned *hashes)
 	enum key_kind prefix = is_hosts(identity) ? KEY_PREFIX : KEY_TENANT_PREFIX;
 	_cleanup_(buffer_clear) struct buffer full_name = { 0 };
 	const struct workload *w = identity->workload;
+	const char *parts[2];
+	size_t n_parts = get_qualifiers(identity, parts);
 	int n = 0;
 
 	hashes[n++] = hash_name(name, w->id);
@@ -164,9 +160,14 @@ static int hash_workload(const struct identity *identity, unsigned *hashes)
 	if (w->metadata.name)
 		hashes[n++] = hash_name(name, w->metadata.name);
 
-	put_full_name(identity, &full_name);
-	if (full_name.size > 0)
-		hashes[n++] = hash_key(name, full_name.data, full_name.size);
+	for (size_t i = 0; i < n_parts; i++) {
+		buffer_puts(&full_name, parts[i]);
+		buffer_putc(&full_name, '/');
+	}
+	if (n_parts > 0) {
+		buffer_puts(&full_name, w->metadata.name);
+		hashes[n++] = hash_name(name, full_name.data ?: "");
+	}
 	return full_name.failed ? -ENOMEM : n;
 }
 
@@ -259,11 +260,15 @@ void identity_describe(const struct identity *identity, enum audience audience,
 
 static bool has_full_name(const struct identity *identity, const char *target)
 {
-	_cleanup_(buffer_clear) struct buffer full_name = { 0 };
+	const char *parts[2];
+	size_t n = get_qualifiers(identity, parts);
 
-	if (strchr(target, '/'))
-		put_full_name(identity, &full_name);
-	return full_name.size > 0 && !full_name.failed && streq(full_name.data, target);
+	for (size_t i = 0; i < n; i++) {
+		target = startswith(target, parts[i]);
+		if (!target || *target++ != '/')
+			return false;
+	}
+	return n > 0 && streq(target, identity->workload->metadata.name);
 }
 
 static enum identity_match match_workload(const struct identity *identity, const char *target)

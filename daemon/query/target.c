@@ -2,8 +2,10 @@
 
 /* Turns a target into cgroups: it is tried as a path, and then as a name. */
 
-#include "daemon/query/target.h"
+#include <limits.h>
+
 #include "common/escape.h"
+#include "daemon/query/target.h"
 
 #define USUAL_MOUNT_POINT "/sys/fs/cgroup"
 
@@ -48,11 +50,26 @@ static struct cgroup *find_spelling(const struct view *view, const char *path, b
 		       ?: find_below(view, path, USUAL_MOUNT_POINT);
 }
 
-static bool may_need_escapes(const char *s)
+static bool may_need_escapes(const char *s, size_t n)
 {
-	while ((signed char)*s > 0 && *s != '%')
-		s++;
-	return *s != '\0';
+	unsigned char bits = 0;
+
+	for (size_t i = 0; i < n; i++)
+		bits |= (unsigned char)s[i];
+	return bits >= 0x80 || memchr(s, '%', n);
+}
+
+/* Most names are ruled out cheaply, as the root has no child that is called as they begin. */
+static bool may_be_relative_path(const struct view *view, const char *target)
+{
+	size_t n = (size_t)(strchrnul(target, '/') - target);
+	char first[NAME_MAX + 2];
+
+	if (n > NAME_MAX || target[0] == '.')
+		return true;
+	first[0] = '/';
+	*(char *)mempcpy(first + 1, target, n) = '\0';
+	return tree_find_path(view->tree, first) || may_need_escapes(target, n);
 }
 
 static int find_path(const struct view *view, const char *target, struct cgroup **ret)
@@ -62,14 +79,14 @@ static int find_path(const struct view *view, const char *target, struct cgroup 
 
 	/* Most paths come as a reading spells them. */
 	*ret = absolute ? find_visible(view, target) : NULL;
-	if (*ret)
+	if (*ret || !(absolute || may_be_relative_path(view, target)))
 		return 0;
 
 	normalize(&path, target);
 	if (path.failed)
 		return -ENOMEM;
 	*ret = find_spelling(view, path.data, absolute);
-	if (*ret || !may_need_escapes(target))
+	if (*ret)
 		return 0;
 
 	/* Or else as the file system does. */
