@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "daemon/cgroup/retention.h"
 #include "daemon/state/logfile.h"
 
 #define MONTH_NS (NSEC_PER_SEC * 30 * 24 * 3600)

@@ -4,7 +4,7 @@
 
 #include "cgperf.h"
 #include "common/log.h"
-#include "daemon/manager.h"
+#include "daemon/run.h"
 
 #define SYSFS "/sys"
 
@@ -118,7 +118,7 @@ static int run(const struct arguments *args)
 		return log_error_errno(r, "%s", message ?: "out of memory");
 
 	if (!args->check)
-		return manager_run(&source, pmus, config, socket_path(args));
+		return run_daemon(&source, pmus, config, socket_path(args));
 
 	config_dump(config, stdout);
 	if (fflush(stdout) != 0 || ferror(stdout))

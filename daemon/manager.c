@@ -1,181 +1,280 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The cycle, and the events that start it. Read manager_cycle() first. */
+
+#include <assert.h>
 #include <malloc.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <systemd/sd-daemon.h>
+#include <sys/epoll.h>
+#include <utlist.h>
 
-#include "common/log.h"
+#include "daemon/cgroup/retention.h"
+#include "daemon/cgroup/totals.h"
+#include "daemon/counter/lineage.h"
 #include "daemon/manager.h"
-#include "daemon/varlink/listen.h"
-#include "daemon/query/service.h"
 
-struct manager {
-	const struct config_source *source;
-	struct pmu_registry *pmus;
-	sd_event *loop;
-	struct store store;
-	struct listener listener;
-	struct collector *collector;
-	struct service *service;
-};
+/* Removed cgroups expire, and failures are retried, at this pace. */
+#define TICK_USEC (NSEC_PER_SEC / NSEC_PER_USEC)
 
-static void manager_clear(struct manager *m)
+/*
+ * A journal has one row for a cgroup however long it runs, so a flush that comes later costs no
+ * more, and interrupts the CPUs less. This bounds what a query finds waiting.
+ */
+#define LAZY_FLUSH_NS (10 * NSEC_PER_SEC)
+
+static void take_notices(struct manager *m)
 {
-	service_free(m->service);
-	listener_close(&m->listener);
-	collector_free(m->collector);
-	store_clear(&m->store);
-	sd_event_unref(m->loop);
+	uint64_t lost = hooks_lost_notices(m->source.hooks);
+	unsigned long end = notices_end(&m->source.notices);
+	const struct notice *notice;
+	const char *name;
+
+	while ((notice = notices_next(&m->source.notices, end, &name))) {
+		if (notice->type == NOTICE_CGROUP_CREATED || notice->type == NOTICE_CGROUP_REMOVED)
+			mirror_take_notice(&m->mirror, notice, name);
+		m->wanted.busy_cpus |= notice->type == NOTICE_FLUSH_WANTED;
+		m->wanted.hotplug |= notice->type == NOTICE_HOTPLUG;
+		m->user_moved_task |= notice->type == NOTICE_MOVED_BY_USER;
+	}
+	mirror_repair(&m->mirror, lost);
 }
 
-static void announce(const struct collector *c)
+/* Estimates need short intervals, and a removed cgroup needs its last counts before it expires. */
+static bool flush_is_due(const struct manager *m, uint64_t now)
 {
-	_cleanup_(buffer_clear) struct buffer line = { 0 };
-	size_t n_counted = 0;
-
-	buffer_puts(&line, "counting ");
-	for (size_t i = 0; i < c->configured.n_items; i++) {
-		const struct named_counter *item = &c->configured.items[i];
-
-		if (item->counter->source != SOURCE_NONE)
-			buffer_printf(&line, "%s%s", n_counted++ > 0 ? ", " : "", item->name);
-		else if (!c->default_events || c->has_pmu)
-			log_with(LOG_FIELDS(FIELD_EVENT(item->name)), LOG_WARNING, 0,
-				 "not counting %s: %s", item->name,
-				 item->counter->reason ?: "not supported");
-	}
-	buffer_puts(&line, n_counted > 0 ? " on CPUs " : "what clients ask for on CPUs ");
-	cpuset_format(&c->counting, &line);
-	if (!c->has_pmu)
-		buffer_puts(&line, "; this machine has no PMU, so only software events count");
-
-	if (!line.failed)
-		log_info("%s", line.data);
+	return now < m->eager_until_ns || now - m->flushed_ns >= LAZY_FLUSH_NS ||
+	       m->tree->first_unsettled || m->user_moved_task;
 }
 
-static void reload(struct manager *m)
+static int flush_cpus(struct manager *m, enum cycle_cause cause, const struct query *query,
+		      struct flush *ret)
 {
-	_cleanup_(config_freep) struct config *config = NULL;
-	_cleanup_free_ char *message = NULL;
+	struct flush flush = m->wanted;
 
-	(void)pmu_registry_refresh(m->pmus);
-	if (config_load(m->source, m->pmus, &config, &message) < 0) {
-		log_error("%s; the old settings stay", message ?: "out of memory");
-		return;
-	}
-	if (collector_configure(m->collector, config) < 0) {
-		(void)collector_sync(m->collector);
-		log_error("the old settings stay");
-		return;
+	flush.hotplug |= cause == CYCLE_TICK;
+	flush.new_plans = cause == CYCLE_CONFIGURED || counters_have_changed(&m->counters);
+	flush.idle_cpus = query && query->needs_idle;
+	flush.busy_cpus |= flush.new_plans || (query && query->needs_counts) ||
+			   (cause == CYCLE_TICK && flush_is_due(m, now_ns()));
+
+	m->wanted = (struct flush){ 0 };
+	m->user_moved_task &= !flush.busy_cpus;
+	if (flush.new_plans) {
+		lineage_begin(&m->counters);
+
+		/* Only further flushes can tell whether the new events fit on the PMU. */
+		m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 	}
 
-	if (config->cgroup_root && !streq(config->cgroup_root, m->collector->tracker->root))
-		log_warning("Root= takes effect at the next start");
-	service_reload(m->service);
-	log_info("reloaded the configuration");
-	announce(m->collector);
+	*ret = flush;
+	return source_flush(&m->source, &m->counters, flush);
 }
 
-static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+static void log_charge(const struct batch *batch, uint64_t account_id, const struct charge *charge)
+{
+	record_charged(batch->userdata, account_id, batch->cpu, charge);
+}
+
+static void account_rows(struct manager *m, unsigned cpu, struct drain *drain)
+{
+	struct batch batch = { cpu, now_ns(), log_charge, &m->state.records };
+	unsigned losses = cpu_losses(m->source.cpus[cpu]);
+	struct sample samples[MAX_CPU_EVENTS];
+	struct charge charge;
+
+	while (drain_next(drain, samples, &charge)) {
+		struct account *account = tree_account_of(m->tree, charge.owner, charge.parent);
+
+		/* While a scan is due, an owner that is not in the tree may be a live cgroup. */
+		if (charge.owner == OWNER_LOST)
+			losses |= 1U << LOSS_JOURNAL_FULL;
+		else if (account == &m->tree->lost ||
+			 (m->mirror.want_scan && account->id != charge.owner))
+			losses |= 1U << LOSS_UNKNOWN_CGROUP;
+
+		if (charge.n_samples > 0 && batch_add(&batch, account, &charge) < 0)
+			losses |= 1U << LOSS_OUT_OF_MEMORY;
+	}
+	batch_roll_up(&batch);
+
+	if (batch.missed_time)
+		m->eager_until_ns = batch.time_ns + LAZY_FLUSH_NS;
+	for (enum loss loss = 0; loss < N_LOSSES; loss++)
+		if (losses & 1U << loss)
+			tree_note_loss(m->tree, loss, m->flushed_ns);
+	state_note_drain(&m->state, cpu, drain->journal);
+}
+
+/*
+ * The state log learns of new counters only here, after the CPUs have. If the daemon dies before
+ * that, the next one empties every slot that the log does not name.
+ */
+static void account_new_plans(struct manager *m)
+{
+	struct slot_map map;
+
+	lineage_finish(&m->counters, &m->service.configured, &map);
+	record_counters(&m->state.records, &m->counters);
+	record_remapped(&m->state.records, &map);
+	if (tree_remap(m->tree, &map) < 0)
+		tree_note_loss(m->tree, LOSS_OUT_OF_MEMORY, 0);
+	source_forget_slots(&m->source, &map);
+	state_keep_uncore(&m->state, &m->counters);
+}
+
+static void account_uncore(struct manager *m)
+{
+	struct counter *counter;
+
+	DL_FOREACH(m->counters.list, counter) {
+		if (uncore_collect(&counter->uncore)) {
+			tree_note_loss(m->tree, LOSS_UNCORE, 0);
+			state_keep_uncore(&m->state, &m->counters);
+		}
+		record_uncore(&m->state.records, counter);
+	}
+}
+
+/* What concerns no one CPU, once all their rows have been accounted for. */
+static void account_rest(struct manager *m, enum cycle_cause cause, const struct query *query,
+			 struct flush flush, uint64_t start_ns)
+{
+	if (flush.new_plans)
+		account_new_plans(m);
+	if (flush.busy_cpus) {
+		m->flushed_ns = start_ns;
+		tree_settle(m->tree, start_ns);
+	}
+	if (cause == CYCLE_TICK || (query && query->needs_uncore))
+		account_uncore(m);
+	if (cause == CYCLE_TICK && tree_tick(m->tree, now_ns(), m->retention_ns) > 0)
+		malloc_trim(0);
+}
+
+static void schedule_chores(struct manager *m)
+{
+	if (m->wanted.busy_cpus || m->wanted.hotplug || counters_have_changed(&m->counters) ||
+	    (m->user_moved_task && budget_has_time(&m->move_flushes)))
+		(void)sd_event_source_set_enabled(m->chore_source, SD_EVENT_ONESHOT);
+}
+
+int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query)
+{
+	struct flush flush = { 0 };
+	struct drain *drain;
+	uint64_t start_ns;
+	unsigned cpu = 0;
+	int r = 0;
+
+	assert(!query == (cause != CYCLE_QUERY));
+
+	/* Notices: bring the tree up to date, so that a query can find its targets in it. */
+	take_notices(m);
+	if (cause != CYCLE_CHORES)
+		mirror_find_names(&m->mirror);
+	if (query)
+		query_prepare(query);
+
+	/*
+	 * Drain: have the CPUs seal their rows. A cgroup's notice is sent before anything can run
+	 * in it, so one more look at the notices puts the owner of every sealed row into the tree.
+	 */
+	start_ns = now_ns();
+	if (cause != CYCLE_START)
+		r = flush_cpus(m, cause, query, &flush);
+	take_notices(m);
+
+	do {
+		/* Account: one CPU at a time, which bounds the records that wait to be logged. */
+		drain = source_next_drain(&m->source, &cpu);
+		if (drain)
+			account_rows(m, cpu, drain);
+		else
+			account_rest(m, cause, query, flush, start_ns);
+
+		/* Log: until this is done, the kernel keeps the notices and rows for a next daemon.
+		 */
+		state_commit(&m->state, m->tree, &m->counters);
+		notices_release(&m->source.notices);
+		if (drain)
+			cpu_release(m->source.cpus[cpu++]);
+	} while (drain);
+
+	/* Answer: so a client sees only totals that a restart cannot take back. */
+	if (query)
+		r = query_answer(query, r);
+
+	schedule_chores(m);
+	return r;
+}
+
+static int on_chores(sd_event_source *source, void *userdata)
 {
 	struct manager *m = userdata;
+	bool for_user = m->user_moved_task && budget_has_time(&m->move_flushes);
+	uint64_t start_ns = for_user ? cpu_time_ns() : 0;
 
-	if (info->ssi_signo != SIGHUP)
-		return sd_event_exit(m->loop, 0);
-
-	(void)sd_notify(false, "RELOADING=1");
-	reload(m);
-	(void)sd_notify(false, "READY=1");
+	m->wanted.busy_cpus |= for_user;
+	(void)manager_cycle(m, CYCLE_CHORES, NULL);
+	if (for_user)
+		budget_pay(&m->move_flushes, start_ns);
 	return 0;
 }
 
-/* Comes before any thread starts, so that they all inherit the mask. */
-static int watch_signals(struct manager *m)
+static int on_notices(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
-	static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
-
-	(void)signal(SIGPIPE, SIG_IGN);
-	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
-		sigset_t set;
-		int r;
-
-		sigemptyset(&set);
-		sigaddset(&set, signals[i]);
-		sigprocmask(SIG_BLOCK, &set, NULL);
-		r = sd_event_add_signal(m->loop, NULL, signals[i], on_signal, m);
-		if (r < 0)
-			return r;
-	}
-	return 0;
+	return on_chores(source, userdata);
 }
 
-/* A descriptor per event and CPU soon passes the usual soft limit of 1,024. */
-static void raise_descriptor_limit(void)
+static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	static const rlim_t wanted = 1U << 19;
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return;
-	if (limit.rlim_max < wanted &&
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, wanted }) == 0)
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	(void)setrlimit(RLIMIT_NOFILE, &limit);
+	(void)manager_cycle(userdata, CYCLE_TICK, NULL);
+	(void)sd_event_source_set_time_relative(source, TICK_USEC);
+	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
-static void keep_memory_small(void)
+static struct manager *manager_of(const struct client *client)
 {
-	/* Left alone, glibc raises this to the size of a large reply, and keeps twice as much. */
-	(void)mallopt(M_MMAP_THRESHOLD, 128 << 10);
-
-	/* One huge page is more than the whole heap of a small machine. */
-	(void)prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	return (struct manager *)((char *)client->service - offsetof(struct manager, service));
 }
 
-int manager_run(const struct config_source *source, struct pmu_registry *pmus,
-		const struct config *config, const char *socket_path)
+static int on_call(struct call *call, void *client)
 {
-	_cleanup_(manager_clear) struct manager m = { .source = source, .pmus = pmus };
-	int r;
+	return manager_cycle(manager_of(client), CYCLE_QUERY, &(struct query){ call, client });
+}
 
-	keep_memory_small();
-	raise_descriptor_limit();
-	r = store_open(&m.store);
-	if (r < 0)
-		return log_error_errno(r, "cannot take the descriptors that systemd passed: %m");
+static void on_disconnect(void *client)
+{
+	struct manager *m = manager_of(client);
 
-	r = sd_event_new(&m.loop);
-	if (r >= 0)
-		r = sd_event_set_watchdog(m.loop, true);
-	if (r >= 0)
-		r = watch_signals(&m);
-	if (r < 0)
-		return log_error_errno(r, "cannot set up the event loop: %m");
+	client_free(client);
+	schedule_chores(m);
+}
 
-	/* Listening early lets a client that starts beside us wait, rather than fail. */
-	r = collector_check_privileges();
-	if (r >= 0)
-		r = listener_open(&m.listener, store_claim_listener(&m.store), socket_path);
-	if (r >= 0)
-		r = collector_new(m.loop, pmus, config, &m.store, &m.collector);
+int manager_serve(struct manager *m, int listen_fd)
+{
+	static const struct connection_handlers handlers = { client_new, on_disconnect, on_call };
+	struct service *service = &m->service;
+	int r = sd_event_add_defer(m->loop, &m->chore_source, on_chores, m);
+
 	if (r < 0)
 		return r;
 
-	r = service_new(m.loop, m.listener.fd, m.collector, &m.service);
+	service->counters = &m->counters;
+	service->source = &m->source;
+	service->mirror = &m->mirror;
+	service->namer = m->namer;
+	service->delegations = (struct delegations){ m->tree, m->mirror.root_fd, m->mirror.root };
+	service->started_ns = now_ns();
+	return server_init(&service->server, m->loop, listen_fd, &handlers, service);
+}
+
+int manager_watch(struct manager *m)
+{
+	int fd = hooks_maps(m->source.hooks).fds[HOOK_MAP_NOTICES];
+	int r = sd_event_add_io(m->loop, &m->notice_source, fd, EPOLLIN, on_notices, m);
+
 	if (r < 0)
-		return log_error_errno(r, "cannot serve the socket: %m");
-
-	if (m.collector->resumed)
-		log_info("resumed from the saved state");
-	announce(m.collector);
-	(void)sd_notify(false, "READY=1");
-
-	/* Loading the programs took more memory than counting will. */
-	malloc_trim(0);
-
-	r = sd_event_loop(m.loop);
-	return r < 0 ? log_error_errno(r, "the event loop failed: %m") : 0;
+		return r;
+	return sd_event_add_time_relative(m->loop, &m->tick_source, CLOCK_MONOTONIC, TICK_USEC, 0,
+					  on_tick, m);
 }

@@ -78,6 +78,7 @@ int batch_add(struct batch *batch, struct account *a, struct charge *charge)
 	for (const struct sample *s = first; s < end; s++) {
 		assert(s->slot < MAX_SLOTS);
 		batch->multiplexed[s->slot] = s->multiplexed;
+		batch->missed_time |= s->multiplexed && s->tally.running_ns < s->tally.enabled_ns;
 		n_slots = MAX(n_slots, s->slot + 1);
 		if (s->multiplexed)
 			n_scalers = MAX(n_scalers, s->slot + 1);

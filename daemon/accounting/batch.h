@@ -33,6 +33,7 @@ struct batch {
 	void *userdata;
 
 	bool multiplexed[MAX_SLOTS];
+	bool missed_time;          /* Some event was off the PMU. */
 	struct account *ancestors; /* Those that have an inflow, each before its own ancestors. */
 };
 

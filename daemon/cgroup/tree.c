@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Cgroups enter the tree, get their paths, and are marked as removed. */
+
 #include <assert.h>
 #include <utlist.h>
 
 #include "bpf/journal.h"
-#include "common/escape.h"
 #include "daemon/cgroup/tree.h"
 
 #define PATH_BYTES_PER_PLACE 1024
@@ -23,106 +24,6 @@ struct cgroup *tree_find_path(const struct tree *tree, const char *path)
 
 	HASH_FIND(by_path, tree->by_path, path, strlen(path), cgroup);
 	return cgroup;
-}
-
-const char *cgroup_name(const struct cgroup *cgroup)
-{
-	return strrchr(cgroup->path, '/') + 1;
-}
-
-int cgroup_set_names(struct cgroup *cgroup, const char *names, size_t size)
-{
-	char *copy;
-
-	if (size == 0 || (size == cgroup->names_size && memcmp(names, cgroup->names, size) == 0))
-		return false;
-
-	copy = realloc(cgroup->names, size);
-	if (!copy)
-		return -ENOMEM;
-	cgroup->names = memcpy(copy, names, size);
-	cgroup->names_size = size;
-	return true;
-}
-
-struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup *top)
-{
-	while (cgroup != top && !cgroup->next)
-		cgroup = cgroup->parent;
-	return cgroup == top ? NULL : cgroup->next;
-}
-
-struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top)
-{
-	return cgroup->children ?: cgroup_walk_past(cgroup, top);
-}
-
-struct cgroup *cgroup_first_leaf(struct cgroup *top)
-{
-	while (top->children)
-		top = top->children;
-	return top;
-}
-
-struct cgroup *cgroup_walk_up(const struct cgroup *cgroup, const struct cgroup *top)
-{
-	if (cgroup == top)
-		return NULL;
-	return cgroup->next ? cgroup_first_leaf(cgroup->next) : cgroup->parent;
-}
-
-static int compare_siblings(const struct cgroup *a, const struct cgroup *b)
-{
-	return strcmp(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
-}
-
-void cgroup_sort_children(struct cgroup *cgroup)
-{
-	if (!cgroup->children_sorted)
-		DL_SORT(cgroup->children, compare_siblings);
-	cgroup->children_sorted = true;
-}
-
-static void cgroup_free(struct cgroup *cgroup)
-{
-	if (cgroup->forgotten)
-		account_clear(cgroup->forgotten);
-	free(cgroup->forgotten);
-	account_clear(&cgroup->account);
-	free(cgroup->names);
-	free(cgroup->path);
-	free(cgroup);
-}
-DEFINE_CLEANUP(struct cgroup *, cgroup_free)
-
-int cgroup_set_name(struct cgroup *cgroup, const char *name)
-{
-	_cleanup_(buffer_clear) struct buffer path = { 0 };
-	char *copy;
-
-	assert(!cgroup->tracked);
-	buffer_putc(&path, '/');
-	name_escape(&path, name);
-	copy = path.failed ? NULL : strdup(path.data);
-	if (!copy)
-		return -ENOMEM;
-
-	free(cgroup->path);
-	cgroup->path = copy;
-	return 0;
-}
-
-static struct cgroup *cgroup_new(const struct cgroup_birth *birth)
-{
-	_cleanup_free_ struct cgroup *cgroup = calloc(1, sizeof(*cgroup));
-
-	if (!cgroup || cgroup_set_name(cgroup, birth->name) < 0)
-		return NULL;
-	cgroup->id = cgroup->first_id = cgroup->account.id = birth->id;
-	cgroup->parent = birth->parent;
-	cgroup->creator = cgroup->owner = birth->creator;
-	cgroup->account.parent = birth->parent ? cgroup_account(birth->parent) : NULL;
-	return TAKE_PTR(cgroup);
 }
 
 /* The whole path of a cgroup whose parent is tracked. */
@@ -415,27 +316,7 @@ bool tree_may_have_successor(const struct tree *tree, const struct cgroup *cgrou
 	return false;
 }
 
-/*
- * Its ancestors' totals have its counts already. The per-CPU counts move to the parent, and the
- * path remembers it for as long as the path is known.
- */
-static int bequeath(struct cgroup *cgroup)
-{
-	struct cgroup *heir = cgroup->newer ?: cgroup->older;
-
-	if (account_add_own(&cgroup->account, &cgroup->parent->account.own) < 0)
-		return -ENOMEM;
-	if (!heir)
-		return 0;
-
-	if (!heir->forgotten)
-		heir->forgotten = calloc(1, sizeof(*heir->forgotten));
-	if (!heir->forgotten || account_merge(heir->forgotten, &cgroup->account) < 0)
-		return -ENOMEM;
-	return cgroup->forgotten ? account_merge(heir->forgotten, cgroup->forgotten) : 0;
-}
-
-static void destroy(struct tree *tree, struct cgroup *cgroup)
+void tree_destroy(struct tree *tree, struct cgroup *cgroup)
 {
 	if (cgroup->places > 0 && (cgroup->retained || !cgroup->removed))
 		quota_release(cgroup->removed ? &tree->retained : &tree->live, cgroup->creator,
@@ -445,27 +326,6 @@ static void destroy(struct tree *tree, struct cgroup *cgroup)
 	unlink_path(tree, cgroup);
 	HASH_DELETE(by_id, tree->by_id, cgroup);
 	cgroup_free(cgroup);
-}
-
-void tree_expire(struct tree *tree, struct cgroup *cgroup)
-{
-	int r;
-
-	assert(cgroup->removed && !cgroup->children);
-
-	if (tree->observer.expired)
-		tree->observer.expired(cgroup, tree->observer.userdata);
-
-	if (tree->first_unsettled == cgroup)
-		tree->first_unsettled = cgroup->next_queued;
-	DL_DELETE2(tree->removed, cgroup, prev_queued, next_queued);
-	tree->n_removed -= cgroup->tracked;
-	tree->n_unretained -= !cgroup->retained;
-
-	r = bequeath(cgroup);
-	destroy(tree, cgroup);
-	if (r < 0)
-		tree_note_loss(tree, LOSS_OUT_OF_MEMORY, 0);
 }
 
 void tree_set_limit(struct tree *tree, size_t limit)
@@ -497,7 +357,7 @@ void tree_free(struct tree *tree)
 		next = cgroup_walk_up(cgroup, tree->root);
 		if (tree->observer.expired)
 			tree->observer.expired(cgroup, tree->observer.userdata);
-		destroy(tree, cgroup);
+		tree_destroy(tree, cgroup);
 	}
 	account_clear(&tree->idle);
 	account_clear(&tree->lost);

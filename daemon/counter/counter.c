@@ -353,6 +353,16 @@ int counters_acquire(struct counters *set, const struct event_list *list, struct
 	return r;
 }
 
+bool counters_have_changed(const struct counters *set)
+{
+	const struct counter *counter;
+
+	DL_FOREACH(set->list, counter)
+		if (counter->users == 0 || !counter->started)
+			return true;
+	return false;
+}
+
 size_t counters_in_use(const struct counters *set)
 {
 	const struct counter *counter;

@@ -57,6 +57,9 @@ int counters_acquire(struct counters *set, const struct event_list *list, struct
 /* A counter in use for this event, in whatever group, or NULL. */
 struct counter *counters_find(const struct counters *set, const struct event_spec *spec);
 
+/* Whether one has come, or lost its last user, since the CPUs got their plans. */
+bool counters_have_changed(const struct counters *set);
+
 size_t counters_in_use(const struct counters *set);
 
 /* Takes the counters that have no users out of their groups. */

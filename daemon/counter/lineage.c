@@ -64,10 +64,11 @@ static bool slot_is_in_use(const struct counters *set, unsigned slot)
 	return false;
 }
 
-void lineage_pass_slots(struct counters *set)
+void lineage_begin(struct counters *set)
 {
 	struct counter *heir;
 
+	counters_regroup(set);
 	DL_FOREACH(set->list, heir) {
 		if (heir->users == 0 || !heir->predecessor)
 			continue;

@@ -14,7 +14,7 @@
 int lineage_trace(struct counters *set, struct subscription *next);
 
 /* Before the CPUs change plans: a counter takes the slot of a predecessor that nobody needs. */
-void lineage_pass_slots(struct counters *set);
+void lineage_begin(struct counters *set);
 
 /*
  * Once the old plans' rows are drained: starts the new counters, deletes the unused ones, and says

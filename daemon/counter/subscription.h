@@ -26,7 +26,7 @@ int subscription_add(struct subscription *s, struct counters *set, const struct 
 
 const struct named_counter *subscription_find(const struct subscription *s, const char *name);
 
-/* These only take users away. collector_sync() then frees the counters that have none. */
+/* These only take users away. The next cycle frees the counters that have none. */
 void subscription_remove(struct subscription *s, const char *name);
 void subscription_truncate(struct subscription *s, size_t n_items);
 void subscription_clear(struct subscription *s);

@@ -3,7 +3,7 @@
 /* AddEvents and RemoveEvents. */
 
 #include "daemon/event/parse.h"
-#include "daemon/query/service.h"
+#include "daemon/query/methods.h"
 
 static const char *const kind_names[] = {
 	[EVENT_SOFTWARE] = "software",
@@ -46,12 +46,12 @@ static void begin_invalid_event(struct call *call, size_t offset)
 	json_put_u64(call->reply, "offset", offset);
 }
 
-static void fail_too_many(struct call *call, const struct collector *c)
+static void fail_too_many(struct call *call, const struct counters *set)
 {
 	call_fail_limit(
 		call, "TooManyEvents", MAX_EVENTS,
 		"too many events: the limit is %u at once, and %zu are in use; ask for fewer",
-		MAX_EVENTS, counters_in_use(&c->counters));
+		MAX_EVENTS, counters_in_use(set));
 }
 
 static bool repeats_name(const struct event_list *list, size_t i)
@@ -62,42 +62,40 @@ static bool repeats_name(const struct event_list *list, size_t i)
 	return false;
 }
 
-static void reply_added(struct call *call, const struct client *client,
-			const struct event_list *list)
+static int subscribe(struct query *query, const struct event_spec **ret_clash)
 {
-	call_begin_reply(call);
-	json_begin_array(call->reply, "events");
-	for (size_t i = 0; i < list->n_specs; i++) {
-		const char *name = list->specs[i].name;
+	struct counters *set = query->client->service->counters;
+	struct subscription *added = &query->client->added;
+	int r;
 
-		if (!repeats_name(list, i))
-			json_put_event(call->reply, client, name,
-				       subscription_find(&client->added, name)->counter);
-	}
-	json_end_array(call->reply);
-	call_end_reply(call);
+	query->n_added_before = added->n_items;
+	r = subscription_add(added, set, &query->events, ret_clash);
+	if (r < 0 || counters_in_use(set) <= MAX_EVENTS)
+		return r;
+
+	subscription_truncate(added, query->n_added_before);
+	return -E2BIG;
 }
 
-int method_add_events(struct call *call, struct client *client)
+int prepare_add_events(struct query *query)
 {
-	_cleanup_(event_list_clear) struct event_list list = { 0 };
-	struct collector *c = client->service->collector;
+	struct counters *set = query->client->service->counters;
 	const struct event_spec *clash = NULL;
+	struct call *call = query->call;
 	struct event_error error = { 0 };
 	const char *text;
 	int r;
 
-	if (!call_get_parameters(call, JSON_FIELDS({ "events", JSON_STRING, &text, true })))
+	if (!call_get_parameters(call,
+				 JSON_FIELDS({ "events", JSON_STRING, &text, .required = true })))
 		return 0;
 
-	r = event_list_parse(&list, c->counters.pmus, text, &error);
+	r = event_list_parse(&query->events, set->pmus, text, &error);
 	if (r >= 0)
-		r = collector_subscribe(c, &client->added, &list, &clash);
+		r = subscribe(query, &clash);
 
-	if (r >= 0) {
-		reply_added(call, client, &list);
-	} else if (r == -E2BIG) {
-		fail_too_many(call, c);
+	if (r == -E2BIG) {
+		fail_too_many(call, set);
 	} else if (error.message) {
 		begin_invalid_event(call, error.offset);
 		call_end_error(call, "%s", error.message);
@@ -111,26 +109,48 @@ int method_add_events(struct call *call, struct client *client)
 	return call->failed ? 0 : r;
 }
 
-int method_remove_events(struct call *call, struct client *client)
+int answer_add_events(struct query *query)
 {
+	struct subscription *added = &query->client->added;
+	struct call *call = query->call;
+
+	/* Some CPU could not open them, and a call adds all or nothing. */
+	if (query->error < 0) {
+		subscription_truncate(added, query->n_added_before);
+		return query->error;
+	}
+
+	call_begin_reply(call);
+	json_begin_array(call->reply, "events");
+	for (size_t i = 0; i < query->events.n_specs; i++) {
+		const char *name = query->events.specs[i].name;
+
+		if (!repeats_name(&query->events, i))
+			json_put_event(call->reply, query->client, name,
+				       subscription_find(added, name)->counter);
+	}
+	json_end_array(call->reply);
+	call_end_reply(call);
+	return 0;
+}
+
+int prepare_remove_events(struct query *query)
+{
+	struct subscription *added = &query->client->added;
 	json_object *names = NULL;
 
-	if (!call_get_parameters(call, JSON_FIELDS({ "names", JSON_STRINGS, &names })))
+	if (!call_get_parameters(query->call, JSON_FIELDS({ "names", JSON_STRINGS, &names })))
 		return 0;
 
 	for (size_t i = 0; i < json_length(names); i++)
-		if (!subscription_find(&client->added, json_string_at(names, i))) {
-			call_fail_no_such_event(call, json_string_at(names, i));
+		if (!subscription_find(added, json_string_at(names, i))) {
+			call_fail_no_such_event(query->call, json_string_at(names, i));
 			return 0;
 		}
 
 	for (size_t i = 0; i < json_length(names); i++)
-		subscription_remove(&client->added, json_string_at(names, i));
+		subscription_remove(added, json_string_at(names, i));
 	if (!names)
-		subscription_clear(&client->added);
-	(void)collector_sync(client->service->collector);
-
-	call_begin_reply(call);
-	call_end_reply(call);
+		subscription_clear(added);
 	return 0;
 }

@@ -3,30 +3,12 @@
 /* ListEvents: what the machine can count. */
 
 #include "daemon/event/catalog.h"
-#include "daemon/query/service.h"
-
-/* Whether the kernel accepted an event. To find out it has to be opened. */
-struct trial {
-	UT_hash_handle hh;
-	bool supported;
-	char name[];
-};
+#include "daemon/query/methods.h"
 
 struct event_lister {
 	struct service *service;
 	struct call *call;
 };
-
-void service_forget_trials(struct service *service)
-{
-	struct trial *trial = service->trials, *next;
-
-	HASH_CLEAR(hh, service->trials);
-	for (; trial; trial = next) {
-		next = trial->hh.next;
-		free(trial);
-	}
-}
 
 /* Fails if the daemon is short of something, which says nothing about the event. */
 static int is_supported(struct service *service, const struct event_spec *spec)
@@ -57,7 +39,7 @@ static int is_supported(struct service *service, const struct event_spec *spec)
 /* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
 static int put_availability(const struct event_lister *l, const struct catalog_entry *entry)
 {
-	bool counting = counters_find(&l->service->collector->counters, entry->spec);
+	bool counting = counters_find(l->service->counters, entry->spec);
 
 	if (counting || !streq(entry->category, "pfm")) {
 		int supported = counting ? true : is_supported(l->service, entry->spec);
@@ -89,10 +71,11 @@ static int put_entry(const struct catalog_entry *entry, void *userdata)
 	return r < 0 ? r : call_afford(l->call, l->call->reply->size);
 }
 
-int method_list_events(struct call *call, struct client *client)
+int answer_list_events(struct query *query)
 {
-	struct service *service = client->service;
-	const struct counters *counters = &service->collector->counters;
+	struct service *service = query->client->service;
+	const struct counters *counters = service->counters;
+	struct call *call = query->call;
 	const char *pattern = NULL;
 	int r;
 

@@ -19,6 +19,7 @@ daemon_query = declare_dependency(
       'delegations.c',
       'events.c',
       'list-events.c',
+      'query.c',
       'read.c',
       'reading.c',
       'service.c',

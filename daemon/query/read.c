@@ -3,8 +3,7 @@
 /* Read and Watch: from the parameters to a struct reading_spec. */
 
 #include "daemon/naming/namer.h"
-#include "daemon/query/reading.h"
-#include "daemon/query/service.h"
+#include "daemon/query/methods.h"
 
 #define MIN_INTERVAL_MS 10
 #define MAX_INTERVAL_MS UINT32_MAX
@@ -70,17 +69,17 @@ static void select_event(struct reading_spec *spec, const struct named_counter *
 static const struct named_counter *find_event(const struct client *client, const char *name)
 {
 	return subscription_find(&client->added, name)
-		       ?: subscription_find(&client->service->collector->configured, name);
+		       ?: subscription_find(&client->service->configured, name);
 }
 
 static void select_all_events(struct reading_spec *spec, const struct client *client)
 {
-	const struct collector *c = client->service->collector;
+	const struct service *service = client->service;
 
-	for (size_t i = 0; i < c->configured.n_items; i++) {
-		const struct named_counter *item = &c->configured.items[i];
+	for (size_t i = 0; i < service->configured.n_items; i++) {
+		const struct named_counter *item = &service->configured.items[i];
 
-		if (!c->default_events || item->counter->source != SOURCE_NONE)
+		if (!service->default_events || item->counter->source != SOURCE_NONE)
 			select_event(spec, find_event(client, item->name));
 	}
 	for (size_t i = 0; i < client->added.n_items; i++)
@@ -173,7 +172,7 @@ static int select_everything(struct reading_spec *spec)
 	return 0;
 }
 
-static int resolve(const struct collector *c, const struct view *view, const char *target,
+static int resolve(struct namer *namer, const struct view *view, const char *target,
 		   struct cgroup_list *matches, bool *waited)
 {
 	int r = target_resolve(view, target, matches);
@@ -183,7 +182,7 @@ static int resolve(const struct collector *c, const struct view *view, const cha
 		return r;
 
 	*waited = true;
-	namer_settle(c->tracker->namer, NAME_PATIENCE_NS);
+	namer_settle(namer, NAME_PATIENCE_NS);
 	return target_resolve(view, target, matches);
 }
 
@@ -225,7 +224,7 @@ static int select_match(struct call *call, const struct request *q, const char *
 	return 0;
 }
 
-static int select_cgroups(struct call *call, const struct collector *c, const struct request *q,
+static int select_cgroups(struct call *call, struct namer *namer, const struct request *q,
 			  struct reading_spec *spec)
 {
 	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
@@ -246,7 +245,7 @@ static int select_cgroups(struct call *call, const struct collector *c, const st
 		int r;
 
 		matches.n = 0;
-		r = resolve(c, &spec->view, target, &matches, &waited);
+		r = resolve(namer, &spec->view, target, &matches, &waited);
 		if (r < 0)
 			return r;
 		r = call_afford(call, spec->cgroups.capacity * sizeof(struct cgroup *));
@@ -273,49 +272,41 @@ static void choose_rendering(const struct call *call, struct reading_spec *spec)
 	spec->only_workloads = spec->as_block && workloads;
 }
 
-static void spec_clear(struct reading_spec *spec)
+static int prepare_reading(struct query *query, const struct request *q)
 {
-	cgroup_list_clear(&spec->cgroups);
-}
+	const struct service *service = query->client->service;
+	struct reading_spec *spec = &query->reading;
+	int r;
 
-static int reply_reading(struct call *call, struct client *client, const struct request *q)
-{
-	struct collector *c = client->service->collector;
-	_cleanup_(spec_clear) struct reading_spec spec = {
-		.view = client_view(client),
-		.cpus = q->per_cpu ? &c->ever_counted : NULL,
-		.by_path = q->by_path,
-	};
-	int r = 0;
+	spec->view = client_view(query->client);
+	spec->cpus = q->per_cpu ? &service->source->ever_counted : NULL;
+	spec->by_path = q->by_path;
+	choose_rendering(query->call, spec);
 
-	collector_update_tree(c);
-	select_events(call, client, q, &spec);
-	if (!call->failed)
-		r = select_cgroups(call, c, q, &spec);
-	if (r < 0 || call->failed)
+	select_events(query->call, query->client, q, spec);
+	if (query->call->failed)
+		return 0;
+	r = select_cgroups(query->call, service->namer, q, spec);
+	if (r < 0 || query->call->failed)
 		return r;
 
-	spec.with_idle = spec.with_lost && q->idle;
-	spec.time_ns = now_ns();
-	r = collector_collect(c, spec.with_idle);
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < spec.uncore.n; i++)
-		collector_collect_uncore(c, spec.uncore.counters[i]);
-
-	choose_rendering(call, &spec);
-	return call_reply_reading(call, &spec);
+	spec->time_ns = now_ns();
+	query->needs_counts = true;
+	query->needs_idle = spec->with_idle = spec->with_lost && q->idle;
+	query->needs_uncore = spec->uncore.n > 0;
+	return 0;
 }
 
-int method_read(struct call *call, struct client *client)
+int prepare_read(struct query *query)
 {
 	struct request q;
 
-	return get_request(call, false, &q) ? reply_reading(call, client, &q) : 0;
+	return get_request(query->call, false, &q) ? prepare_reading(query, &q) : 0;
 }
 
-int method_watch(struct call *call, struct client *client)
+int prepare_watch(struct query *query)
 {
+	struct call *call = query->call;
 	struct request q;
 	int r = 0;
 
@@ -327,7 +318,12 @@ int method_watch(struct call *call, struct client *client)
 	else if (!call->more)
 		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
 	else
-		r = connection_repeat_call(client->connection, q.interval_ms * 1000);
+		r = connection_repeat_call(query->client->connection, q.interval_ms * 1000);
 
-	return r < 0 || call->failed ? r : reply_reading(call, client, &q);
+	return r < 0 || call->failed ? r : prepare_reading(query, &q);
+}
+
+int answer_read(struct query *query)
+{
+	return query->error ?: call_reply_reading(query->call, &query->reading);
 }

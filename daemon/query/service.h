@@ -1,16 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/collector.h"
+/* What the methods of io.cgperf.Counters work on, and the clients that call them. */
+
+#include "daemon/cgroup/mirror.h"
+#include "daemon/counter/subscription.h"
+#include "daemon/naming/namer.h"
 #include "daemon/query/view.h"
+#include "daemon/source/source.h"
 #include "daemon/varlink/server.h"
 
-/* The methods of io.cgperf.Counters. */
+/* Whether the kernel accepted an event. To find out it has to be opened. */
+struct trial {
+	UT_hash_handle hh;
+	bool supported;
+	char name[];
+};
+
+/* A zeroed struct is closed. */
 struct service {
-	struct collector *collector;
+	struct counters *counters; /* These four are the manager's. */
+	const struct source *source;
+	const struct mirror *mirror;
+	struct namer *namer;
+
+	struct subscription configured;
+	bool default_events; /* The configuration names none. */
+	bool has_pmu;
+	uint64_t started_ns;
+
 	struct server server;
 	struct delegations delegations;
-	uint64_t started_ns;
 
 	/* What ListEvents has found out, and on which CPUs. */
 	struct trial *trials;
@@ -25,25 +45,14 @@ struct client {
 	struct subscription added;
 };
 
-int service_new(sd_event *loop, int listen_fd, struct collector *collector, struct service **ret);
-void service_free(struct service *service);
+void service_close(struct service *service);
 
 /* Looks the privileged group up again, for new connections, and forgets the trials. */
 void service_reload(struct service *service);
 void service_forget_trials(struct service *service);
 
+/* The arguments are those of connection_handlers.connected. */
+int client_new(struct connection *connection, const struct peer *peer, void *service, void **ret);
+void client_free(struct client *client);
+
 struct view client_view(const struct client *client);
-
-/* Each of these replies, or returns an errno. */
-int method_read(struct call *call, struct client *client);
-int method_watch(struct call *call, struct client *client);
-int method_add_events(struct call *call, struct client *client);
-int method_remove_events(struct call *call, struct client *client);
-int method_list_events(struct call *call, struct client *client);
-int method_status(struct call *call, struct client *client);
-
-void call_fail_no_such_event(struct call *call, const char *name);
-
-/* Writes an Event, with as much as the client may know. */
-void json_put_event(struct buffer *b, const struct client *client, const char *name,
-		    const struct counter *counter);

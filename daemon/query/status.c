@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Status: what the daemon counts, and its health. */
+
 #include <sys/utsname.h>
 #include <utlist.h>
 
-#include "daemon/query/service.h"
+#include "daemon/query/methods.h"
 
 static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpus)
 {
@@ -17,16 +19,16 @@ static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpu
 /* A counter goes by the configuration's name for it, or else by its first user's. */
 static void put_events(struct buffer *b, const struct client *client)
 {
-	const struct collector *c = client->service->collector;
+	const struct service *service = client->service;
 	const struct counter *counter;
 
 	json_begin_array(b, "events");
-	DL_FOREACH(c->counters.list, counter) {
+	DL_FOREACH(service->counters->list, counter) {
 		const char *name = counter->spec.name;
 
-		for (size_t i = c->configured.n_items; i-- > 0;)
-			if (c->configured.items[i].counter == counter)
-				name = c->configured.items[i].name;
+		for (size_t i = service->configured.n_items; i-- > 0;)
+			if (service->configured.items[i].counter == counter)
+				name = service->configured.items[i].name;
 		if (counter->configured || client->privileged)
 			json_put_event(b, client, name, counter);
 	}
@@ -58,31 +60,32 @@ static void put_cgroup_counts(struct buffer *b, const struct view *view)
 }
 
 /* These rise with what anyone does, so they are only for the privileged. */
-static void put_health(struct buffer *b, const struct collector *c)
+static void put_health(struct buffer *b, const struct service *service)
 {
 	uint64_t read_errors = 0, overflows = 0;
 
-	CPUSET_FOREACH(cpu, &c->ever_counted) {
-		const struct journal *j = hooks_journal(c->hooks, cpu);
+	CPUSET_FOREACH(cpu, &service->source->ever_counted) {
+		const struct journal *j = hooks_journal(service->source->hooks, cpu);
 
 		read_errors += j->read_errors;
 		overflows += j->overflows;
 	}
 	json_put_u64(b, "read_errors", read_errors);
 	json_put_u64(b, "overflows", overflows);
-	json_put_u64(b, "lost_notifications", c->tracker->lost_notices);
-	json_put_u64(b, "rescans", c->tracker->n_rescans);
+	json_put_u64(b, "lost_notifications", service->mirror->lost_notices);
+	json_put_u64(b, "rescans", service->mirror->n_rescans);
 
 	json_begin_object(b, "losses");
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
-		json_put_u64(b, loss_name(loss), c->tracker->tree->losses[loss]);
+		json_put_u64(b, loss_name(loss), service->mirror->tree->losses[loss]);
 	json_end_object(b);
 }
 
-int method_status(struct call *call, struct client *client)
+int answer_status(struct query *query)
 {
+	const struct client *client = query->client;
 	const struct service *service = client->service;
-	struct collector *c = service->collector;
+	struct call *call = query->call;
 	struct buffer *b = call->reply;
 	struct view view = client_view(client);
 	struct utsname system;
@@ -91,24 +94,24 @@ int method_status(struct call *call, struct client *client)
 		return 0;
 	if (uname(&system) < 0)
 		return -errno;
-	collector_update_tree(c);
 
 	call_begin_reply(call);
 	json_put_string(b, "version", CGPERF_VERSION);
 	json_put_u64(b, "pid", (uint64_t)getpid());
 	json_put_string(b, "kernel", system.release);
 	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
-	json_put_bool(b, "pmu", c->has_pmu);
-	json_put_string(b, "time_source", hooks_have_read_value(c->hooks) ? "helper" : "sibling");
-	json_put_string(b, "cgroup_root", c->tracker->root);
-	put_cpus(b, "cpus", &c->counting);
-	put_cpus(b, "excluded_cpus", &c->excluded);
+	json_put_bool(b, "pmu", service->has_pmu);
+	json_put_string(b, "time_source",
+			hooks_have_read_value(service->source->hooks) ? "helper" : "sibling");
+	json_put_string(b, "cgroup_root", service->mirror->root);
+	put_cpus(b, "cpus", &service->source->counting);
+	put_cpus(b, "excluded_cpus", &service->source->excluded);
 	put_cgroup_counts(b, &view);
 	json_put_u64(b, "clients", connection_count_visible(client->connection));
 	put_events(b, client);
 	json_put_u64(b, "max_events", MAX_EVENTS);
 	if (client->privileged)
-		put_health(b, c);
+		put_health(b, service);
 	call_end_reply(call);
 	return 0;
 }

@@ -79,6 +79,9 @@ void record_charged(struct buffer *log, uint64_t owner, unsigned cpu, const stru
 {
 	uint64_t enabled_ns = 0;
 
+	if (log->failed)
+		return;
+
 	PUT(log, RECORD_CHARGED, owner + 1, cpu, charge->n_samples);
 	for (size_t i = 0; i < charge->n_samples; i++) {
 		PUT(log, charge->samples[i].slot);

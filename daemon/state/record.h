@@ -3,7 +3,7 @@
 
 #include "bpf/journal.h"
 #include "common/buffer.h"
-#include "daemon/cgroup/tree.h"
+#include "daemon/cgroup/totals.h"
 #include "daemon/counter/counter.h"
 
 /*

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <utlist.h>
 
+#include "daemon/cgroup/retention.h"
 #include "daemon/state/record.h"
 
 static_assert(3 * MAX_EVENTS <= MAX_SLOTS, "too few slots");

@@ -17,7 +17,7 @@ static const char *const map_names[N_HOOK_MAPS] = {
 
 int state_init(struct state *s, size_t n_cpus)
 {
-	*s = (struct state){ .file.fd = -1, .n_cpus = n_cpus };
+	*s = (struct state){ .file.fd = -1, .records.failed = true, .n_cpus = n_cpus };
 	for (size_t i = 0; i < N_HOOK_MAPS; i++)
 		s->maps.fds[i] = -1;
 
@@ -32,7 +32,7 @@ void state_clear(struct state *s)
 	for (size_t i = 0; i < N_HOOK_MAPS; i++)
 		closep(&s->maps.fds[i]);
 	closep(&s->file.fd);
-	buffer_clear(&s->pending);
+	buffer_clear(&s->records);
 	free(TAKE_PTR(s->uncore.ids));
 	free(TAKE_PTR(s->marks));
 }
@@ -83,12 +83,13 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 	return r;
 }
 
-/* An incomplete log must never be replayed. */
+/* An incomplete log must never be replayed. A snapshot mends it. */
 static void give_up(struct state *s, int error)
 {
-	if (!s->broken)
+	if (s->retry_ns == 0)
 		log_warning_errno(error, "cannot save the totals: %m; a restart would reset them");
-	s->broken = true;
+	s->retry_ns = now_ns() + NSEC_PER_SEC;
+	s->records.failed = true;
 	logfile_invalidate(&s->file);
 }
 
@@ -96,15 +97,16 @@ static void write_snapshot(struct state *s, struct tree *tree, const struct coun
 {
 	int r;
 
-	buffer_clear(&s->pending);
-	record_counters(&s->pending, set);
+	buffer_clear(&s->records);
+	record_counters(&s->records, set);
 	for (unsigned cpu = 0; cpu < s->n_cpus; cpu++)
-		record_drained(&s->pending, cpu, &s->marks[cpu]);
+		record_drained(&s->records, cpu, &s->marks[cpu]);
 
-	r = logfile_snapshot(&s->file, &s->pending, tree);
+	r = logfile_snapshot(&s->file, &s->records, tree);
 	if (r < 0)
 		give_up(s, r);
-	s->broken = r < 0;
+	else
+		s->retry_ns = 0;
 }
 
 static int keep_afresh(struct state *s, struct hooks *hooks, struct tree *tree,
@@ -158,38 +160,29 @@ void state_keep_uncore(struct state *s, const struct counters *set)
 		kept_uncore_update(&s->uncore, set);
 }
 
-struct buffer *state_log(struct state *s)
+void state_commit(struct state *s, struct tree *tree, const struct counters *set)
 {
-	return s->file.fd >= 0 && !s->broken ? &s->pending : NULL;
-}
-
-void state_commit(struct state *s)
-{
-	int r;
-
-	if (!state_log(s) || (s->pending.size == 0 && !s->pending.failed))
+	if (s->file.fd < 0)
 		return;
 
-	r = logfile_append(&s->file, &s->pending);
-	buffer_clear(&s->pending);
-	if (r < 0)
-		give_up(s, r);
+	if (s->retry_ns == 0 && (s->records.size > 0 || s->records.failed)) {
+		int r = logfile_append(&s->file, &s->records);
+
+		buffer_clear(&s->records);
+		if (r < 0)
+			give_up(s, r);
+	}
+	if (s->retry_ns > 0 ? now_ns() >= s->retry_ns : logfile_wants_snapshot(&s->file))
+		write_snapshot(s, tree, set);
 }
 
 void state_note_drain(struct state *s, unsigned cpu, const struct journal *j)
 {
 	s->marks[cpu] = (struct drain_mark){ j->sealed, j->n_seals };
-	if (state_log(s))
-		record_drained(&s->pending, cpu, &s->marks[cpu]);
+	record_drained(&s->records, cpu, &s->marks[cpu]);
 }
 
 bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j)
 {
 	return s->marks[cpu].sealed == j->sealed && s->marks[cpu].n_seals == j->n_seals;
-}
-
-void state_compact(struct state *s, struct tree *tree, const struct counters *set)
-{
-	if (s->file.fd >= 0 && (s->broken || logfile_wants_snapshot(&s->file)))
-		write_snapshot(s, tree, set);
 }

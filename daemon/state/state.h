@@ -12,9 +12,10 @@
  * they are in the log, and readers see only totals that are in it.
  */
 struct state {
-	struct logfile file;   /* Its fd is -1 where nobody would keep it. */
-	bool broken;           /* The file has missed some records, and needs a snapshot. */
-	struct buffer pending; /* Where records go. */
+	struct logfile file; /* Its fd is -1 where nobody would keep it. */
+	struct buffer
+		records; /* For the next commit. While the file cannot take them it has `failed`. */
+	uint64_t retry_ns; /* If not 0, the file has missed some, and a snapshot is tried then. */
 	size_t n_cpus;
 	struct drain_mark *marks;
 	struct hook_maps maps; /* From state_restore(). */
@@ -37,15 +38,9 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 /* Call it when the configured uncore events, or their descriptors, have changed. */
 void state_keep_uncore(struct state *s, const struct counters *set);
 
-/* Where to append records, or NULL if they are not wanted. */
-struct buffer *state_log(struct state *s);
-
-/* Makes the pending records last. */
-void state_commit(struct state *s);
+/* Makes the records last, and replaces the log with a snapshot if that is due. */
+void state_commit(struct state *s, struct tree *tree, const struct counters *set);
 
 /* Records that the journal's sealed rows have been charged; and says whether that was done. */
 void state_note_drain(struct state *s, unsigned cpu, const struct journal *j);
 bool state_has_drain(const struct state *s, unsigned cpu, const struct journal *j);
-
-/* Replaces the log with a snapshot, if that is due. */
-void state_compact(struct state *s, struct tree *tree, const struct counters *set);

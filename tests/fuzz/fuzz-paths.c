@@ -132,7 +132,7 @@ static size_t count_slashes(const char *s)
 
 void fuzz_one(const char *data, size_t size)
 {
-	_cleanup_(world_clear) struct tracker world;
+	_cleanup_(world_clear) struct manager world;
 	_cleanup_free_ char *copy = strdup(data);
 	_cleanup_(delegations_clear) struct delegations delegations;
 	struct view root, user;
@@ -141,7 +141,7 @@ void fuzz_one(const char *data, size_t size)
 	check_escapes(data);
 
 	world_init(&world, loop);
-	delegations = (struct delegations){ world.tree, world.root_fd, world.root };
+	delegations = (struct delegations){ world.tree, world.mirror.root_fd, world.mirror.root };
 	root = user = (struct view){ world.tree, &delegations };
 	root.privileged = true;
 	user.uid = USER;

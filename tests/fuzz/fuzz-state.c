@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+#include "daemon/cgroup/retention.h"
 #include "daemon/naming/namer.h"
 #include "daemon/state/logfile.h"
 #include "tests/fuzz/fuzz.h"

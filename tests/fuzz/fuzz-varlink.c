@@ -2,7 +2,7 @@
 
 /*
  * The input is what a client sends, with line breaks for NULs. It goes through a socket to the
- * daemon's own service and collector, for which only the kernel is made up.
+ * daemon's own manager and queries, for which only the kernel is made up.
  *
  * There are two hosts, which have the user's cgroups in common and nothing else. The user must get
  * the same replies from both, and anyone the same however the bytes are cut up.
@@ -14,7 +14,6 @@
 
 #include "daemon/event/parse.h"
 #include "daemon/query/descriptions.h"
-#include "daemon/query/service.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/machines.h"
 #include "tests/fuzz/world.h"
@@ -26,9 +25,7 @@
 #define PMU_COUNTERS 4
 
 struct host {
-	struct tracker tracker;
-	struct collector collector;
-	struct service *service;
+	struct manager manager;
 	struct sockaddr_un address;
 	socklen_t address_size;
 };
@@ -97,17 +94,17 @@ WRAP(struct journal *, hooks_journal, const struct hooks *h, unsigned cpu)
 /* A cgroup that has run. */
 static struct cgroup *add(struct host *host, const char *path, uid_t owner)
 {
-	struct cgroup *cgroup = world_mkdir(&host->tracker, path, owner);
+	struct cgroup *cgroup = world_mkdir(&host->manager, path, owner);
 	struct sample sample = { .tally = { .raw = cgroup->id, .enabled_ns = 9, .running_ns = 9 } };
 	struct charge charge = { .owner = cgroup->id, .n_samples = 1, .samples = &sample };
 
-	check(charge_tree(host->tracker.tree, (struct batch){ 0 }, &charge) == 0);
+	check(charge_tree(host->manager.tree, (struct batch){ 0 }, &charge) == 0);
 	return cgroup;
 }
 
 static void add_removed(struct host *host, const char *path, uid_t owner)
 {
-	tree_remove(host->tracker.tree, add(host, path, owner), 0);
+	tree_remove(host->manager.tree, add(host, path, owner), 0);
 }
 
 static void add_users_cgroups(struct host *host)
@@ -137,29 +134,25 @@ static void add_others_cgroups(struct host *host)
 	add(host, "/u/you", NEIGHBOUR);
 	add_removed(host, "/u/you/job", NEIGHBOUR);
 
-	check(delegations_get_uid(&host->service->delegations, handed_on, now_ns()) == USER);
+	check(delegations_get_uid(&host->manager.service.delegations, handed_on, now_ns()) == USER);
 	add_removed(host, handed_on->path, NEIGHBOUR);
-	host->tracker.n_rescans = 7;
+	host->manager.mirror.n_rescans = 7;
 }
 
 static void host_init(struct host *host)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	_cleanup_(event_list_clear) struct event_list events = { 0 };
-	struct collector *c = &host->collector;
+	struct manager *m = &host->manager;
 	const struct event_spec *clash;
 
-	world_init(&host->tracker, loop);
+	world_init(m, loop);
 	add_users_cgroups(host);
 
-	*c = (struct collector){
-		.counters = { .pmus = fuzz_machine(0).pmus, .cpus = &cpus },
-		.ever_counted = cpus,
-		.tracker = &host->tracker,
-		.state.file.fd = -1,
-	};
-	check(event_list_parse(&events, c->counters.pmus, "cycles,faults", NULL) == 0);
-	check(collector_subscribe(c, &c->configured, &events, &clash) == 0);
+	m->counters = (struct counters){ .pmus = fuzz_machine(0).pmus, .cpus = &cpus };
+	m->source.ever_counted = cpus;
+	check(event_list_parse(&events, m->counters.pmus, "cycles,faults", NULL) == 0);
+	check(subscription_add(&m->service.configured, &m->counters, &events, &clash) == 0);
 
 	/* With only a family, the kernel picks an abstract address that is free. */
 	host->address.sun_family = AF_UNIX;
@@ -167,7 +160,7 @@ static void host_init(struct host *host)
 	check(bind(fd, (struct sockaddr *)&host->address, sizeof(sa_family_t)) == 0);
 	check(getsockname(fd, (struct sockaddr *)&host->address, &host->address_size) == 0);
 	check(listen(fd, 1) == 0);
-	check(service_new(loop, fd, c, &host->service) == 0);
+	check(manager_serve(m, fd) == 0);
 }
 
 void fuzz_setup(void)
@@ -212,7 +205,7 @@ static void converse(struct host *host, uid_t uid, const struct buffer *input, s
 		     struct buffer *replies)
 {
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
-	struct counters *counters = &host->collector.counters;
+	struct counters *counters = &host->manager.counters;
 	unsigned last_group = counters->last_group;
 	size_t sent = 0;
 
@@ -230,9 +223,9 @@ static void converse(struct host *host, uid_t uid, const struct buffer *input, s
 
 	/* Nothing outlives the connection. */
 	close(fd);
-	while (host->service->server.connections.list)
+	while (host->manager.service.server.connections.list)
 		check(sd_event_run(loop, UINT64_MAX) >= 0);
-	check(counters_in_use(counters) == host->collector.configured.n_items);
+	check(counters_in_use(counters) == host->manager.service.configured.n_items);
 	counters->last_group = last_group;
 }
 

@@ -11,13 +11,13 @@ fuzz_machines = declare_dependency(
 )
 
 fuzz_world = declare_dependency(
-  sources: files('world.c'),
+  sources: files('world.c', '../../daemon/observer.c'),
   dependencies: [daemon_query, daemon_state],
   link_args: '-Wl,--wrap=fstatat64,--wrap=lookup_start',
 )
 
-collector_without_kernel = declare_dependency(
-  sources: files('../../daemon/collector.c', '../../daemon/tracker.c'),
+manager_without_kernel = declare_dependency(
+  sources: files('../../daemon/manager.c'),
   link_args: [
     '-Wl,--wrap=hooks_have_read_value,--wrap=hooks_journal,--wrap=hooks_lost_notices',
     '-Wl,--wrap=notices_end,--wrap=notices_release',
@@ -35,7 +35,7 @@ fuzz_targets = {
   'reply': [libcgperf],
   'scrape': [exposition],
   'state': [fuzz_world],
-  'varlink': [collector_without_kernel, fuzz_machines, fuzz_world],
+  'varlink': [manager_without_kernel, fuzz_machines, fuzz_world],
 }
 
 fuzz_main = static_library('fuzz', files('fuzz.c', 'mutator.c'), dependencies: common)

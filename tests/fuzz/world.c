@@ -6,6 +6,7 @@
 #include "common/escape.h"
 #include "daemon/naming/lookup.h"
 #include "daemon/naming/namer.h"
+#include "daemon/observer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/world.h"
 
@@ -14,7 +15,7 @@
 
 uint64_t world_next_id;
 
-static struct tracker *worlds[2];
+static struct manager *worlds[2];
 static uid_t owners[1 << 16]; /* By id. */
 
 __typeof__(fstatat64) __real_fstatat64; /* NOLINT(bugprone-reserved-identifier) */
@@ -46,45 +47,36 @@ WRAP(int, lookup_start, struct lookups *all, const struct question *question,
 	return 0;
 }
 
-static void on_added(struct cgroup *cgroup, void *userdata)
-{
-	struct tracker *t = userdata;
-
-	namer_add(t->namer, cgroup);
-	check(cgroup->identity);
-}
-
-static void on_expired(struct cgroup *cgroup, void *userdata)
-{
-	namer_forget(cgroup);
-}
-
-void world_init(struct tracker *t, sd_event *loop)
+void world_init(struct manager *m, sd_event *loop)
 {
 	int number = worlds[0] != NULL;
 
 	check(!worlds[number]);
-	worlds[number] = t;
-	*t = (struct tracker){ .root_fd = FIRST_ROOT_FD + number, .root = WORLD_MOUNT_POINT };
-	check(tree_new(&t->tree) == 0);
-	check(namer_new(loop, t->tree, t->root_fd, &(struct container_roots){ 0 }, &t->namer) == 0);
-	t->tree->observer =
-		(struct tree_observer){ .added = on_added, .expired = on_expired, .userdata = t };
+	worlds[number] = m;
+	*m = (struct manager){ .loop = loop,
+			       .mirror.root_fd = FIRST_ROOT_FD + number,
+			       .mirror.root = WORLD_MOUNT_POINT,
+			       .state = { .file.fd = -1, .records.failed = true } };
+	check(tree_new(&m->tree) == 0);
+	check(namer_new(loop, m->tree, m->mirror.root_fd, &(struct container_roots){ 0 },
+			&m->namer) == 0);
+	m->mirror.tree = m->tree;
+	observe_tree(m);
 	world_next_id = ROOT_CGROUP_ID + 1;
 }
 
-void world_clear(struct tracker *t)
+void world_clear(struct manager *m)
 {
-	tree_free(t->tree);
-	namer_free(t->namer);
-	worlds[t->root_fd - FIRST_ROOT_FD] = NULL;
+	tree_free(m->tree);
+	namer_free(m->namer);
+	worlds[m->mirror.root_fd - FIRST_ROOT_FD] = NULL;
 }
 
-struct cgroup *world_mkdir(struct tracker *t, const char *path, uid_t owner)
+struct cgroup *world_mkdir(struct manager *m, const char *path, uid_t owner)
 {
 	_cleanup_(buffer_clear) struct buffer escaped = { 0 };
 	_cleanup_free_ char *copy = strdup(path);
-	struct cgroup *cgroup = t->tree->root;
+	struct cgroup *cgroup = m->tree->root;
 
 	for (char *name, *rest = copy; (name = strsep(&rest, "/"));) {
 		struct cgroup_birth birth = { world_next_id, cgroup, owners[cgroup->id], name };
@@ -94,15 +86,16 @@ struct cgroup *world_mkdir(struct tracker *t, const char *path, uid_t owner)
 
 		buffer_putc(&escaped, '/');
 		name_escape(&escaped, name);
-		cgroup = tree_find_path(t->tree, escaped.data);
+		cgroup = tree_find_path(m->tree, escaped.data);
 		if (cgroup && !cgroup->removed)
 			continue;
 
 		check(world_next_id < ARRAY_SIZE(owners));
 		owners[world_next_id++] = birth.creator;
-		check(tree_add(t->tree, &birth, 0, &cgroup) == 0);
+		check(tree_add(m->tree, &birth, 0, &cgroup) == 0);
 	}
 	if (cgroup->parent && owner != WORLD_SAME_OWNER)
 		owners[cgroup->id] = owner;
+	check(cgroup->identity);
 	return cgroup;
 }

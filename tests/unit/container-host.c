@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "common/escape.h"
+#include "daemon/cgroup/retention.h"
 #include "daemon/naming/file.h"
 #include "tests/unit/container-host.h"
 

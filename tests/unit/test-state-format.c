@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "daemon/state/logfile.h"
+#include "tests/unit/charging.h"
 #include "tests/unit/container-host.h"
 
 #define PIN(type, member, offset, size)                                     \

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+
+/* A cgroup's name, and the walks. None of them recurses, because users choose the depth. */
+
+#include <assert.h>
+#include <utlist.h>
+
+#include "common/escape.h"
+#include "daemon/cgroup/cgroup.h"
+
+const char *cgroup_name(const struct cgroup *cgroup)
+{
+	return strrchr(cgroup->path, '/') + 1;
+}
+
+int cgroup_set_names(struct cgroup *cgroup, const char *names, size_t size)
+{
+	char *copy;
+
+	if (size == 0 || (size == cgroup->names_size && memcmp(names, cgroup->names, size) == 0))
+		return false;
+
+	copy = realloc(cgroup->names, size);
+	if (!copy)
+		return -ENOMEM;
+	cgroup->names = memcpy(copy, names, size);
+	cgroup->names_size = size;
+	return true;
+}
+
+struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup *top)
+{
+	while (cgroup != top && !cgroup->next)
+		cgroup = cgroup->parent;
+	return cgroup == top ? NULL : cgroup->next;
+}
+
+struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top)
+{
+	return cgroup->children ?: cgroup_walk_past(cgroup, top);
+}
+
+struct cgroup *cgroup_first_leaf(struct cgroup *top)
+{
+	while (top->children)
+		top = top->children;
+	return top;
+}
+
+struct cgroup *cgroup_walk_up(const struct cgroup *cgroup, const struct cgroup *top)
+{
+	if (cgroup == top)
+		return NULL;
+	return cgroup->next ? cgroup_first_leaf(cgroup->next) : cgroup->parent;
+}
+
+static int compare_siblings(const struct cgroup *a, const struct cgroup *b)
+{
+	return strcmp(a->path, b->path) ?: (a->id > b->id) - (a->id < b->id);
+}
+
+void cgroup_sort_children(struct cgroup *cgroup)
+{
+	if (!cgroup->children_sorted)
+		DL_SORT(cgroup->children, compare_siblings);
+	cgroup->children_sorted = true;
+}
+
+void cgroup_free(struct cgroup *cgroup)
+{
+	if (cgroup->forgotten)
+		account_clear(cgroup->forgotten);
+	free(cgroup->forgotten);
+	account_clear(&cgroup->account);
+	free(cgroup->names);
+	free(cgroup->path);
+	free(cgroup);
+}
+
+int cgroup_set_name(struct cgroup *cgroup, const char *name)
+{
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+	char *copy;
+
+	assert(!cgroup->tracked);
+	buffer_putc(&path, '/');
+	name_escape(&path, name);
+	copy = path.failed ? NULL : strdup(path.data);
+	if (!copy)
+		return -ENOMEM;
+
+	free(cgroup->path);
+	cgroup->path = copy;
+	return 0;
+}
+
+struct cgroup *cgroup_new(const struct cgroup_birth *birth)
+{
+	_cleanup_free_ struct cgroup *cgroup = calloc(1, sizeof(*cgroup));
+
+	if (!cgroup || cgroup_set_name(cgroup, birth->name) < 0)
+		return NULL;
+	cgroup->id = cgroup->first_id = cgroup->account.id = birth->id;
+	cgroup->parent = birth->parent;
+	cgroup->creator = cgroup->owner = birth->creator;
+	cgroup->account.parent = birth->parent ? cgroup_account(birth->parent) : NULL;
+	return TAKE_PTR(cgroup);
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* One cgroup as the daemon knows it, and walks among its relatives. Its id is its identity. */
+
+#include "common/hash.h"
+#include "daemon/accounting/account.h"
+
+#define ROOT_CGROUP_ID 1
+
+struct identity;
+
+struct cgroup {
+	uint64_t id;
+	struct cgroup *parent;
+	struct cgroup *children, *prev, *next;
+	bool children_sorted;
+	uid_t creator;
+
+	/*
+	 * Only a tracked cgroup can be read. The others have no identity, and "/NAME" as their
+	 * path, or "/" while the name is unknown. One that is pending waits for its own or an
+	 * ancestor's name, and has its own counts meanwhile. One that is neither came when the
+	 * table was full, and passes its counts to the nearest ancestor that is either.
+	 */
+	bool tracked, pending;
+	unsigned places; /* What it takes of the table. */
+	char *path;      /* As name_escape() writes it. */
+	struct identity *identity;
+	char *names; /* What namer.c keeps for the next daemon, or NULL. */
+	size_t names_size;
+	struct account account;
+
+	/* The cgroups that have had this path. Only the newest is in the tree's by_path. */
+	struct cgroup *older, *newer;
+	struct account *forgotten; /* The sum of those that have expired, or NULL. */
+	uint64_t first_id;         /* Of the first of them. */
+
+	bool removed;
+	bool retained; /* Removed, and there was room to keep it for its whole time. */
+	uint64_t removed_ns;
+	struct cgroup *prev_queued, *next_queued; /* Among the tree's removed or pending ones. */
+
+	uid_t owner; /* Of its directory, when last looked at. */
+	uint64_t owner_ns;
+	bool owner_watched; /* A chown of it will be noticed. */
+
+	unsigned scan; /* The last scan that saw it. */
+	bool seen_as_leaf;
+	UT_hash_handle by_id, by_path;
+};
+
+struct cgroup_birth {
+	uint64_t id;
+	struct cgroup *parent;
+	uid_t creator;
+	const char *name; /* Raw bytes. Empty if unknown. */
+};
+
+/* A cgroup that knows its parent, but is not yet among its children. NULL if memory runs out. */
+struct cgroup *cgroup_new(const struct cgroup_birth *birth);
+void cgroup_free(struct cgroup *cgroup);
+DEFINE_CLEANUP(struct cgroup *, cgroup_free)
+
+/* By name and then by age. It costs nothing until another child comes. */
+void cgroup_sort_children(struct cgroup *cgroup);
+
+/* The next cgroup of top's subtree, parents first, or NULL. */
+struct cgroup *cgroup_walk(const struct cgroup *cgroup, const struct cgroup *top);
+
+/* The same, but not below this cgroup. */
+struct cgroup *cgroup_walk_past(const struct cgroup *cgroup, const struct cgroup *top);
+
+/* The same walk, children first. */
+struct cgroup *cgroup_first_leaf(struct cgroup *top);
+struct cgroup *cgroup_walk_up(const struct cgroup *cgroup, const struct cgroup *top);
+
+#define SUBTREE_FOREACH(cgroup, top) \
+	for (__typeof__(&*(top)) cgroup = (top); cgroup; cgroup = cgroup_walk(cgroup, top))
+
+/* For a cgroup that is not tracked. The name is raw bytes. */
+int cgroup_set_name(struct cgroup *cgroup, const char *name);
+
+/* The account that takes its counts: its own, or if the table had no room an ancestor's. */
+static inline struct account *cgroup_account(struct cgroup *cgroup)
+{
+	return cgroup->tracked || cgroup->pending ? &cgroup->account : cgroup->account.parent;
+}
+
+/* Keeps a copy. Returns whether that differs from what it had. */
+int cgroup_set_names(struct cgroup *cgroup, const char *names, size_t size);
+
+/* The last part of the path. Empty for the root, and while the name is unknown. */
+const char *cgroup_name(const struct cgroup *cgroup);

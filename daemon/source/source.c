@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Does for all the CPUs what cpu.c does for one. */
+
+#include "daemon/source/source.h"
+#include "common/log.h"
+
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
+
+int source_find_cpus(struct source *s, const struct cpuset *excluded)
+{
+	struct cpuset online = { 0 };
+	int r = cpuset_read(&s->possible, CPU_DIRECTORY "/possible")
+			?: cpuset_read(&online, CPU_DIRECTORY "/online");
+
+	if (r < 0)
+		return log_error_errno(r, "cannot list the CPUs: %m; mount sysfs on /sys");
+
+	CPUSET_FOREACH(number, &s->possible)
+		if (GROW_ZEROED(s->cpus, s->n_cpus, (size_t)number + 1) < 0)
+			return log_oom();
+
+	CPUSET_FOREACH(number, &online)
+		if (!cpuset_has(excluded, number))
+			cpuset_add(&s->counting, number);
+	if (cpuset_next(&s->counting, 0) == MAX_CPUS)
+		return log_error_errno(EINVAL, "ExcludeCPUs= leaves no online CPU to count on");
+	return 0;
+}
+
+int source_open(struct source *s, const struct hook_maps *reused)
+{
+	int r = hooks_new((unsigned)s->n_cpus, reused, &s->hooks);
+
+	if (r < 0)
+		return r;
+
+	r = notices_open(&s->notices, hooks_maps(s->hooks).fds[HOOK_MAP_NOTICES]);
+	if (r < 0)
+		return log_error_errno(r, "cannot map the ring buffer: %m");
+
+	CPUSET_FOREACH(number, &s->possible) {
+		if (cpu_new(s->hooks, number, &s->cpus[number]) < 0)
+			return log_oom();
+		if (hooks_journal(s->hooks, number)->n_seals > 0)
+			cpuset_add(&s->ever_counted, number);
+	}
+	return 0;
+}
+
+void source_close(struct source *s)
+{
+	for (size_t number = 0; number < s->n_cpus; number++)
+		cpu_free(s->cpus[number]);
+	free(s->cpus);
+	notices_close(&s->notices);
+	hooks_free(s->hooks);
+}
+
+int source_flush(struct source *s, const struct counters *set, struct flush flush)
+{
+	bool pmus_are_fresh = false;
+	int error = 0;
+
+	if (!flush.busy_cpus && !flush.hotplug && !flush.new_plans)
+		return 0;
+
+	s->counting = (struct cpuset){ 0 };
+	CPUSET_FOREACH(number, &s->possible) {
+		struct cpu *cpu = s->cpus[number];
+		int r = 0;
+
+		if (cpuset_has(&s->excluded, number)) {
+			cpu_stop(cpu);
+		} else if (flush.new_plans) {
+			r = cpu_sync(cpu, set);
+		} else if (flush.hotplug && cpu_needs_sync(cpu)) {
+			/* A PMU's list of CPUs changes with hotplug. */
+			if (!pmus_are_fresh)
+				(void)pmu_registry_refresh(set->pmus);
+			pmus_are_fresh = true;
+
+			r = cpu_sync(cpu, set);
+			if (r < 0)
+				log_with(LOG_FIELDS(FIELD_CPU(number)), LOG_WARNING, r,
+					 "cannot open every event on CPU %u: %m", number);
+			r = 0;
+		} else if (flush.busy_cpus) {
+			r = cpu_seal(cpu, flush.idle_cpus);
+		}
+		error = r ?: error;
+
+		if (cpu_is_counting(cpu)) {
+			cpuset_add(&s->counting, number);
+			cpuset_add(&s->ever_counted, number);
+		}
+	}
+	return error;
+}
+
+struct drain *source_next_drain(struct source *s, unsigned *number)
+{
+	for (; *number < s->n_cpus; ++*number) {
+		struct drain *drain = s->cpus[*number] ? cpu_begin_drain(s->cpus[*number]) : NULL;
+
+		if (drain)
+			return drain;
+	}
+	return NULL;
+}
+
+void source_forget_slots(struct source *s, const struct slot_map *map)
+{
+	CPUSET_FOREACH(number, &s->possible)
+		cpu_forget_slots(s->cpus[number], map);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The source of counts: the BPF programs, their notices, and each CPU's events and journal. */
+
+#include "daemon/source/cpu.h"
+#include "daemon/source/notices.h"
+
+/* A zeroed struct is closed. */
+struct source {
+	struct hooks *hooks;
+	struct notices notices;
+	size_t n_cpus;
+	struct cpu **cpus; /* By number. NULL for a CPU that cannot exist. */
+	struct cpuset possible, excluded, counting, ever_counted;
+};
+
+/* What a flush is to do. To flush a CPU is to interrupt it, so that it seals its journal's rows. */
+struct flush {
+	bool busy_cpus; /* Those that have run a task since their last flush. */
+	bool idle_cpus; /* With busy_cpus: the others too. */
+	bool hotplug;   /* Opens the events of CPUs that have come online, or that lack some. */
+	bool new_plans; /* Makes every CPU count the counters that have users. */
+};
+
+/* These log why they failed. Until the first flush, `counting` has the CPUs that are to count. */
+int source_find_cpus(struct source *s, const struct cpuset *excluded);
+int source_open(struct source *s, const struct hook_maps *reused);
+void source_close(struct source *s);
+
+/* The sealed rows have to be drained before the next call. After an error it does what it can. */
+int source_flush(struct source *s, const struct counters *set, struct flush flush);
+
+/* The next CPU that has sealed rows, from *number on, or NULL. Sets *number to that CPU's. */
+struct drain *source_next_drain(struct source *s, unsigned *number);
+
+/* Makes the CPUs' plans leave out the slots that the change empties. */
+void source_forget_slots(struct source *s, const struct slot_map *map);
