@@ -137,7 +137,7 @@ int main(int argc, char **argv)
 
 		*format_u64((char *)birth.name, id) = '\0';
 		check(tree_add(m->tree, &birth, 0, NULL), "add a cgroup");
-		check(ledger_reserve(&tree_find(m->tree, id)->account.total, ARRAY_SIZE(rates)),
+		check(tallies_reserve(&tree_find(m->tree, id)->account.total, ARRAY_SIZE(rates)),
 		      "add a cgroup");
 	}
 	check(logfile_format(&m->file), "start the log");

@@ -91,15 +91,26 @@ static __always_inline bool is_cgroup2(struct cgroup *cgroup)
 }
 
 /*
+ * Stands in for a load-acquire, which BPF lacks on most kernels. It returns `value`, but computed
+ * from `loaded`, and no CPU uses an address before the load that it depends on.
+ */
+static __always_inline __u64 ordered_after(__u64 loaded, __u64 value)
+{
+	value ^= loaded;
+	barrier_var(value);
+	return value ^ loaded;
+}
+
+/*
  * Returns the row's offset in j->words. `task` is the one that ran, if known. It may have been
  * moved away from the owner since.
  */
 static __always_inline __u64 append_row(struct journal *j, __u64 *index_entry,
 					struct task_struct *task)
 {
-	__u64 tail = *(volatile __u64 *)&j->tail;
+	__u64 tail = *(volatile __u64 *)&j->tail; /* Pairs with the release in drain_erase(). */
 	__u64 head = j->head + active_plan(j)->row_words;
-	__u64 row = j->head & (queue_words - 1);
+	__u64 row = ordered_after(tail, j->head) & (queue_words - 1);
 
 	if (head - tail > queue_words) {
 		j->overflows++;

@@ -17,7 +17,7 @@
 #define STEPS_PER_BATCH 8
 #define MAX_STEPS (2 * MAX_CPU_EVENTS + STEPS_PER_BATCH)
 
-#define PERF_SLOTS 1024 /* Holds the old plan's events and the new one's at once. */
+#define PERF_CELLS 1024 /* For each CPU. They hold two plans' events at once. */
 #define INDEX_BITS 11
 #define CACHE_LINE 64
 
@@ -52,7 +52,7 @@ enum step_kind {
 
 /* Take one reading, and add what it gained to the step's column. */
 struct step {
-	__u32 key; /* In perf_events: cpu * PERF_SLOTS + slot. */
+	__u32 key; /* In perf_events: cpu * PERF_CELLS + cell. */
 	__u16 kind;
 	__u16 previous; /* The same step in the plan before, or MAX_STEPS. */
 	__u64 baseline;
@@ -60,7 +60,7 @@ struct step {
 
 /* Where one event is in a row. Only the daemon looks at these. */
 struct field {
-	__u16 slot;           /* In the ledgers; or NO_SLOT if the event has been given up. */
+	__u16 slot;           /* In the accounts; or NO_SLOT if the event has been given up. */
 	__u16 count_column;   /* 0 if the event does not exist on this CPU. */
 	__u16 running_column; /* 0 if the event cannot be multiplexed. */
 	__u16 is_pulse;       /* It counts whenever the CPU works, unless the PMU has stopped. */
@@ -103,7 +103,7 @@ struct journal {
 	__u64 overflows;
 	__u32 n_seals;          /* Its lowest bit selects one of the two overflow rows. */
 	__u32 sealed_plan;      /* The plan that the sealed rows follow. */
-	__u32 n_slots;          /* The daemon's. No perf event of this CPU has a higher slot. */
+	__u32 n_cells;          /* The daemon's. No perf event of this CPU has a higher cell. */
 	__u32 read_errors_seen; /* The daemon's. It has reported so many. */
 	__u32 is_wanted;        /* The daemon's. The CPU ought to be counting. */
 	__u32 ran_uncounted;    /* It was wanted, and a cgroup ran while its plan was void. */

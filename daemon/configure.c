@@ -61,7 +61,7 @@ void announce(const struct manager *m)
 	for (size_t i = 0; i < m->service.configured.n_items; i++) {
 		const struct named_counter *item = &m->service.configured.items[i];
 
-		if (item->counter->source != SOURCE_NONE)
+		if (item->counter->feed != FEED_NONE)
 			buffer_printf(&line, "%s%s", n_counted++ > 0 ? ", " : "", item->name);
 		else if (!m->service.default_events || m->service.has_pmu)
 			log_with(LOG_FIELDS(FIELD_EVENT(item->name)), LOG_WARNING, 0,

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* cgperfd's command line. */
+
 #include <getopt.h>
 
 #include "cgperf.h"

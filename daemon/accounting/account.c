@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 
+/* What happens to an account outside a batch: merging, restoring and changes of slots. */
+
 #include "daemon/accounting/account.h"
 #include "common/cpuset.h"
 
 void account_clear(struct account *a)
 {
-	ledger_clear(&a->total);
+	tallies_clear(&a->total);
 	cpu_table_clear(&a->own);
 	free(a->scalers);
 	free(a->joint_scalers);
@@ -34,7 +36,7 @@ int account_add_own(const struct account *a, struct cpu_table *sum)
 	return r < 0 ? r : cpu_table_merge(sum, &a->own);
 }
 
-int account_unpack_own(const struct account *a, struct cpu_ledgers *sum)
+int account_unpack_own(const struct account *a, struct cpu_tallies *sum)
 {
 	_cleanup_(cpu_table_clear) struct cpu_table t = { 0 };
 	int r = account_add_own(a, &t);
@@ -51,7 +53,7 @@ void account_shelve(struct account *a, struct shelf shelf)
 int account_merge(struct account *sum, const struct account *a)
 {
 	sum->losses += a->losses;
-	if (ledger_add(&sum->total, &a->total) < 0)
+	if (tallies_add(&sum->total, &a->total) < 0)
 		return -ENOMEM;
 	return account_add_own(a, &sum->own);
 }
@@ -70,15 +72,15 @@ int account_sum_up(struct account *a)
 		for (size_t slot = 0; slot < own.n_slots; slot++)
 			if (tallies[slot].running_ns > tallies[slot].enabled_ns)
 				return -EBADMSG;
-		if (ledger_add(&a->total, &(struct ledger){ own.n_slots, tallies }) < 0)
+		if (tallies_add(&a->total, &(struct tallies){ own.n_slots, tallies }) < 0)
 			return -ENOMEM;
 	}
-	return a->parent ? ledger_add(&a->parent->total, &a->total) : 0;
+	return a->parent ? tallies_add(&a->parent->total, &a->total) : 0;
 }
 
 int account_remap(struct account *a, const struct slot_map *map)
 {
-	bool failed = SLOT_MAP_APPLY(map, a->total.tallies, a->total.n_slots) < 0;
+	bool failed = SLOT_MAP_APPLY(map, a->total.by_slot, a->total.n_slots) < 0;
 
 	(void)SLOT_MAP_APPLY(map, a->scalers, a->n_scalers);
 	(void)SLOT_MAP_APPLY(map, a->joint_scalers, a->n_joint_scalers);

@@ -4,6 +4,7 @@
 /* The counts of one subject, such as a cgroup. Accounts form a tree through their parents. */
 
 #include "daemon/accounting/cpu-table.h"
+#include "daemon/accounting/scale.h"
 
 /* Estimates an event for all the children that have too little of a sample for a rate of their own.
  */
@@ -23,8 +24,8 @@ struct shelf {
 struct account {
 	uint64_t id; /* Its subject's. */
 	struct account *parent;
-	struct ledger total; /* With all the accounts below it. */
-	uint64_t losses;     /* How often counts that may be its own have been dropped. */
+	struct tallies total; /* With all the accounts below it. */
+	uint64_t losses;      /* How often counts that may be its own have been dropped. */
 
 	/*
 	 * Its own counts, with those of accounts that have been merged into it, are the sum of
@@ -43,7 +44,7 @@ void account_clear(struct account *a);
 
 /* These add its own counts to *sum. */
 int account_add_own(const struct account *a, struct cpu_table *sum);
-int account_unpack_own(const struct account *a, struct cpu_ledgers *sum);
+int account_unpack_own(const struct account *a, struct cpu_tallies *sum);
 
 /* All its own counts are on this shelf now. */
 void account_shelve(struct account *a, struct shelf shelf);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* A charge goes into its account at once, and into the parent's inflow, which is rolled up last. */
+
 #include <assert.h>
 
 #include "daemon/accounting/batch.h"
@@ -19,11 +21,11 @@ static int prepare(struct batch *batch, struct account *a, size_t n_slots)
 {
 	struct account *last = NULL, *p;
 
-	if (ledger_reserve(&a->total, n_slots) < 0)
+	if (tallies_reserve(&a->total, n_slots) < 0)
 		return -ENOMEM;
 
 	for (p = a->parent; p && !p->inflow; last = p, p = p->parent) {
-		if (ledger_reserve(&p->total, n_slots) >= 0)
+		if (tallies_reserve(&p->total, n_slots) >= 0)
 			p->inflow = calloc(1, sizeof(struct inflow) +
 						      n_slots * sizeof(p->inflow->slots[0]));
 		if (!p->inflow) {
@@ -49,10 +51,10 @@ static void gain(const struct batch *batch, struct account *a, unsigned slot, co
 	if (in) {
 		assert(slot < in->n_slots);
 		tally_add(&in->slots[slot].all, t);
-		if (batch->multiplexed[slot] && a->total.tallies[slot].running_ns < FULL_SAMPLE_NS)
+		if (batch->multiplexed[slot] && a->total.by_slot[slot].running_ns < FULL_SAMPLE_NS)
 			tally_add(&in->slots[slot].young, t);
 	}
-	tally_add(&a->total.tallies[slot], t);
+	tally_add(&a->total.by_slot[slot], t);
 }
 
 static int book(struct batch *batch, struct account *a, const struct charge *charge, size_t n_slots)
@@ -64,7 +66,7 @@ static int book(struct batch *batch, struct account *a, const struct charge *cha
 	for (size_t i = 0; i < charge->n_samples; i++)
 		tallies[charge->samples[i].slot] = charge->samples[i].tally;
 
-	r = cpu_table_add(&a->own, batch->cpu, &(struct ledger){ n_slots, tallies });
+	r = cpu_table_add(&a->own, batch->cpu, &(struct tallies){ n_slots, tallies });
 	if (r >= 0 && batch->booked)
 		batch->booked(batch, a->id, charge);
 	return r;
@@ -90,7 +92,7 @@ int batch_add(struct batch *batch, struct account *a, struct charge *charge)
 	for (struct sample *s = first; s < end; s++)
 		if (s->multiplexed)
 			s->tally.estimated = scaler_add(&a->scalers[s->slot], &s->tally,
-							&a->total.tallies[s->slot], batch->time_ns);
+							&a->total.by_slot[s->slot], batch->time_ns);
 
 	if (book(batch, a, charge, n_slots) < 0)
 		return -ENOMEM;
@@ -116,7 +118,7 @@ static uint64_t correct_estimate(struct batch *batch, struct account *a, unsigne
 		return 0;
 
 	joint = &a->joint_scalers[slot];
-	estimate = scaler_add(&joint->scaler, young, &a->total.tallies[slot], batch->time_ns);
+	estimate = scaler_add(&joint->scaler, young, &a->total.by_slot[slot], batch->time_ns);
 	estimate = MAX(estimate, young->estimated - MIN(young->estimated, joint->surplus));
 	sample.tally.estimated = estimate - young->estimated;
 	if (sample.tally.estimated == 0 ||

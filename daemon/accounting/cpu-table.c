@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Packs and unpacks the rows of a struct cpu_table, and widens its columns as the counts grow. */
+
 #include <endian.h>
 
 #include "daemon/accounting/cpu-table.h"
@@ -79,12 +81,12 @@ static size_t find_row(const struct cpu_table *t, unsigned cpu)
 }
 
 /* The columns of a sum are the sums of the columns, so adding needs no unpacking. */
-static void to_columns(const struct ledger *l, size_t n_slots, uint64_t *columns)
+static void to_columns(const struct tallies *l, size_t n_slots, uint64_t *columns)
 {
 	uint64_t enabled_ns = 0, missed_ns = 0;
 
 	for (unsigned slot = 0; slot < n_slots; slot++) {
-		struct tally t = ledger_get(l, slot);
+		struct tally t = tallies_get(l, slot);
 
 		*columns++ = t.raw;
 		*columns++ = t.estimated;
@@ -138,12 +140,12 @@ static unsigned get_columns(const struct cpu_table *t, size_t row, size_t n_slot
 			    const struct slot_map *map, uint64_t *columns)
 {
 	struct tally tallies[MAX_SLOTS], mapped[MAX_SLOTS];
-	struct ledger ledger = { t->n_slots, tallies };
+	struct tallies counts = { t->n_slots, tallies };
 	unsigned cpu = cpu_table_get(t, row, tallies);
 
 	for (size_t slot = 0; map && slot < n_slots; slot++)
-		mapped[slot] = ledger_get(&ledger, map->from[slot]);
-	to_columns(map ? &(struct ledger){ n_slots, mapped } : &ledger, n_slots, columns);
+		mapped[slot] = tallies_get(&counts, map->from[slot]);
+	to_columns(map ? &(struct tallies){ n_slots, mapped } : &counts, n_slots, columns);
 	return cpu;
 }
 
@@ -220,7 +222,7 @@ static bool add_row_to(const struct cpu_table *t, size_t row, uint64_t *columns)
 	return excess == 0;
 }
 
-int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct ledger *l)
+int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct tallies *l)
 {
 	size_t row = find_row(t, cpu);
 	uint64_t columns[MAX_COLUMNS];
@@ -258,7 +260,7 @@ int cpu_table_merge(struct cpu_table *sum, const struct cpu_table *t)
 
 	for (size_t row = 0; r >= 0 && row < t->n_rows; row++)
 		r = cpu_table_add(sum, cpu_table_get(t, row, tallies),
-				  &(struct ledger){ t->n_slots, tallies });
+				  &(struct tallies){ t->n_slots, tallies });
 	return r;
 }
 
@@ -277,7 +279,7 @@ int cpu_table_remap(struct cpu_table *t, const struct slot_map *map)
 	return r;
 }
 
-int cpu_table_unpack(const struct cpu_table *t, struct cpu_ledgers *sum)
+int cpu_table_unpack(const struct cpu_table *t, struct cpu_tallies *sum)
 {
 	struct tally tallies[MAX_SLOTS];
 
@@ -285,8 +287,8 @@ int cpu_table_unpack(const struct cpu_table *t, struct cpu_ledgers *sum)
 	for (size_t row = t->n_rows; row-- > 0;) {
 		size_t cpu = cpu_table_get(t, row, tallies);
 
-		if (GROW_ZEROED(sum->ledgers, sum->n_cpus, cpu + 1) < 0 ||
-		    ledger_add(&sum->ledgers[cpu], &(struct ledger){ t->n_slots, tallies }) < 0)
+		if (GROW_ZEROED(sum->by_cpu, sum->n_cpus, cpu + 1) < 0 ||
+		    tallies_add(&sum->by_cpu[cpu], &(struct tallies){ t->n_slots, tallies }) < 0)
 			return -ENOMEM;
 	}
 	return 0;

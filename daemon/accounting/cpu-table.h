@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "daemon/accounting/ledger.h"
+/* An account's own counts, by CPU. */
+
+#include "daemon/accounting/tallies.h"
 
 /*
- * A ledger for each CPU that has counts, packed. In time every cgroup runs on every CPU, so these
+ * The tallies of each CPU that has counts, packed. In time every cgroup runs on every CPU, so these
  * are most of the daemon's memory.
  *
  * A row has the CPU's number, and then four columns for each slot: raw, estimated, the enabled
@@ -26,7 +28,7 @@ struct cpu_table {
 void cpu_table_clear(struct cpu_table *t);
 
 /* All or nothing. */
-int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct ledger *l);
+int cpu_table_add(struct cpu_table *t, unsigned cpu, const struct tallies *l);
 
 /* After a failure some rows have been added. */
 int cpu_table_merge(struct cpu_table *sum, const struct cpu_table *t);
@@ -37,7 +39,7 @@ int cpu_table_remap(struct cpu_table *t, const struct slot_map *map);
 /* Gives a row's tallies, for which `ret` has n_slots of room, and returns its CPU. */
 unsigned cpu_table_get(const struct cpu_table *t, size_t row, struct tally *ret);
 
-int cpu_table_unpack(const struct cpu_table *t, struct cpu_ledgers *sum);
+int cpu_table_unpack(const struct cpu_table *t, struct cpu_tallies *sum);
 
 /* Of `data`. */
 size_t cpu_table_size(const struct cpu_table *t);

@@ -1,23 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-#include "common/util.h"
+/* Estimates for the time that an event spent off the PMU. */
 
-/* One event's count. Its value is raw + estimated. */
-struct tally {
-	uint64_t raw;
-	uint64_t estimated; /* For the time that the event spent off the PMU. */
-	uint64_t enabled_ns;
-	uint64_t running_ns;
-};
-
-static inline void tally_add(struct tally *sum, const struct tally *t)
-{
-	sum->raw += t->raw;
-	sum->estimated += t->estimated;
-	sum->enabled_ns += t->enabled_ns;
-	sum->running_ns += t->running_ns;
-}
+#include "daemon/accounting/tallies.h"
 
 /* An event has a rate of its own once it has been on the PMU for this long. */
 #define FULL_SAMPLE_NS (10 * NSEC_PER_MSEC)

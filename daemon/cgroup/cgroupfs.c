@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* A directory's inode number is its cgroup's id, which ties what is listed here to the notices. */
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The cgroup2 file system: finding it, and reading cgroups from it. */
+
 #include "daemon/cgroup/tree.h"
 
 /*

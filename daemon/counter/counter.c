@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Decides which counter, and which group, serves each event that is asked for. */
+
 #include <utlist.h>
 
 #include "common/log.h"
@@ -13,23 +15,23 @@ struct members {
 	struct counter **results[MAX_EVENTS];
 };
 
-static enum counter_source source_of(const struct event_spec *spec)
+static enum counter_feed feed_of(const struct event_spec *spec)
 {
 	const struct perf_event_attr *attr;
 
 	if (spec->kind == EVENT_UNCORE)
-		return SOURCE_UNCORE;
+		return FEED_UNCORE;
 	if (spec->n_bindings != 1 || spec->bindings[0].attr.type != PERF_TYPE_SOFTWARE)
-		return SOURCE_PERF;
+		return FEED_PERF;
 
 	/* The kernel's clocks ignore modifiers, and CPU-wide they are one clock. */
 	attr = &spec->bindings[0].attr;
 	if (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK)
-		return SOURCE_CLOCK;
+		return FEED_CLOCK;
 	if (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES && !attr->exclude_kernel &&
 	    !attr->exclude_idle)
-		return SOURCE_SWITCHES;
-	return SOURCE_PERF;
+		return FEED_SWITCHES;
+	return FEED_PERF;
 }
 
 static unsigned free_slot(const struct counters *set)
@@ -76,7 +78,7 @@ static struct counter *counter_add(struct counters *set, const struct event_spec
 
 	if (!counter || event_spec_copy(spec, &counter->spec) < 0)
 		return NULL;
-	counter->source = source_of(spec);
+	counter->feed = feed_of(spec);
 	counter->group = group;
 	DL_APPEND(set->list, counter);
 	return TAKE_PTR(counter);
@@ -100,7 +102,7 @@ struct counter *counters_add_twin(struct counters *set, struct counter *original
 	if (!twin)
 		return NULL;
 
-	twin->source = original->source;
+	twin->feed = original->feed;
 	twin->reason = original->reason ? strdup(original->reason) : NULL;
 	DL_DELETE(set->list, twin);
 	DL_APPEND_ELEM(set->list, original, twin);
@@ -121,7 +123,7 @@ void counters_clear(struct counters *set)
 
 static void refuse(struct counter *counter, int error)
 {
-	counter->source = SOURCE_NONE;
+	counter->feed = FEED_NONE;
 	if (error == -ENOENT || error == -EOPNOTSUPP || error == -ENODEV)
 		set_message(&counter->reason, 0, "this machine has no such event");
 	else
@@ -130,7 +132,7 @@ static void refuse(struct counter *counter, int error)
 
 static bool counts(const struct counter *counter, const struct event_spec *spec)
 {
-	return counter->users > 0 && counter->source != SOURCE_NONE &&
+	return counter->users > 0 && counter->feed != FEED_NONE &&
 	       event_spec_same_event(&counter->spec, spec);
 }
 
@@ -167,7 +169,7 @@ static struct counter *find_unsupported(const struct counters *set, const struct
 	struct counter *counter;
 
 	DL_FOREACH(set->list, counter)
-		if (counter->users > 0 && counter->source == SOURCE_NONE && counter->group == 0 &&
+		if (counter->users > 0 && counter->feed == FEED_NONE && counter->group == 0 &&
 		    event_spec_same_event(&counter->spec, spec))
 			return counter;
 	return NULL;
@@ -183,9 +185,9 @@ static int acquire_single(struct counters *set, const struct event_spec *spec, s
 		if (!counter)
 			return -ENOMEM;
 
-		if (counter->source == SOURCE_UNCORE)
+		if (counter->feed == FEED_UNCORE)
 			r = uncore_open(&counter->uncore, &counter->spec, set->pmus);
-		else if (counter->source == SOURCE_PERF)
+		else if (counter->feed == FEED_PERF)
 			r = perf_try_event(spec, set->cpus);
 		if (perf_error_is_shortage(r))
 			return r;
@@ -289,7 +291,7 @@ static int acquire_together(struct counters *set, const struct members *m)
 		if (!counter)
 			return -ENOMEM;
 		if (verdict < 0) {
-			counter->source = SOURCE_NONE;
+			counter->feed = FEED_NONE;
 			set_message(&counter->reason, 0,
 				    "its group of %zu events is too big for the PMU; split the "
 				    "group, or add :W to it",

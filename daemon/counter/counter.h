@@ -1,24 +1,26 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The counters that exist. Those who ask for the same event share one. */
+
 #include "common/buffer.h"
 #include "daemon/counter/uncore.h"
 
-enum counter_source {
-	SOURCE_NONE,     /* Not supported. */
-	SOURCE_PERF,     /* A perf event on each CPU. */
-	SOURCE_CLOCK,    /* The clock that every CPU reads anyway. */
-	SOURCE_SWITCHES, /* The scheduler hook's count of its own calls. */
-	SOURCE_UNCORE,
+enum counter_feed {
+	FEED_NONE,     /* Not supported. */
+	FEED_PERF,     /* A perf event on each CPU. */
+	FEED_CLOCK,    /* The clock that every CPU reads anyway. */
+	FEED_SWITCHES, /* The scheduler hook's count of its own calls. */
+	FEED_UNCORE,
 };
 
 /* One distinct event, however many ask for it. */
 struct counter {
 	struct event_spec spec; /* As its first user spelled it. Empty in an earlier daemon's. */
 	char *key; /* What it counts, in words that another daemon will find the same. */
-	enum counter_source source;
+	enum counter_feed feed;
 	char *reason;      /* Why it is not supported. */
-	unsigned slot;     /* Its place in every ledger. */
+	unsigned slot;     /* Its index in every account. */
 	unsigned users;    /* At 0 it only waits to be taken off the CPUs. */
 	bool started;      /* It has been put on the CPUs. */
 	uint64_t since_ns; /* When its totals began, or 0 if it has never counted. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Keys are saved with the state, so their form cannot change without a migration. */
+
 #include "daemon/counter/key.h"
 #include "common/buffer.h"
 #include "daemon/event/encode.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* A predecessor hands over its slot if it is going away, and otherwise a copy of its totals. */
+
 #include <utlist.h>
 
 #include "daemon/counter/lineage.h"
@@ -109,7 +111,7 @@ void lineage_finish(struct counters *set, const struct subscription *configured,
 	DL_FOREACH(set->list, counter) {
 		if (counter->predecessor)
 			uncore_inherit(&counter->uncore, &TAKE_PTR(counter->predecessor)->uncore);
-		if (counter->since_ns == 0 && counter->source != SOURCE_NONE)
+		if (counter->since_ns == 0 && counter->feed != FEED_NONE)
 			counter->since_ns = now_ns();
 		counter->started = true;
 	}

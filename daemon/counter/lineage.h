@@ -7,7 +7,7 @@
  * holds either counter sees no change.
  */
 
-#include "daemon/accounting/ledger.h"
+#include "daemon/accounting/tallies.h"
 #include "daemon/counter/subscription.h"
 
 /* Finds a predecessor for each event of the next configuration. That may add twins. */

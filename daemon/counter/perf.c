@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens groups of events, for good or on trial, and reads them. */
+
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -89,9 +91,9 @@ int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigne
 	return r;
 }
 
-int perf_read(int fd, struct perf_reading *ret)
+int perf_read(int fd, struct perf_value *ret)
 {
-	struct perf_reading reading;
+	struct perf_value reading;
 	ssize_t n = read(fd, &reading, sizeof(reading));
 
 	if (n != sizeof(reading))

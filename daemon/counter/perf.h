@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The system calls on CPU-wide perf events. */
+
 #include "daemon/event/spec.h"
 
 /* What read() gives for every event opened here. */
-struct perf_reading {
+struct perf_value {
 	uint64_t count;
 	uint64_t enabled_ns;
 	uint64_t running_ns;
@@ -25,7 +27,7 @@ void perf_close_group(const int *fds, size_t n);
 int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
 
 /* -ENODATA: a pinned event that found no counter, and will not try again until started. */
-int perf_read(int fd, struct perf_reading *ret);
+int perf_read(int fd, struct perf_value *ret);
 
 int perf_get_id(int fd, uint64_t *ret);
 

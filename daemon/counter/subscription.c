@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Each item of a subscription is one user of its counter. */
+
 #include "daemon/counter/subscription.h"
 
 const struct named_counter *subscription_find(const struct subscription *s, const char *name)

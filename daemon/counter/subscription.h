@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Who holds which counters. */
+
 #include "daemon/counter/counter.h"
 
 struct named_counter {

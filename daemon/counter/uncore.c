@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens each box of an uncore event, and keeps its total. */
+
 #include "daemon/counter/uncore.h"
 
 static void close_box(struct uncore_box *box)
@@ -14,7 +16,7 @@ static int open_box(struct uncore_box *box)
 	int r;
 
 	close_box(box);
-	box->last = (struct perf_reading){ 0 };
+	box->last = (struct perf_value){ 0 };
 	r = perf_open_group(&attr, 1, box->cpu, &box->fd);
 	return r < 0 ? r : perf_get_id(box->fd, &box->id);
 }
@@ -69,7 +71,7 @@ void uncore_inherit(struct uncore *heir, struct uncore *old)
 /* Returns whether the box is alive, and its reading sound. */
 static bool collect_box(struct uncore_box *box)
 {
-	struct perf_reading now, last = box->last;
+	struct perf_value now, last = box->last;
 	struct tally gain;
 
 	/* The kernel moves the event within its socket, but it dies with the socket's last CPU. */

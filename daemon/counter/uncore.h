@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Events that belong to a socket, and so to no cgroup. */
+
 #include "daemon/accounting/scale.h"
 #include "daemon/counter/perf.h"
 
@@ -10,7 +12,7 @@ struct uncore_box {
 	unsigned cpu, socket;
 	int fd;
 	uint64_t id; /* The kernel's, for the event that is open. */
-	struct perf_reading last;
+	struct perf_value last;
 	struct scaler scaler;
 	struct tally total;
 };

@@ -14,7 +14,7 @@ static const char *const kind_names[] = {
 void json_put_event(struct buffer *b, const struct client *client, const char *name,
 		    const struct counter *counter)
 {
-	bool supported = counter->source != SOURCE_NONE;
+	bool supported = counter->feed != FEED_NONE;
 
 	json_begin_object(b, NULL);
 	json_put_string(b, "name", name);

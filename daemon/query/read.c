@@ -50,7 +50,7 @@ static bool get_request(struct call *call, bool watch, struct request *q)
 static void select_event(struct reading_spec *spec, const struct named_counter *item)
 {
 	struct event_selection *selection =
-		item->counter->source == SOURCE_UNCORE ? &spec->uncore : &spec->events;
+		item->counter->feed == FEED_UNCORE ? &spec->uncore : &spec->events;
 
 	/* Uncore events count what everyone does. */
 	if (selection == &spec->uncore && !spec->view.privileged)
@@ -79,7 +79,7 @@ static void select_all_events(struct reading_spec *spec, const struct client *cl
 	for (size_t i = 0; i < service->configured.n_items; i++) {
 		const struct named_counter *item = &service->configured.items[i];
 
-		if (!service->default_events || item->counter->source != SOURCE_NONE)
+		if (!service->default_events || item->counter->feed != FEED_NONE)
 			select_event(spec, find_event(client, item->name));
 	}
 	for (size_t i = 0; i < client->added.n_items; i++)

@@ -41,7 +41,7 @@ static int builder_allocate(struct builder *b)
 
 static struct cgperf_counter counter_from_tally(const struct counter *counter, struct tally t)
 {
-	if (counter->source == SOURCE_NONE)
+	if (counter->feed == FEED_NONE)
 		return (struct cgperf_counter){ .state = CGPERF_NOT_SUPPORTED };
 	/* A CPU on which the event never ran can have an estimate, from its rate on the others. */
 	if (t.estimated > 0)
@@ -52,14 +52,14 @@ static struct cgperf_counter counter_from_tally(const struct counter *counter, s
 
 /* Returns that row of the matrix. */
 static const struct cgperf_counter *fill_row(struct builder *b, size_t index,
-					     const struct ledger *ledger)
+					     const struct tallies *counts)
 {
 	struct cgperf_counter *row = b->matrix + index * b->head.n_events;
 
 	for (size_t i = 0; i < b->head.n_events; i++) {
 		const struct counter *counter = b->spec->events.counters[i];
 
-		row[i] = counter_from_tally(counter, ledger_get(ledger, counter->slot));
+		row[i] = counter_from_tally(counter, tallies_get(counts, counter->slot));
 	}
 	return row;
 }
@@ -85,9 +85,9 @@ static int put_cgroup(struct builder *b, struct cgroup *cgroup)
 	entry.public.losses = sum.losses;
 	entry.public.counters = fill_row(b, 0, &sum.total);
 	for (size_t i = 0; i < b->n_cpus; i++) {
-		struct ledger ledger = cpu_ledgers_get(&sum.cpus, b->cpu_numbers[i]);
+		struct tallies counts = cpu_tallies_get(&sum.cpus, b->cpu_numbers[i]);
 
-		fill_row(b, 1 + i, &ledger);
+		fill_row(b, 1 + i, &counts);
 	}
 	b->rendering->cgroup(b->out, &b->head, &entry);
 	return 0;

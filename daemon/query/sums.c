@@ -19,19 +19,19 @@ struct kept_sum {
 
 void sum_clear(struct sum *sum)
 {
-	ledger_clear(&sum->total);
-	cpu_ledgers_clear(&sum->cpus);
+	tallies_clear(&sum->total);
+	cpu_tallies_clear(&sum->cpus);
 }
 
 static int sum_add(struct sum *sum, const struct sum *part)
 {
-	if (GROW_ZEROED(sum->cpus.ledgers, sum->cpus.n_cpus, part->cpus.n_cpus) < 0)
+	if (GROW_ZEROED(sum->cpus.by_cpu, sum->cpus.n_cpus, part->cpus.n_cpus) < 0)
 		return -ENOMEM;
 	for (size_t cpu = 0; cpu < part->cpus.n_cpus; cpu++)
-		if (ledger_add(&sum->cpus.ledgers[cpu], &part->cpus.ledgers[cpu]) < 0)
+		if (tallies_add(&sum->cpus.by_cpu[cpu], &part->cpus.by_cpu[cpu]) < 0)
 			return -ENOMEM;
 	sum->losses += part->losses;
-	return ledger_add(&sum->total, &part->total);
+	return tallies_add(&sum->total, &part->total);
 }
 
 static const struct sum *find(struct kept_sum *table, const struct cgroup *cgroup)
@@ -132,8 +132,8 @@ static int add_cgroup(struct sums *sums, const struct cgroup *cgroup, bool by_pa
 	const struct account *forgotten = by_path ? cgroup->forgotten : NULL;
 
 	sum->losses += cgroup->account.losses + (forgotten ? forgotten->losses : 0);
-	if (ledger_add(&sum->total, &cgroup->account.total) < 0 ||
-	    (forgotten && ledger_add(&sum->total, &forgotten->total) < 0))
+	if (tallies_add(&sum->total, &cgroup->account.total) < 0 ||
+	    (forgotten && tallies_add(&sum->total, &forgotten->total) < 0))
 		return -ENOMEM;
 	if (!sums->per_cpu)
 		return 0;

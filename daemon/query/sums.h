@@ -7,8 +7,8 @@
 
 /* A cgroup's counts, with those of all below it. A zeroed struct is all zeros. */
 struct sum {
-	struct ledger total;
-	struct cpu_ledgers cpus;
+	struct tallies total;
+	struct cpu_tallies cpus;
 	uint64_t losses;
 };
 

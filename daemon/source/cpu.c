@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Swaps a CPU's plans with no gap between them, and notices when hotplug has killed its events. */
+
 #include <assert.h>
 
 #include "daemon/accounting/loss.h"

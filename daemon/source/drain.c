@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Reads each sealed row by the plan that it was written under. */
+
 #include "daemon/source/drain.h"
 
 /* No CPU does this much work without a cycle. */
@@ -113,5 +115,6 @@ void drain_erase(const struct drain *d)
 		erase(overflow + 1, MAX_ROW_WORDS - 1);
 		__atomic_store_n(overflow, 0, __ATOMIC_RELEASE);
 	}
+	/* Pairs with append_row() in BPF, which must find the room zeroed. */
 	__atomic_store_n(&j->tail, j->sealed, __ATOMIC_RELEASE);
 }

@@ -1,34 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Opens the groups that a plan needs, puts them into the BPF array, and closes the rest. */
+
 #include <utlist.h>
 
 #include "daemon/source/group.h"
 
 static int add_member(struct cpu_groups *groups, struct group *group, int fd)
 {
-	bool *unused = memchr(groups->slot_taken, false, sizeof(groups->slot_taken));
-	unsigned slot;
+	bool *unused = memchr(groups->cell_taken, false, sizeof(groups->cell_taken));
+	unsigned cell;
 	int r;
 
 	if (!unused)
 		return -ENOSPC;
 
-	slot = (unsigned)(unused - groups->slot_taken);
-	r = hooks_set_event(groups->hooks, groups->cpu, slot, fd);
+	cell = (unsigned)(unused - groups->cell_taken);
+	r = hooks_set_event(groups->hooks, groups->cpu, cell, fd);
 	if (r < 0)
 		return r;
 
 	*unused = true;
 	group->members[group->n_members].fd = fd;
-	group->members[group->n_members++].slot = slot;
+	group->members[group->n_members++].cell = cell;
 	return 0;
 }
 
-static void release_slots(struct cpu_groups *groups, const struct group *group)
+static void release_cells(struct cpu_groups *groups, const struct group *group)
 {
 	for (size_t i = 0; i < group->n_members; i++) {
-		(void)hooks_set_event(groups->hooks, groups->cpu, group->members[i].slot, -1);
-		groups->slot_taken[group->members[i].slot] = false;
+		(void)hooks_set_event(groups->hooks, groups->cpu, group->members[i].cell, -1);
+		groups->cell_taken[group->members[i].cell] = false;
 	}
 }
 
@@ -46,7 +48,7 @@ static int group_open(struct cpu_groups *groups, const struct perf_event_attr *c
 	for (size_t i = 0; r >= 0 && i < n; i++)
 		r = add_member(groups, group, fds[i]);
 	if (r < 0) {
-		release_slots(groups, group);
+		release_cells(groups, group);
 		perf_close_group(fds, n);
 		return r;
 	}
@@ -96,15 +98,15 @@ int cpu_groups_inherit(struct cpu_groups *groups, const struct plan *active)
 		if (step->kind == STEP_RUNNING)
 			continue;
 		group->members[group->n_members].fd = -1;
-		group->members[group->n_members++].slot = step->key % PERF_SLOTS;
-		groups->slot_taken[step->key % PERF_SLOTS] = true;
+		group->members[group->n_members++].cell = step->key % PERF_CELLS;
+		groups->cell_taken[step->key % PERF_CELLS] = true;
 	}
 	LL_PREPEND(groups->list, group);
 
 	/* It may have died while it was changing plans. */
-	for (unsigned slot = 0; slot < j->n_slots; slot++)
-		if (!groups->slot_taken[slot])
-			(void)hooks_set_event(groups->hooks, groups->cpu, slot, -1);
+	for (unsigned cell = 0; cell < j->n_cells; cell++)
+		if (!groups->cell_taken[cell])
+			(void)hooks_set_event(groups->hooks, groups->cpu, cell, -1);
 	return 0;
 }
 
@@ -126,7 +128,7 @@ void cpu_groups_close_unplanned(struct cpu_groups *groups)
 
 		/* The array lets go only after a grace period. Stopping frees the counters now. */
 		perf_stop_group(group->members[0].fd);
-		release_slots(groups, group);
+		release_cells(groups, group);
 		LL_DELETE(groups->list, group);
 		group_free(group);
 	}
@@ -148,7 +150,7 @@ void cpu_groups_abandon(struct cpu_groups *groups)
 bool group_was_multiplexed(struct group *group)
 {
 	bool missed_before = group->missed_lately;
-	struct perf_reading reading;
+	struct perf_value reading;
 
 	if (perf_read(group->members[0].fd, &reading) < 0) {
 		(void)perf_start_group(group->members[0].fd);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The perf events that are open on one CPU. */
+
 #include "daemon/counter/counter.h"
 #include "daemon/source/hooks.h"
 
@@ -19,7 +21,7 @@ struct group {
 	size_t n_members;
 	struct {
 		int fd;
-		unsigned slot; /* In the CPU's share of the perf event array. */
+		unsigned cell; /* In the CPU's share of the perf event array. */
 	} members[];
 };
 
@@ -28,7 +30,7 @@ struct cpu_groups {
 	struct hooks *hooks;
 	unsigned cpu;
 	struct group *list;
-	bool slot_taken[PERF_SLOTS];
+	bool cell_taken[PERF_CELLS];
 };
 
 /* Finds the group of that number, or else opens and starts it for BPF to read. Marks it planned. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Probes what the kernel allows, loads the programs to fit, and maps the journals. */
+
 #include <assert.h>
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -70,7 +72,7 @@ static struct bpf_map_info shape_of(const struct hooks *h, enum hook_map map)
 					.max_entries = h->n_cpus },
 		[HOOK_MAP_PERF_EVENTS] = { .type = BPF_MAP_TYPE_PERF_EVENT_ARRAY,
 					   .value_size = sizeof(__u32),
-					   .max_entries = h->n_cpus * PERF_SLOTS },
+					   .max_entries = h->n_cpus * PERF_CELLS },
 		[HOOK_MAP_NOTICES] = { .type = BPF_MAP_TYPE_RINGBUF, .max_entries = NOTICES_SIZE },
 	};
 
@@ -279,16 +281,16 @@ struct journal *hooks_journal(const struct hooks *h, unsigned cpu)
 	return (struct journal *)(h->journals + cpu * h->journal_size);
 }
 
-int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd)
+int hooks_set_event(struct hooks *h, unsigned cpu, unsigned cell, int fd)
 {
 	int map = bpf_map__fd(h->bpf->maps.perf_events);
 	struct journal *j = hooks_journal(h, cpu);
-	__u32 key = cpu * PERF_SLOTS + slot;
+	__u32 key = cpu * PERF_CELLS + cell;
 
 	if (fd < 0)
 		return bpf_map_delete_elem(map, &key);
 
-	j->n_slots = MAX(j->n_slots, slot + 1);
+	j->n_cells = MAX(j->n_cells, cell + 1);
 	return bpf_map_update_elem(map, &key, &fd, BPF_ANY);
 }
 

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The BPF programs, loaded and attached, and the memory that they share with the daemon. */
+
 #include "bpf/journal.h"
 #include "common/util.h"
 
-/* The BPF programs, loaded and attached, and the memory that they share with the daemon. */
 struct hooks;
 
 /* The maps that one daemon can leave to the next. */
@@ -40,7 +41,7 @@ uint64_t hooks_queue_words(const struct hooks *h);
 struct journal *hooks_journal(const struct hooks *h, unsigned cpu);
 
 /* Lets the programs read a perf event, or with a negative fd takes it away. */
-int hooks_set_event(struct hooks *h, unsigned cpu, unsigned slot, int fd);
+int hooks_set_event(struct hooks *h, unsigned cpu, unsigned cell, int fd);
 
 /* Charges the CPU's running task and seals its journal. -ENXIO: the CPU is offline. */
 int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* The kernel's Documentation/bpf/ringbuf.rst describes the memory that is mapped here. */
+
 #include <linux/bpf.h>
 #include <sched.h>
 #include <stddef.h>

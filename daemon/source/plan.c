@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
+/* A plan has steps, which tell BPF what to read, and fields, which tell the daemon what they mean.
+ */
+
 #include <assert.h>
 
 #include "daemon/source/drain.h"
@@ -16,10 +19,10 @@ static uint16_t find_step(const struct plan *plan, uint32_t key, enum step_kind 
 }
 
 /* Returns the step's column. */
-static unsigned add_step(struct draft *d, const struct cpu_groups *groups, unsigned slot,
+static unsigned add_step(struct draft *d, const struct cpu_groups *groups, unsigned cell,
 			 enum step_kind kind)
 {
-	uint32_t key = groups->cpu * PERF_SLOTS + slot;
+	uint32_t key = groups->cpu * PERF_CELLS + cell;
 
 	d->plan->steps[d->plan->row_words - COLUMN_FIRST_STEP] = (struct step){
 		.key = key,
@@ -92,20 +95,20 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 
 	for (size_t i = 0, event = 0; i < n; i++) {
 		if (!is_twin(members, i)) {
-			unsigned slot = group->members[event].slot;
+			unsigned cell = group->members[event].cell;
 			bool timed = timed_leader && i == 0;
 
-			column = add_step(d, groups, slot,
+			column = add_step(d, groups, cell,
 					  timed ? STEP_TIMED : untimed_kind(attrs[event]));
 			if (timed)
-				running_column = add_step(d, groups, slot, STEP_RUNNING);
+				running_column = add_step(d, groups, cell, STEP_RUNNING);
 			event++;
 		}
 		add_field(d, members[i], group, column);
 		fields[i].is_pulse = counts_all_cycles(attrs[event - 1]);
 	}
 	if (clock_member)
-		running_column = add_step(d, groups, group->members[n_events].slot, STEP_COUNT);
+		running_column = add_step(d, groups, group->members[n_events].cell, STEP_COUNT);
 
 	for (size_t i = 0; i < n; i++)
 		fields[i].running_column = (uint16_t)running_column;
@@ -145,20 +148,20 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		return r;
 
 	*d->plan = (struct plan){ .row_words = COLUMN_CLOCK };
-	add_step(d, groups, clock->members[0].slot, STEP_COUNT);
+	add_step(d, groups, clock->members[0].cell, STEP_COUNT);
 
 	for (const struct counter *counter = set->list; counter;) {
-		enum counter_source source = counter->users > 0 ? counter->source : SOURCE_NONE;
+		enum counter_feed feed = counter->users > 0 ? counter->feed : FEED_NONE;
 
 		/* An event that was counted once, and may be again, shows the time that it misses.
 		 */
-		if (source == SOURCE_NONE && counter->users > 0 && counter->since_ns > 0)
+		if (feed == FEED_NONE && counter->users > 0 && counter->since_ns > 0)
 			add_field(d, counter, NULL, 0);
-		if (source == SOURCE_CLOCK)
+		if (feed == FEED_CLOCK)
 			add_field(d, counter, NULL, COLUMN_CLOCK);
-		if (source == SOURCE_SWITCHES)
+		if (feed == FEED_SWITCHES)
 			add_field(d, counter, NULL, COLUMN_SWITCHES);
-		counter = source == SOURCE_PERF ? add_group(d, groups, counter) : counter->next;
+		counter = feed == FEED_PERF ? add_group(d, groups, counter) : counter->next;
 	}
 	return 0;
 }

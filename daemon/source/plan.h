@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Draws up the list of reads that a CPU makes at each change of owner. */
+
 #include "daemon/source/group.h"
 
 /* What one CPU is to read at each change of owner. */

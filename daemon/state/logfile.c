@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Every write here leaves a file that loads, since the daemon may be killed after any of them. */
+
 #include <fcntl.h>
 #include <stddef.h>
 #include <sys/stat.h>

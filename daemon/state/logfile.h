@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The file of the state log. */
+
 #include "daemon/state/record.h"
 
 /*

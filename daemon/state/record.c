@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Writes each kind of record. replay.c reads them. */
+
 #include <utlist.h>
 
 #include "common/escape.h"
@@ -7,9 +9,9 @@
 
 #define MAX_NUMBER_SIZE 10
 
-static void put_numbers(struct buffer *log, const uint64_t *numbers, size_t n)
+static void put_numbers(struct buffer *out, const uint64_t *numbers, size_t n)
 {
-	char *room = buffer_reserve(log, n * MAX_NUMBER_SIZE), *p = room;
+	char *room = buffer_reserve(out, n * MAX_NUMBER_SIZE), *p = room;
 
 	if (!room)
 		return;
@@ -20,85 +22,85 @@ static void put_numbers(struct buffer *log, const uint64_t *numbers, size_t n)
 			*p++ = (char)(value | 0x80);
 		*p++ = (char)value;
 	}
-	buffer_commit(log, (size_t)(p - room));
+	buffer_commit(out, (size_t)(p - room));
 }
 
-#define PUT(log, ...)                                       \
-	put_numbers(log, (const uint64_t[]){ __VA_ARGS__ }, \
+#define PUT(out, ...)                                       \
+	put_numbers(out, (const uint64_t[]){ __VA_ARGS__ }, \
 		    ARRAY_SIZE(((const uint64_t[]){ __VA_ARGS__ })))
 
 /* Most events ran all the time, and for as long as the one before, so the times shrink to zeros. */
-static void put_tally(struct buffer *log, const struct tally *t, uint64_t *last_enabled_ns)
+static void put_tally(struct buffer *out, const struct tally *t, uint64_t *last_enabled_ns)
 {
-	PUT(log, t->raw, t->estimated, t->enabled_ns ^ *last_enabled_ns,
+	PUT(out, t->raw, t->estimated, t->enabled_ns ^ *last_enabled_ns,
 	    t->enabled_ns - t->running_ns);
 	*last_enabled_ns = t->enabled_ns;
 }
 
-static void put_name(struct buffer *log, const struct cgroup *cgroup)
+static void put_name(struct buffer *out, const struct cgroup *cgroup)
 {
-	name_unescape(log, cgroup_name(cgroup));
-	buffer_putc(log, '\0');
+	name_unescape(out, cgroup_name(cgroup));
+	buffer_putc(out, '\0');
 }
 
-void record_added(struct buffer *log, const struct cgroup *cgroup)
+void record_added(struct buffer *out, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator,
+	PUT(out, RECORD_ADDED, cgroup->id, cgroup->parent->id, cgroup->creator,
 	    cgroup->pending ? ADMIT_PENDING : cgroup->tracked);
-	put_name(log, cgroup);
+	put_name(out, cgroup);
 }
 
-void record_promoted(struct buffer *log, const struct cgroup *cgroup)
+void record_promoted(struct buffer *out, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_PROMOTED, cgroup->id);
-	put_name(log, cgroup);
+	PUT(out, RECORD_PROMOTED, cgroup->id);
+	put_name(out, cgroup);
 }
 
-void record_loss(struct buffer *log, enum loss loss, uint64_t since_ns)
+void record_loss(struct buffer *out, enum loss loss, uint64_t since_ns)
 {
-	PUT(log, RECORD_LOSS, loss, since_ns);
+	PUT(out, RECORD_LOSS, loss, since_ns);
 }
 
-void record_named(struct buffer *log, const struct cgroup *cgroup)
+void record_named(struct buffer *out, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_NAMED, cgroup->id, cgroup->names_size);
-	buffer_append(log, cgroup->names, cgroup->names_size);
+	PUT(out, RECORD_NAMED, cgroup->id, cgroup->names_size);
+	buffer_append(out, cgroup->names, cgroup->names_size);
 }
 
-void record_removed(struct buffer *log, const struct cgroup *cgroup)
+void record_removed(struct buffer *out, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_REMOVED, cgroup->id, cgroup->removed_ns);
+	PUT(out, RECORD_REMOVED, cgroup->id, cgroup->removed_ns);
 }
 
-void record_forgotten(struct buffer *log, const struct cgroup *cgroup)
+void record_forgotten(struct buffer *out, const struct cgroup *cgroup)
 {
-	PUT(log, RECORD_FORGOTTEN, cgroup->id);
+	PUT(out, RECORD_FORGOTTEN, cgroup->id);
 }
 
-void record_charged(struct buffer *log, uint64_t owner, unsigned cpu, const struct charge *charge)
+void record_charged(struct buffer *out, uint64_t owner, unsigned cpu, const struct charge *charge)
 {
 	uint64_t enabled_ns = 0;
 
-	if (log->failed)
+	if (out->failed)
 		return;
 
-	PUT(log, RECORD_CHARGED, owner + 1, cpu, charge->n_samples);
+	PUT(out, RECORD_CHARGED, owner + 1, cpu, charge->n_samples);
 	for (size_t i = 0; i < charge->n_samples; i++) {
-		PUT(log, charge->samples[i].slot);
-		put_tally(log, &charge->samples[i].tally, &enabled_ns);
+		PUT(out, charge->samples[i].slot);
+		put_tally(out, &charge->samples[i].tally, &enabled_ns);
 	}
 }
 
-void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *mark)
+void record_drained(struct buffer *out, unsigned cpu, const struct drain_mark *mark)
 {
-	PUT(log, RECORD_DRAINED, cpu, mark->sealed, mark->n_seals);
+	PUT(out, RECORD_DRAINED, cpu, mark->sealed, mark->n_seals);
 }
 
-void record_remapped(struct buffer *log, const struct slot_map *map)
+void record_remapped(struct buffer *out, const struct slot_map *map)
 {
-	PUT(log, RECORD_REMAPPED, map->n);
+	PUT(out, RECORD_REMAPPED, map->n);
 	for (size_t slot = 0; slot < map->n; slot++)
-		PUT(log, map->from[slot]);
+		PUT(out, map->from[slot]);
 }
 
 static bool is_saved(const struct counter *counter)
@@ -106,100 +108,100 @@ static bool is_saved(const struct counter *counter)
 	return counter->configured && counter->since_ns > 0;
 }
 
-void record_uncore(struct buffer *log, const struct counter *counter)
+void record_uncore(struct buffer *out, const struct counter *counter)
 {
 	uint64_t enabled_ns = 0;
 
 	if (counter->uncore.n_boxes == 0 || !is_saved(counter))
 		return;
-	PUT(log, RECORD_UNCORE, counter->slot, counter->uncore.n_boxes);
+	PUT(out, RECORD_UNCORE, counter->slot, counter->uncore.n_boxes);
 	for (size_t i = 0; i < counter->uncore.n_boxes; i++) {
 		const struct uncore_box *box = &counter->uncore.boxes[i];
 
-		put_tally(log, &box->total, &enabled_ns);
-		PUT(log, box->id, box->last.count, box->last.enabled_ns, box->last.running_ns);
+		put_tally(out, &box->total, &enabled_ns);
+		PUT(out, box->id, box->last.count, box->last.enabled_ns, box->last.running_ns);
 	}
 }
 
-void record_counters(struct buffer *log, const struct counters *set)
+void record_counters(struct buffer *out, const struct counters *set)
 {
 	const struct counter *counter;
 	size_t n = 0;
 
 	DL_FOREACH(set->list, counter)
 		n += is_saved(counter);
-	PUT(log, RECORD_CONFIGURED, n);
+	PUT(out, RECORD_CONFIGURED, n);
 	DL_FOREACH(set->list, counter) {
 		if (!is_saved(counter))
 			continue;
-		PUT(log, counter->slot);
-		buffer_append(log, counter->key, strlen(counter->key) + 1);
-		PUT(log, counter->since_ns, counter->names.size);
-		buffer_append(log, counter->names.data, counter->names.size);
+		PUT(out, counter->slot);
+		buffer_append(out, counter->key, strlen(counter->key) + 1);
+		PUT(out, counter->since_ns, counter->names.size);
+		buffer_append(out, counter->names.data, counter->names.size);
 	}
 	DL_FOREACH(set->list, counter)
-		record_uncore(log, counter);
+		record_uncore(out, counter);
 }
 
-static void put_shelf(struct buffer *log, uint64_t owner, const struct shelf *shelf)
+static void put_shelf(struct buffer *out, uint64_t owner, const struct shelf *shelf)
 {
-	PUT(log, RECORD_SHELVED, owner + 1, shelf->n_slots, shelf->n_rows, shelf->row_size,
+	PUT(out, RECORD_SHELVED, owner + 1, shelf->n_slots, shelf->n_rows, shelf->row_size,
 	    shelf->offset);
 }
 
-struct shelf record_shelved(struct buffer *log, const struct account *account, int fd,
+struct shelf record_shelved(struct buffer *out, const struct account *account, int fd,
 			    uint64_t offset)
 {
 	_cleanup_(cpu_table_clear) struct cpu_table t = { 0 };
 	struct shelf shelf;
 
-	log->failed |= account_add_own(account, &t) < 0;
-	PUT(log, RECORD_BYTES, cpu_table_size(&t));
-	shelf = (struct shelf){ fd, t.n_slots, t.n_rows, t.row_size, offset + log->size };
-	buffer_append(log, t.data, cpu_table_size(&t));
-	put_shelf(log, account->id, &shelf);
+	out->failed |= account_add_own(account, &t) < 0;
+	PUT(out, RECORD_BYTES, cpu_table_size(&t));
+	shelf = (struct shelf){ fd, t.n_slots, t.n_rows, t.row_size, offset + out->size };
+	buffer_append(out, t.data, cpu_table_size(&t));
+	put_shelf(out, account->id, &shelf);
 	return shelf;
 }
 
-static void record_account(struct buffer *log, enum record_type type, uint64_t owner,
+static void record_account(struct buffer *out, enum record_type type, uint64_t owner,
 			   const struct account *account)
 {
 	const struct cpu_table *own = &account->own;
 
 	if (account->shelf.n_rows > 0)
-		put_shelf(log, owner, &account->shelf);
+		put_shelf(out, owner, &account->shelf);
 	if (own->n_rows == 0)
 		return;
-	PUT(log, type, owner + 1, own->n_slots, own->n_rows, own->row_size);
-	buffer_append(log, own->data, cpu_table_size(own));
+	PUT(out, type, owner + 1, own->n_slots, own->n_rows, own->row_size);
+	buffer_append(out, own->data, cpu_table_size(own));
 }
 
-void record_tree(struct buffer *log, const struct tree *tree,
-		 void (*spill)(struct buffer *log, void *userdata), void *userdata)
+void record_tree(struct buffer *out, const struct tree *tree,
+		 void (*spill)(struct buffer *out, void *userdata), void *userdata)
 {
 	const struct cgroup *removed;
 
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
-		PUT(log, RECORD_LOSSES, loss, tree->losses[loss]);
-	record_account(log, RECORD_OWN, OWNER_IDLE, &tree->idle);
-	record_account(log, RECORD_OWN, OWNER_LOST, &tree->lost);
+		PUT(out, RECORD_LOSSES, loss, tree->losses[loss]);
+	record_account(out, RECORD_OWN, OWNER_IDLE, &tree->idle);
+	record_account(out, RECORD_OWN, OWNER_LOST, &tree->lost);
 
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		if (cgroup->parent)
-			record_added(log, cgroup);
+			record_added(out, cgroup);
 		if (cgroup->names)
-			record_named(log, cgroup);
-		record_account(log, RECORD_OWN, cgroup->id, &cgroup->account);
+			record_named(out, cgroup);
+		record_account(out, RECORD_OWN, cgroup->id, &cgroup->account);
 		if (cgroup->forgotten)
-			record_account(log, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
+			record_account(out, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
 		if (cgroup->older || cgroup->first_id != cgroup->id || cgroup->forgotten ||
 		    cgroup->account.losses > 0)
-			PUT(log, RECORD_HISTORY, cgroup->id, cgroup->first_id,
+			PUT(out, RECORD_HISTORY, cgroup->id, cgroup->first_id,
 			    cgroup->account.losses,
 			    cgroup->forgotten ? cgroup->forgotten->losses + 1 : 0);
-		spill(log, userdata);
+		spill(out, userdata);
 	}
 
 	DL_FOREACH2(tree->removed, removed, next_queued)
-		record_removed(log, removed);
+		record_removed(out, removed);
 }

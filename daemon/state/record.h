@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The records of the state log: writing them, and replaying them. */
+
 #include "bpf/journal.h"
 #include "common/buffer.h"
 #include "daemon/cgroup/totals.h"
@@ -45,30 +47,30 @@ struct drain_mark {
 };
 
 /* These append a record. They make no system call. */
-void record_added(struct buffer *log, const struct cgroup *cgroup);
-void record_named(struct buffer *log, const struct cgroup *cgroup);
-void record_removed(struct buffer *log, const struct cgroup *cgroup);
-void record_forgotten(struct buffer *log, const struct cgroup *cgroup);
-void record_promoted(struct buffer *log, const struct cgroup *cgroup);
-void record_loss(struct buffer *log, enum loss loss, uint64_t since_ns);
-void record_charged(struct buffer *log, uint64_t owner, unsigned cpu, const struct charge *charge);
-void record_drained(struct buffer *log, unsigned cpu, const struct drain_mark *mark);
-void record_remapped(struct buffer *log, const struct slot_map *map);
-void record_uncore(struct buffer *log, const struct counter *counter);
+void record_added(struct buffer *out, const struct cgroup *cgroup);
+void record_named(struct buffer *out, const struct cgroup *cgroup);
+void record_removed(struct buffer *out, const struct cgroup *cgroup);
+void record_forgotten(struct buffer *out, const struct cgroup *cgroup);
+void record_promoted(struct buffer *out, const struct cgroup *cgroup);
+void record_loss(struct buffer *out, enum loss loss, uint64_t since_ns);
+void record_charged(struct buffer *out, uint64_t owner, unsigned cpu, const struct charge *charge);
+void record_drained(struct buffer *out, unsigned cpu, const struct drain_mark *mark);
+void record_remapped(struct buffer *out, const struct slot_map *map);
+void record_uncore(struct buffer *out, const struct counter *counter);
 
 /* Appends an account's own counts to records that will go at `offset` in the file. */
-struct shelf record_shelved(struct buffer *log, const struct account *account, int fd,
+struct shelf record_shelved(struct buffer *out, const struct account *account, int fd,
 			    uint64_t offset);
 
 /* Only the configured counters are saved, so the others' totals end with their clients. */
-void record_counters(struct buffer *log, const struct counters *set);
+void record_counters(struct buffer *out, const struct counters *set);
 
 /*
  * Appends the records that rebuild the tree from nothing. They can be many, so spill() is offered
  * the log after each cgroup.
  */
-void record_tree(struct buffer *log, const struct tree *tree,
-		 void (*spill)(struct buffer *log, void *userdata), void *userdata);
+void record_tree(struct buffer *out, const struct tree *tree,
+		 void (*spill)(struct buffer *out, void *userdata), void *userdata);
 
 /* What records build. The counters have no users and no spec, only keys. */
 struct replay {

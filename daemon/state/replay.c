@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Rebuilds the tree and the counters from records, which it does not trust. */
+
 #include <assert.h>
 #include <utlist.h>
 
@@ -181,7 +183,7 @@ static int replay_charge(const struct replay *replay, struct cursor *c)
 	struct account *account = tree_account_of(replay->tree, get_number(c) - 1, 0);
 	unsigned cpu = get_below(c, replay->n_cpus);
 	struct tally tallies[MAX_SLOTS];
-	struct ledger gain = { 0, tallies };
+	struct tallies gain = { 0, tallies };
 	uint64_t enabled_ns = 0;
 
 	for (unsigned n = get_below(c, MAX_SLOTS + 1); n > 0; n--) {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Takes an earlier daemon's state from systemd, and gives it this daemon's. */
+
 #include <inttypes.h>
 #include <sys/mman.h>
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* The state that outlasts the daemon, and its one commit point. */
+
 #include "daemon/source/hooks.h"
 #include "daemon/state/logfile.h"
 #include "daemon/state/store.h"

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* Descriptors come by name at the start, and go back by sd_notify(). */
+
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* systemd's descriptor store. */
+
 #include "common/util.h"
 
 /* The descriptors that systemd passed at start-up: the socket, and those that it kept for us. */

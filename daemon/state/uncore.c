@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
+/* A descriptor is stored under the kernel's id of its event, which the state log also has. */
+
 #include <inttypes.h>
 #include <utlist.h>
 

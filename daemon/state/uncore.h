@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
+/* Keeps uncore events counting while the daemon is down. */
+
 #include "daemon/counter/counter.h"
 #include "daemon/state/store.h"
 

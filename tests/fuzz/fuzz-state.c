@@ -9,10 +9,10 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
-#include "daemon/cgroup/retention.h"
 #include "daemon/naming/namer.h"
 #include "daemon/state/logfile.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/charging.h"
 
 #define N_CPUS 4
 
@@ -69,11 +69,11 @@ static int restore(struct restored *r)
 
 static void check_same_totals(const struct cgroup *a, const struct cgroup *b)
 {
-	_cleanup_(ledger_clear) struct ledger x = { 0 }, y = { 0 };
+	_cleanup_(tallies_clear) struct tallies x = { 0 }, y = { 0 };
 
 	check(cgroup_sum(a, false, &x) == 0 && cgroup_sum(b, false, &y) == 0);
 	for (unsigned slot = 0; slot < MAX(x.n_slots, y.n_slots); slot++) {
-		struct tally s = ledger_get(&x, slot), t = ledger_get(&y, slot);
+		struct tally s = tallies_get(&x, slot), t = tallies_get(&y, slot);
 
 		check(memcmp(&s, &t, sizeof(s)) == 0);
 	}

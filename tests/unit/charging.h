@@ -29,19 +29,19 @@ static inline struct slot_map slot_map_of(unsigned to, unsigned from)
 
 /* These add the totals of a cgroup's subtree to *sum; with by_path, those of its predecessors too.
  */
-static inline int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct ledger *sum)
+static inline int cgroup_sum(const struct cgroup *cgroup, bool by_path, struct tallies *sum)
 {
 	for (; cgroup; cgroup = by_path ? cgroup->older : NULL) {
-		if (ledger_add(sum, &cgroup->account.total) < 0)
+		if (tallies_add(sum, &cgroup->account.total) < 0)
 			return -ENOMEM;
-		if (by_path && cgroup->forgotten && ledger_add(sum, &cgroup->forgotten->total) < 0)
+		if (by_path && cgroup->forgotten && tallies_add(sum, &cgroup->forgotten->total) < 0)
 			return -ENOMEM;
 	}
 	return 0;
 }
 
 static inline int cgroup_sum_per_cpu(const struct cgroup *top, bool by_path,
-				     struct cpu_ledgers *sum)
+				     struct cpu_tallies *sum)
 {
 	for (; top; top = by_path ? top->older : NULL) {
 		SUBTREE_FOREACH(cgroup, top)

@@ -13,14 +13,14 @@ struct model {
 
 static void assert_matches(const struct cpu_table *t, const struct model *m)
 {
-	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers unpacked = { 0 };
+	_cleanup_(cpu_tallies_clear) struct cpu_tallies unpacked = { 0 };
 
 	assert_true(!t->data || cpu_table_is_valid(t, cpu_table_size(t), N_CPUS));
 	assert_int_equal(cpu_table_unpack(t, &unpacked), 0);
 	for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
 		for (unsigned slot = 0; slot < N_SLOTS; slot++) {
-			struct ledger ledger = cpu_ledgers_get(&unpacked, cpu);
-			struct tally found = ledger_get(&ledger, slot);
+			struct tallies counts = cpu_tallies_get(&unpacked, cpu);
+			struct tally found = tallies_get(&counts, slot);
 
 			assert_memory_equal(&found, &m->tallies[cpu][slot], sizeof(found));
 		}
@@ -34,10 +34,10 @@ static uint64_t of_any_length(uint64_t *seed, unsigned max_bits)
 static void add_random(struct cpu_table *t, struct model *m, uint64_t *seed, unsigned max_bits)
 {
 	struct tally tallies[N_SLOTS];
-	struct ledger ledger = { random_below(seed, N_SLOTS + 1), tallies };
+	struct tallies counts = { random_below(seed, N_SLOTS + 1), tallies };
 	unsigned cpu = (unsigned)random_below(seed, 12) * (N_CPUS / 12);
 
-	for (size_t slot = 0; slot < ledger.n_slots; slot++) {
+	for (size_t slot = 0; slot < counts.n_slots; slot++) {
 		uint64_t running_ns = of_any_length(seed, MIN(max_bits, 54));
 
 		tallies[slot].raw = of_any_length(seed, max_bits);
@@ -46,7 +46,7 @@ static void add_random(struct cpu_table *t, struct model *m, uint64_t *seed, uns
 		tallies[slot].running_ns = running_ns;
 		tally_add(&m->tallies[cpu][slot], &tallies[slot]);
 	}
-	assert_int_equal(cpu_table_add(t, cpu, &ledger), 0);
+	assert_int_equal(cpu_table_add(t, cpu, &counts), 0);
 }
 
 static void test_random_changes_match_a_model(void **state)
@@ -65,8 +65,8 @@ static void test_random_changes_match_a_model(void **state)
 
 			assert_int_equal(cpu_table_remap(&t, SLOT_MAP(choice, from)), 0);
 			for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
-				m.tallies[cpu][choice] = ledger_get(
-					&(struct ledger){ N_SLOTS, m.tallies[cpu] }, from);
+				m.tallies[cpu][choice] = tallies_get(
+					&(struct tallies){ N_SLOTS, m.tallies[cpu] }, from);
 		} else if (choice == 9) {
 			for (int i = 0; i < 5; i++)
 				add_random(&other, &m, &seed, max_bits);
@@ -85,7 +85,7 @@ static void test_times_that_agree_take_no_room(void **state)
 				   { 0, 0, 30000, 30000 },
 				   { 1 << 20, 5, 300, 200 } };
 
-	assert_int_equal(cpu_table_add(&t, 271, &(struct ledger){ 3, tallies }), 0);
+	assert_int_equal(cpu_table_add(&t, 271, &(struct tallies){ 3, tallies }), 0);
 	assert_int_equal(cpu_table_remap(&t, SLOT_MAP(2, NO_SLOT)), 0);
 
 	/* The CPU's number, one count and one time. */

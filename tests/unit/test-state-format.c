@@ -51,7 +51,7 @@ PIN(journal, read_errors, 88, 8);
 PIN(journal, overflows, 96, 8);
 PIN(journal, n_seals, 104, 4);
 PIN(journal, sealed_plan, 108, 4);
-PIN(journal, n_slots, 112, 4);
+PIN(journal, n_cells, 112, 4);
 PIN(journal, read_errors_seen, 116, 4); /* These three are of format 2, and zero in format 1. */
 PIN(journal, is_wanted, 120, 4);
 PIN(journal, ran_uncounted, 124, 4);
@@ -71,7 +71,7 @@ static_assert(STEP_COUNT == 1 && STEP_MIGRATIONS == 2 && STEP_TIMED == 3 && STEP
 static_assert(NOTICE_CGROUP_REMOVED == 1 && NOTICE_FLUSH_WANTED == 2 && NOTICE_HOTPLUG == 3,
 	      "notices");
 static_assert(NOTICE_MOVED_BY_USER == 4 && PARENT_BITS == 44 && NO_SLOT == 0xffff, "format 2");
-static_assert(PERF_SLOTS == 1024 && OVERFLOW_ROW(0, 1) == 534 && NO_BASELINE >> 62 == 1, "bounds");
+static_assert(PERF_CELLS == 1024 && OVERFLOW_ROW(0, 1) == 534 && NO_BASELINE >> 62 == 1, "bounds");
 
 #define PADDING 0, 0, 0, 0, 0, 0, 0, 0
 
@@ -143,14 +143,14 @@ static int stored_log(uint64_t version)
 
 static void assert_tree(const struct tree *tree)
 {
-	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers cpus = { 0 };
+	_cleanup_(cpu_tallies_clear) struct cpu_tallies cpus = { 0 };
 	const struct cgroup *p = tree_find_path(tree, "/p"), *untracked = tree_find(tree, 4);
 
-	assert_tally(ledger_get(&tree->idle.total, 0), 9, 0, 20, 20);
-	assert_tally(ledger_get(&tree->lost.total, 0), 3, 0, 4, 4);
-	assert_tally(ledger_get(&tree->root->account.total, 0), 4861, 8, 140, 112);
-	assert_tally(ledger_get(&tree->root->account.total, 1), 2, 0, 70, 70);
-	assert_tally(ledger_get(&tree->root->account.total, 2), 0);
+	assert_tally(tallies_get(&tree->idle.total, 0), 9, 0, 20, 20);
+	assert_tally(tallies_get(&tree->lost.total, 0), 3, 0, 4, 4);
+	assert_tally(tallies_get(&tree->root->account.total, 0), 4861, 8, 140, 112);
+	assert_tally(tallies_get(&tree->root->account.total, 1), 2, 0, 70, 70);
+	assert_tally(tallies_get(&tree->root->account.total, 2), 0);
 
 	assert_int_equal(p->id, 2);
 	assert_int_equal(p->creator, 1000);
@@ -158,10 +158,10 @@ static void assert_tree(const struct tree *tree)
 	assert_memory_equal(p->names, "x\0y", 3);
 	assert_int_equal(cgroup_sum_per_cpu(p, true, &cpus), 0);
 	assert_int_equal(cpus.n_cpus, 3);
-	assert_tally(ledger_get(&cpus.ledgers[0], 0), 0x1234, 6, 100, 75);
-	assert_tally(ledger_get(&cpus.ledgers[0], 1), 1, 0, 60, 60);
-	assert_tally(ledger_get(&cpus.ledgers[1], 0), 207, 2, 38, 35);
-	assert_tally(ledger_get(&cpus.ledgers[2], 0), 1, 0, 10, 10);
+	assert_tally(tallies_get(&cpus.by_cpu[0], 0), 0x1234, 6, 100, 75);
+	assert_tally(tallies_get(&cpus.by_cpu[0], 1), 1, 0, 60, 60);
+	assert_tally(tallies_get(&cpus.by_cpu[1], 0), 207, 2, 38, 35);
+	assert_tally(tallies_get(&cpus.by_cpu[2], 0), 1, 0, 10, 10);
 
 	assert_null(tree_find(tree, 3));
 	assert_false(untracked->tracked);
@@ -212,8 +212,8 @@ static void test_stored_log_of_format_2_is_replayed(void **state)
 	assert_string_equal(counters.list->names.data, "n");
 	assert_int_equal(counters.list->slot, 1);
 	assert_int_equal(counters.list->since_ns, 77);
-	assert_tally(ledger_get(&tree->root->account.total, 0), 5, 0, 6, 6);
-	assert_tally(ledger_get(&tree->root->account.total, 2), 4861, 8, 140, 112);
+	assert_tally(tallies_get(&tree->root->account.total, 0), 5, 0, 6, 6);
+	assert_tally(tallies_get(&tree->root->account.total, 2), 4861, 8, 140, 112);
 
 	assert_int_equal(tree_find_path(tree, "/p/n")->id, 5);
 	assert_int_equal(tree_find(tree, 2)->first_id, 1);

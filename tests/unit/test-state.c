@@ -156,10 +156,10 @@ static int load(int fd, struct restored *r)
 			    &version);
 }
 
-static void describe_ledger(struct buffer *text, struct ledger ledger)
+static void describe_tallies(struct buffer *text, struct tallies counts)
 {
 	for (unsigned slot = 0; slot < 3; slot++) {
-		struct tally t = ledger_get(&ledger, slot);
+		struct tally t = tallies_get(&counts, slot);
 
 		buffer_printf(text, " %ju+%ju,%ju/%ju", (uintmax_t)t.raw, (uintmax_t)t.estimated,
 			      (uintmax_t)t.running_ns, (uintmax_t)t.enabled_ns);
@@ -173,10 +173,10 @@ static char *describe(const struct tree *tree)
 
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
 		buffer_printf(&text, " %ju", (uintmax_t)tree->losses[loss]);
-	describe_ledger(&text, tree->idle.total);
-	describe_ledger(&text, tree->lost.total);
+	describe_tallies(&text, tree->idle.total);
+	describe_tallies(&text, tree->lost.total);
 	SUBTREE_FOREACH(cgroup, tree->root) {
-		_cleanup_(cpu_ledgers_clear) struct cpu_ledgers by_path = { 0 };
+		_cleanup_(cpu_tallies_clear) struct cpu_tallies by_path = { 0 };
 
 		buffer_printf(&text, "\n%ju %s %u %d %d %ju", (uintmax_t)cgroup->id,
 			      cgroup->tracked ? cgroup->path : "", cgroup->creator, cgroup->tracked,
@@ -185,10 +185,10 @@ static char *describe(const struct tree *tree)
 			      (uintmax_t)cgroup_sum_losses(cgroup, true));
 		for (size_t i = 0; i < cgroup->names_size; i++)
 			buffer_putc(&text, (char)(cgroup->names[i] ?: '|'));
-		describe_ledger(&text, cgroup->account.total);
+		describe_tallies(&text, cgroup->account.total);
 		assert_int_equal(cgroup_sum_per_cpu(cgroup, true, &by_path), 0);
 		for (unsigned cpu = 0; cpu < N_CPUS; cpu++)
-			describe_ledger(&text, cpu_ledgers_get(&by_path, cpu));
+			describe_tallies(&text, cpu_tallies_get(&by_path, cpu));
 	}
 	return buffer_take(&text);
 }

@@ -44,22 +44,22 @@ static void charge(struct tree *tree, uint64_t owner, unsigned cpu, uint64_t cou
 	charge_sample(tree, owner, 0, cpu, (struct tally){ count, 0, 10, 10 });
 }
 
-static uint64_t value_of(const struct ledger *ledger)
+static uint64_t value_of(const struct tallies *counts)
 {
-	return ledger_get(ledger, 0).raw + ledger_get(ledger, 0).estimated;
+	return tallies_get(counts, 0).raw + tallies_get(counts, 0).estimated;
 }
 
 /* Also checks that the CPUs add up to it. */
 static uint64_t total(const struct cgroup *cgroup, bool by_path)
 {
-	_cleanup_(cpu_ledgers_clear) struct cpu_ledgers per_cpu = { 0 };
-	_cleanup_(ledger_clear) struct ledger sum = { 0 };
+	_cleanup_(cpu_tallies_clear) struct cpu_tallies per_cpu = { 0 };
+	_cleanup_(tallies_clear) struct tallies sum = { 0 };
 	uint64_t over_cpus = 0;
 
 	assert_int_equal(cgroup_sum(cgroup, by_path, &sum), 0);
 	assert_int_equal(cgroup_sum_per_cpu(cgroup, by_path, &per_cpu), 0);
 	for (size_t cpu = 0; cpu < per_cpu.n_cpus; cpu++)
-		over_cpus += value_of(&per_cpu.ledgers[cpu]);
+		over_cpus += value_of(&per_cpu.by_cpu[cpu]);
 	assert_int_equal(over_cpus, value_of(&sum));
 	return over_cpus;
 }

@@ -1,20 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 
-#include "daemon/accounting/ledger.h"
+/* Adding tallies up, and moving them between slots. */
 
-int ledger_reserve(struct ledger *l, size_t n_slots)
+#include "daemon/accounting/tallies.h"
+
+int tallies_reserve(struct tallies *l, size_t n_slots)
 {
-	return GROW_ZEROED(l->tallies, l->n_slots, n_slots);
+	return GROW_ZEROED(l->by_slot, l->n_slots, n_slots);
 }
 
-int ledger_add(struct ledger *sum, const struct ledger *l)
+int tallies_add(struct tallies *sum, const struct tallies *l)
 {
-	int r = ledger_reserve(sum, l->n_slots);
+	int r = tallies_reserve(sum, l->n_slots);
 
 	if (r < 0)
 		return r;
 	for (size_t slot = 0; slot < l->n_slots; slot++)
-		tally_add(&sum->tallies[slot], &l->tallies[slot]);
+		tally_add(&sum->by_slot[slot], &l->by_slot[slot]);
 	return 0;
 }
 
@@ -56,16 +58,16 @@ int slot_map_apply(const struct slot_map *map, void *arrayp, size_t *n, size_t e
 	return *n == n_new ? 0 : -ENOMEM;
 }
 
-void ledger_clear(struct ledger *l)
+void tallies_clear(struct tallies *l)
 {
-	free(l->tallies);
-	*l = (struct ledger){ 0 };
+	free(l->by_slot);
+	*l = (struct tallies){ 0 };
 }
 
-void cpu_ledgers_clear(struct cpu_ledgers *c)
+void cpu_tallies_clear(struct cpu_tallies *c)
 {
 	for (size_t cpu = 0; cpu < c->n_cpus; cpu++)
-		ledger_clear(&c->ledgers[cpu]);
-	free(c->ledgers);
-	*c = (struct cpu_ledgers){ 0 };
+		tallies_clear(&c->by_cpu[cpu]);
+	free(c->by_cpu);
+	*c = (struct cpu_tallies){ 0 };
 }
