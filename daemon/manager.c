@@ -247,7 +247,8 @@ static void on_disconnect(void *client)
 	struct manager *m = manager_of(client);
 
 	client_free(client);
-	schedule_chores(m);
+	if (counters_have_changed(&m->counters))
+		(void)manager_cycle(m, CYCLE_CHORES, NULL);
 }
 
 int manager_serve(struct manager *m, int listen_fd)

@@ -14,7 +14,7 @@ PRODUCT = ("bpf", "cli", "common", "daemon", "exporter", "include", "kernel", "l
 SOURCES = [path for top in PRODUCT for path in walk(ROOT / top) if path.suffix in (".c", ".h")]
 
 # The licence, perhaps an include guard, and then a comment.
-OPENING = re.compile(r"/\* SPDX.*\n(#pragma once\n|#ifndef .*\n#define .*\n)?\n/\*\s")
+OPENING = re.compile(r"/[*/] SPDX.*\n(#pragma once\n|#ifndef .*\n#define .*\n)?\n/\*\s")
 
 
 def test_each_file_opens_with_what_it_is_for():
