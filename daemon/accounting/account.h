@@ -34,6 +34,7 @@ struct account {
 	struct cpu_table own;
 	struct shelf shelf;
 
+	uint64_t first_charge_ns;
 	size_t n_scalers, n_joint_scalers; /* Both are by slot. */
 	struct scaler *scalers;
 	struct joint_scaler *joint_scalers;

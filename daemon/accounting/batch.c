@@ -6,14 +6,15 @@
 
 #include "daemon/accounting/batch.h"
 
+/* An account is young for this long after its first charge, unless it has a full sample sooner. */
+#define YOUTH_NS (6 * NSEC_PER_SEC)
+
 /* What an account's children have gained in the batch. */
 struct inflow {
 	struct account *next;
 	size_t n_slots;
-	struct {
-		struct tally all;
-		struct tally young; /* Of the children that had no full sample yet. */
-	} slots[];
+	struct tally *young; /* By slot, of the children that are young. It follows `all`. */
+	struct tally all[];  /* By slot. */
 };
 
 /* Makes room in the account and its ancestors, so that rolling up cannot fail. */
@@ -27,13 +28,14 @@ static int prepare(struct batch *batch, struct account *a, size_t n_slots)
 	for (p = a->parent; p && !p->inflow; last = p, p = p->parent) {
 		if (tallies_reserve(&p->total, n_slots) >= 0)
 			p->inflow = calloc(1, sizeof(struct inflow) +
-						      n_slots * sizeof(p->inflow->slots[0]));
+						      2 * n_slots * sizeof(struct tally));
 		if (!p->inflow) {
 			for (a = a->parent; a != p; a = a->parent)
 				free(TAKE_PTR(a->inflow));
 			return -ENOMEM;
 		}
 		p->inflow->n_slots = n_slots;
+		p->inflow->young = p->inflow->all + n_slots;
 		p->inflow->next = p->parent;
 	}
 
@@ -44,37 +46,48 @@ static int prepare(struct batch *batch, struct account *a, size_t n_slots)
 	return 0;
 }
 
-static void gain(const struct batch *batch, struct account *a, unsigned slot, const struct tally *t)
+static void gain(const struct batch *batch, struct account *a, const struct tallies *gained)
 {
 	struct inflow *in = a->parent ? a->parent->inflow : NULL;
+	uint64_t young_below_ns;
 
-	if (in) {
-		assert(slot < in->n_slots);
-		tally_add(&in->slots[slot].all, t);
-		if (batch->multiplexed[slot] && a->total.by_slot[slot].running_ns < FULL_SAMPLE_NS)
-			tally_add(&in->slots[slot].young, t);
+	assert(!in || gained->n_slots <= in->n_slots);
+
+	a->first_charge_ns = a->first_charge_ns ?: batch->time_ns;
+	young_below_ns = batch->time_ns - a->first_charge_ns <= YOUTH_NS ? FULL_SAMPLE_NS : 1;
+
+	for (size_t slot = 0; slot < gained->n_slots; slot++) {
+		const struct tally *t = &gained->by_slot[slot];
+
+		if (in) {
+			tally_add(&in->all[slot], t);
+			if (a->total.by_slot[slot].running_ns < young_below_ns &&
+			    batch->multiplexed[slot])
+				tally_add(&in->young[slot], t);
+		}
+		tally_add(&a->total.by_slot[slot], t);
 	}
-	tally_add(&a->total.by_slot[slot], t);
 }
 
-static int book(struct batch *batch, struct account *a, const struct charge *charge, size_t n_slots)
+/* Adds to the account's own counts, and gives the charge by slot. Set the size of *ret first. */
+static int book(struct batch *batch, struct account *a, const struct charge *charge,
+		struct tallies *ret)
 {
-	struct tally tallies[MAX_SLOTS];
-	int r;
-
-	memset(tallies, 0, n_slots * sizeof(*tallies));
+	memset(ret->by_slot, 0, ret->n_slots * sizeof(struct tally));
 	for (size_t i = 0; i < charge->n_samples; i++)
-		tallies[charge->samples[i].slot] = charge->samples[i].tally;
+		ret->by_slot[charge->samples[i].slot] = charge->samples[i].tally;
 
-	r = cpu_table_add(&a->own, batch->cpu, &(struct tallies){ n_slots, tallies });
-	if (r >= 0 && batch->booked)
+	if (cpu_table_add(&a->own, batch->cpu, ret) < 0)
+		return -ENOMEM;
+	if (batch->booked)
 		batch->booked(batch, a->id, charge);
-	return r;
+	return 0;
 }
 
 int batch_add(struct batch *batch, struct account *a, struct charge *charge)
 {
 	struct sample *first = charge->samples, *end = first + charge->n_samples;
+	struct tally by_slot[MAX_SLOTS];
 	size_t n_slots = 0, n_scalers = 0;
 
 	for (const struct sample *s = first; s < end; s++) {
@@ -94,10 +107,9 @@ int batch_add(struct batch *batch, struct account *a, struct charge *charge)
 			s->tally.estimated = scaler_add(&a->scalers[s->slot], &s->tally,
 							&a->total.by_slot[s->slot], batch->time_ns);
 
-	if (book(batch, a, charge, n_slots) < 0)
+	if (book(batch, a, charge, &(struct tallies){ n_slots, by_slot }) < 0)
 		return -ENOMEM;
-	for (const struct sample *s = first; s < end; s++)
-		gain(batch, a, s->slot, &s->tally);
+	gain(batch, a, &(struct tallies){ n_slots, by_slot });
 	return 0;
 }
 
@@ -106,40 +118,49 @@ int batch_add(struct batch *batch, struct account *a, struct charge *charge)
  * missing or biased, so the parent estimates all such children together, and books the difference.
  * That may be negative, but never takes the parent below the sum of its children.
  */
-static uint64_t correct_estimate(struct batch *batch, struct account *a, unsigned slot)
+static void correct_estimates(struct batch *batch, struct account *a)
 {
-	const struct tally *young = &a->inflow->slots[slot].young;
-	struct sample sample = { .slot = slot };
-	struct joint_scaler *joint;
-	uint64_t estimate;
+	struct sample samples[MAX_SLOTS];
+	struct tally by_slot[MAX_SLOTS];
+	struct charge charge = { .samples = samples };
+	struct inflow *in = a->inflow;
 
-	if (young->enabled_ns == 0 ||
-	    GROW_ZEROED(a->joint_scalers, a->n_joint_scalers, slot + 1) < 0)
-		return 0;
+	for (unsigned slot = 0; slot < in->n_slots; slot++) {
+		const struct tally *young = &in->young[slot];
+		struct joint_scaler *joint;
+		uint64_t estimate;
 
-	joint = &a->joint_scalers[slot];
-	estimate = scaler_add(&joint->scaler, young, &a->total.by_slot[slot], batch->time_ns);
-	estimate = MAX(estimate, young->estimated - MIN(young->estimated, joint->surplus));
-	sample.tally.estimated = estimate - young->estimated;
-	if (sample.tally.estimated == 0 ||
-	    book(batch, a, &(struct charge){ .n_samples = 1, .samples = &sample }, slot + 1) < 0)
-		return 0;
+		if (young->enabled_ns == 0 ||
+		    GROW_ZEROED(a->joint_scalers, a->n_joint_scalers, in->n_slots) < 0)
+			continue;
 
-	joint->surplus += sample.tally.estimated;
-	return sample.tally.estimated;
+		joint = &a->joint_scalers[slot];
+		estimate =
+			scaler_add(&joint->scaler, young, &a->total.by_slot[slot], batch->time_ns);
+		estimate = MAX(estimate, young->estimated - MIN(young->estimated, joint->surplus));
+		if (estimate != young->estimated)
+			samples[charge.n_samples++] =
+				(struct sample){ slot,
+						 .tally.estimated = estimate - young->estimated };
+	}
+
+	if (charge.n_samples == 0 ||
+	    book(batch, a, &charge, &(struct tallies){ in->n_slots, by_slot }) < 0)
+		return;
+	for (const struct sample *s = samples; s < samples + charge.n_samples; s++) {
+		a->joint_scalers[s->slot].surplus += s->tally.estimated;
+		in->all[s->slot].estimated += s->tally.estimated;
+	}
 }
 
 void batch_roll_up(struct batch *batch)
 {
 	while (batch->ancestors) {
 		struct account *a = batch->ancestors;
-		struct inflow *in = a->inflow;
 
-		for (unsigned slot = 0; slot < in->n_slots; slot++) {
-			in->slots[slot].all.estimated += correct_estimate(batch, a, slot);
-			gain(batch, a, slot, &in->slots[slot].all);
-		}
-		batch->ancestors = in->next;
+		correct_estimates(batch, a);
+		gain(batch, a, &(struct tallies){ a->inflow->n_slots, a->inflow->all });
+		batch->ancestors = a->inflow->next;
 		free(TAKE_PTR(a->inflow));
 	}
 }
