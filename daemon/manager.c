@@ -45,10 +45,13 @@ static bool flush_is_due(const struct manager *m, uint64_t now)
 	       m->tree->first_unsettled || m->user_moved_task;
 }
 
-static int flush_cpus(struct manager *m, enum cycle_cause cause, const struct query *query,
-		      struct flush *ret)
+static struct flush choose_flush(struct manager *m, enum cycle_cause cause,
+				 const struct query *query)
 {
 	struct flush flush = m->wanted;
+
+	if (cause == CYCLE_START)
+		return (struct flush){ 0 };
 
 	flush.hotplug |= cause == CYCLE_TICK;
 	flush.new_plans = cause == CYCLE_CONFIGURED || counters_have_changed(&m->counters);
@@ -58,15 +61,7 @@ static int flush_cpus(struct manager *m, enum cycle_cause cause, const struct qu
 
 	m->wanted = (struct flush){ 0 };
 	m->user_moved_task &= !flush.busy_cpus;
-	if (flush.new_plans) {
-		lineage_begin(&m->counters);
-
-		/* Only further flushes can tell whether the new events fit on the PMU. */
-		m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
-	}
-
-	*ret = flush;
-	return source_flush(&m->source, &m->counters, flush);
+	return flush;
 }
 
 static void log_charge(const struct batch *batch, uint64_t account_id, const struct charge *charge)
@@ -74,14 +69,14 @@ static void log_charge(const struct batch *batch, uint64_t account_id, const str
 	record_charged(batch->userdata, account_id, batch->cpu, charge);
 }
 
-static void account_rows(struct manager *m, unsigned cpu, struct drain *drain)
+static void account_rows(struct manager *m, struct cpu *cpu)
 {
-	struct batch batch = { cpu, now_ns(), log_charge, &m->state.records };
-	unsigned losses = cpu_losses(m->source.cpus[cpu]);
+	struct batch batch = { cpu->groups.cpu, now_ns(), log_charge, &m->state.records };
+	unsigned losses = cpu_losses(cpu);
 	struct sample samples[MAX_CPU_EVENTS];
 	struct charge charge;
 
-	while (drain_next(drain, samples, &charge)) {
+	while (drain_next(&cpu->drain, samples, &charge)) {
 		struct account *account = tree_account_of(m->tree, charge.owner, charge.parent);
 
 		/* While a scan is due, an owner that is not in the tree may be a live cgroup. */
@@ -101,7 +96,7 @@ static void account_rows(struct manager *m, unsigned cpu, struct drain *drain)
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
 		if (losses & 1U << loss)
 			tree_note_loss(m->tree, loss, m->flushed_ns);
-	state_note_drain(&m->state, cpu, drain->journal);
+	state_note_drain(&m->state, batch.cpu, cpu->drain.journal);
 }
 
 /*
@@ -119,6 +114,9 @@ static void account_new_plans(struct manager *m)
 		tree_note_loss(m->tree, LOSS_OUT_OF_MEMORY, 0);
 	source_forget_slots(&m->source, &map);
 	state_keep_uncore(&m->state, &m->counters);
+
+	/* Only further flushes can tell whether the new events fit on the PMU. */
+	m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 }
 
 static void account_uncore(struct manager *m)
@@ -126,6 +124,8 @@ static void account_uncore(struct manager *m)
 	struct counter *counter;
 
 	DL_FOREACH(m->counters.list, counter) {
+		if (counter->feed != FEED_UNCORE)
+			continue;
 		if (uncore_collect(&counter->uncore)) {
 			tree_note_loss(m->tree, LOSS_UNCORE, 0);
 			state_keep_uncore(&m->state, &m->counters);
@@ -159,11 +159,10 @@ static void schedule_chores(struct manager *m)
 
 int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query)
 {
-	struct flush flush = { 0 };
-	struct drain *drain;
+	struct flush flush;
+	struct cpu *cpu = NULL;
 	uint64_t start_ns;
-	unsigned cpu = 0;
-	int r = 0;
+	int r;
 
 	assert(!query == (cause != CYCLE_QUERY));
 
@@ -178,16 +177,18 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 	 * Drain: have the CPUs seal their rows. A cgroup's notice is sent before anything can run
 	 * in it, so one more look at the notices puts the owner of every sealed row into the tree.
 	 */
+	flush = choose_flush(m, cause, query);
 	start_ns = now_ns();
-	if (cause != CYCLE_START)
-		r = flush_cpus(m, cause, query, &flush);
+	if (flush.new_plans)
+		lineage_begin(&m->counters);
+	r = source_flush(&m->source, &m->counters, flush);
 	take_notices(m);
 
 	do {
 		/* Account: one CPU at a time, which bounds the records that wait to be logged. */
-		drain = source_next_drain(&m->source, &cpu);
-		if (drain)
-			account_rows(m, cpu, drain);
+		cpu = source_next_sealed(&m->source, cpu);
+		if (cpu)
+			account_rows(m, cpu);
 		else
 			account_rest(m, cause, query, flush, start_ns);
 
@@ -195,9 +196,9 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 		 */
 		state_commit(&m->state, m->tree, &m->counters);
 		notices_release(&m->source.notices);
-		if (drain)
-			cpu_release(m->source.cpus[cpu++]);
-	} while (drain);
+		if (cpu)
+			cpu_release(cpu);
+	} while (cpu);
 
 	/* Answer: so a client sees only totals that a restart cannot take back. */
 	if (query)

@@ -187,7 +187,7 @@ static int take_over(struct daemon *d)
 	CPUSET_FOREACH(cpu, &m->source.possible) {
 		bool drained = state_has_drain(&m->state, cpu, hooks_journal(m->source.hooks, cpu));
 
-		if (cpu_resume(m->source.cpus[cpu], drained) < 0)
+		if (cpu_resume(&m->source.cpus[cpu], drained) < 0)
 			return log_oom();
 	}
 	return 0;

@@ -93,8 +93,6 @@ static void unlink_path(struct tree *tree, struct cgroup *cgroup)
 	}
 }
 
-static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now);
-
 static struct cgroup **pending_queue(struct tree *tree, const struct cgroup *cgroup)
 {
 	return &tree->pending[cgroup->creator == 0];
@@ -124,6 +122,56 @@ static int list_by_path(struct tree *tree, struct cgroup *cgroup)
 	return 0;
 }
 
+static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
+{
+	if (cgroup->places > 0)
+		quota_release(&tree->live, cgroup->creator, cgroup->places);
+	if (cgroup->pending)
+		DL_DELETE2(*pending_queue(tree, cgroup), cgroup, prev_queued, next_queued);
+
+	cgroup->retained = cgroup->tracked &&
+			   quota_has_room(&tree->retained, cgroup->creator, cgroup->places) &&
+			   quota_take(&tree->retained, cgroup->creator, cgroup->places) >= 0;
+	*(cgroup->tracked ? &tree->n_live : &tree->n_untracked) -= 1;
+	tree->n_removed += cgroup->tracked;
+	tree->n_unretained += !cgroup->retained;
+
+	cgroup->removed = true;
+	cgroup->removed_ns = now;
+	DL_APPEND2(tree->removed, cgroup, prev_queued, next_queued);
+	if (!tree->first_unsettled)
+		tree->first_unsettled = cgroup;
+
+	if (tree->observer.removed)
+		tree->observer.removed(cgroup, tree->observer.userdata);
+}
+
+/*
+ * A path that the table has already is tracked even if the table is full, or a service that has
+ * restarted would read as its predecessor. That adds no path, so the table stays bounded.
+ */
+static bool has_room(const struct tree *tree, const struct cgroup *cgroup)
+{
+	_cleanup_free_ char *path = NULL;
+
+	if (quota_has_room(&tree->live, cgroup->creator,
+			   places_below(cgroup->parent) - cgroup->places))
+		return true;
+
+	path = path_below(cgroup->parent, cgroup->path);
+	return path && tree_find_path(tree, path);
+}
+
+static enum admission choose_admission(const struct tree *tree, const struct cgroup *cgroup)
+{
+	if (cgroup->parent->tracked && cgroup_name(cgroup)[0] != '\0')
+		return has_room(tree, cgroup) ? ADMIT_TRACKED : ADMIT_UNTRACKED;
+	if (cgroup->parent->tracked || cgroup->parent->pending)
+		return quota_has_room(&tree->live, cgroup->creator, 1) ? ADMIT_PENDING
+								       : ADMIT_UNTRACKED;
+	return ADMIT_UNTRACKED;
+}
+
 /* If memory runs out, the cgroup stays untracked. */
 static void admit(struct tree *tree, struct cgroup *cgroup, enum admission admission)
 {
@@ -151,7 +199,8 @@ int tree_insert(struct tree *tree, const struct cgroup_birth *birth, enum admiss
 		return -ENOMEM;
 	}
 
-	admit(tree, cgroup, admission);
+	admit(tree, cgroup,
+	      admission == ADMIT_AS_FITS ? choose_admission(tree, cgroup) : admission);
 	if (parent) {
 		DL_APPEND(parent->children, cgroup);
 		parent->children_sorted = false;
@@ -165,37 +214,6 @@ int tree_insert(struct tree *tree, const struct cgroup_birth *birth, enum admiss
 	if (ret)
 		*ret = cgroup;
 	return 0;
-}
-
-/*
- * A path that the table has already is tracked even if the table is full, or a service that has
- * restarted would read as its predecessor. That adds no path, so the table stays bounded.
- */
-static bool has_room(const struct tree *tree, const struct cgroup *cgroup)
-{
-	_cleanup_free_ char *path = NULL;
-
-	if (quota_has_room(&tree->live, cgroup->creator,
-			   places_below(cgroup->parent) - cgroup->places))
-		return true;
-
-	path = path_below(cgroup->parent, cgroup->path);
-	return path && tree_find_path(tree, path);
-}
-
-static enum admission choose_admission(const struct tree *tree, const struct cgroup_birth *birth)
-{
-	_cleanup_(cgroup_freep) struct cgroup *trial = NULL;
-	const struct cgroup *parent = birth->parent;
-	bool nameless = parent->pending || birth->name[0] == '\0';
-
-	if (!parent->tracked && !parent->pending)
-		return ADMIT_UNTRACKED;
-	if (quota_has_room(&tree->live, birth->creator, nameless ? 1 : places_below(parent)))
-		return nameless ? ADMIT_PENDING : ADMIT_TRACKED;
-
-	trial = nameless ? NULL : cgroup_new(birth);
-	return trial && has_room(tree, trial) ? ADMIT_TRACKED : ADMIT_UNTRACKED;
 }
 
 /* Of two cgroups with one path the older is gone, whether or not we were told. */
@@ -212,7 +230,7 @@ int tree_add(struct tree *tree, const struct cgroup_birth *birth, uint64_t now, 
 	struct cgroup *cgroup = tree_find(tree, birth->id);
 
 	if (!cgroup) {
-		int r = tree_insert(tree, birth, choose_admission(tree, birth), &cgroup);
+		int r = tree_insert(tree, birth, ADMIT_AS_FITS, &cgroup);
 
 		if (r < 0)
 			return r;
@@ -253,30 +271,6 @@ int tree_promote(struct tree *tree, struct cgroup *cgroup, uint64_t now)
 		return r;
 	remove_superseded(tree, cgroup, now);
 	return 0;
-}
-
-static void mark_removed(struct tree *tree, struct cgroup *cgroup, uint64_t now)
-{
-	if (cgroup->places > 0)
-		quota_release(&tree->live, cgroup->creator, cgroup->places);
-	if (cgroup->pending)
-		DL_DELETE2(*pending_queue(tree, cgroup), cgroup, prev_queued, next_queued);
-
-	cgroup->retained = cgroup->tracked &&
-			   quota_has_room(&tree->retained, cgroup->creator, cgroup->places) &&
-			   quota_take(&tree->retained, cgroup->creator, cgroup->places) >= 0;
-	*(cgroup->tracked ? &tree->n_live : &tree->n_untracked) -= 1;
-	tree->n_removed += cgroup->tracked;
-	tree->n_unretained += !cgroup->retained;
-
-	cgroup->removed = true;
-	cgroup->removed_ns = now;
-	DL_APPEND2(tree->removed, cgroup, prev_queued, next_queued);
-	if (!tree->first_unsettled)
-		tree->first_unsettled = cgroup;
-
-	if (tree->observer.removed)
-		tree->observer.removed(cgroup, tree->observer.userdata);
 }
 
 static struct cgroup *first_live(struct cgroup *sibling)

@@ -18,6 +18,7 @@ enum admission {
 	ADMIT_UNTRACKED,
 	ADMIT_TRACKED,
 	ADMIT_PENDING,
+	ADMIT_AS_FITS, /* Whichever of those its name and the table allow. Never saved. */
 };
 
 /* Hears of each change after it is made, except that `expired` comes before the cgroup is freed. */

@@ -102,7 +102,7 @@ int answer_status(struct query *query)
 	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
 	json_put_bool(b, "pmu", service->has_pmu);
 	json_put_string(b, "time_source",
-			hooks_have_read_value(service->source->hooks) ? "helper" : "sibling");
+			service->source->hooks->have_read_value ? "helper" : "sibling");
 	json_put_string(b, "cgroup_root", service->mirror->root);
 	put_cpus(b, "cpus", &service->source->counting);
 	put_cpus(b, "excluded_cpus", &service->source->excluded);

@@ -8,48 +8,6 @@
 #include "daemon/source/cpu.h"
 #include "daemon/source/plan.h"
 
-struct cpu {
-	struct cpu_groups groups;
-	struct drain drain;
-	struct group *field_groups[MAX_CPU_EVENTS]; /* Of the active plan. */
-	uint32_t generation; /* The journal's, when the events were opened or found impossible. */
-	bool counting;
-	bool incomplete;
-	bool outdated; /* Its plan could not be replaced, and so lacks some counters. */
-	bool sealed;
-	uint32_t read_errors; /* The journal's, at the last cpu_losses(). */
-	bool ran_uncounted;
-};
-
-int cpu_new(struct hooks *hooks, unsigned number, struct cpu **ret)
-{
-	struct cpu *cpu = calloc(1, sizeof(*cpu));
-
-	if (!cpu)
-		return -ENOMEM;
-
-	cpu->groups.hooks = hooks;
-	cpu->groups.cpu = number;
-	cpu->drain = (struct drain){
-		.journal = hooks_journal(hooks, number),
-		.queue_words = hooks_queue_words(hooks),
-	};
-	*ret = cpu;
-	return 0;
-}
-
-void cpu_free(struct cpu *cpu)
-{
-	if (cpu)
-		cpu_groups_abandon(&cpu->groups);
-	free(cpu);
-}
-
-bool cpu_is_counting(const struct cpu *cpu)
-{
-	return cpu->counting;
-}
-
 static uint32_t current_generation(const struct cpu *cpu)
 {
 	return __atomic_load_n(&cpu->drain.journal->generation, __ATOMIC_ACQUIRE);
@@ -183,25 +141,23 @@ int cpu_sync(struct cpu *cpu, const struct counters *set)
 	return cpu->incomplete ? r : 0;
 }
 
-struct drain *cpu_begin_drain(struct cpu *cpu)
+bool cpu_begin_drain(struct cpu *cpu)
 {
 	volatile struct journal *j = cpu->drain.journal;
 
 	/* Once hotplug has voided the plan, BPF adds no rows, and the daemon can seal them itself.
 	 */
 	if (!cpu->sealed && active_plan(cpu)->generation != current_generation(cpu) &&
-	    j->head != j->sealed) {
+	    (j->head != j->sealed || j->ran_uncounted)) {
 		j->sealed_plan = j->active_plan;
 		j->sealed = j->head;
 		j->n_seals++;
 		note_multiplexing(cpu);
 		cpu->sealed = true;
 	}
-	if (!cpu->sealed)
-		return NULL;
-
-	drain_begin(&cpu->drain);
-	return &cpu->drain;
+	if (cpu->sealed)
+		drain_begin(&cpu->drain);
+	return cpu->sealed;
 }
 
 unsigned cpu_losses(struct cpu *cpu)

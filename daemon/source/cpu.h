@@ -6,14 +6,23 @@
  * cpu_seal(), cpu_sync() and cpu_stop() may seal rows, which have to be drained before the next.
  */
 
-#include "daemon/counter/counter.h"
 #include "daemon/source/drain.h"
-#include "daemon/source/hooks.h"
+#include "daemon/source/group.h"
 
-struct cpu;
+struct cpu {
+	struct cpu_groups groups;
+	struct drain drain;
+	struct group *field_groups[MAX_CPU_EVENTS]; /* Of the active plan. */
+	uint32_t generation; /* The journal's, when the events were opened or found impossible. */
+	bool counting;
+	bool incomplete; /* An error has left it without some event. */
+	bool outdated;   /* Its plan could not even be replaced. */
+	bool sealed;     /* It has rows to drain. */
 
-int cpu_new(struct hooks *hooks, unsigned number, struct cpu **ret);
-void cpu_free(struct cpu *cpu);
+	/* What the journal said at the last cpu_losses(). */
+	uint32_t read_errors;
+	bool ran_uncounted;
+};
 
 /* Takes over an earlier daemon's journal. `logged` says that its sealed rows are in the totals. */
 int cpu_resume(struct cpu *cpu, bool logged);
@@ -30,8 +39,8 @@ void cpu_stop(struct cpu *cpu);
 /* Seals all that has been counted so far. Without `wake`, spares a CPU that has only slept. */
 int cpu_seal(struct cpu *cpu, bool wake);
 
-/* Its sealed rows, or NULL if there are none. Call cpu_release() when they have been logged. */
-struct drain *cpu_begin_drain(struct cpu *cpu);
+/* Says whether it has sealed rows. Call cpu_release() when they have been logged. */
+bool cpu_begin_drain(struct cpu *cpu);
 void cpu_release(struct cpu *cpu);
 
 /* The kinds of loss that it has had since cpu_release(), each as 1 << enum loss. */
@@ -39,8 +48,6 @@ unsigned cpu_losses(struct cpu *cpu);
 
 /* Makes its plans leave out the slots that the change empties. */
 void cpu_forget_slots(struct cpu *cpu, const struct slot_map *map);
-
-bool cpu_is_counting(const struct cpu *cpu);
 
 /* It has gone down or come up, or an error left it without some event. */
 bool cpu_needs_sync(const struct cpu *cpu);

@@ -20,17 +20,6 @@
 #define MIN_QUEUE_SIZE (128U << 10)
 #define MAX_QUEUE_SIZE (1U << 20)
 
-struct hooks {
-	struct cgperf_bpf *bpf;
-
-	uint32_t tag;
-	unsigned n_cpus;
-	bool have_read_value, have_probe_read;
-	uint64_t queue_words;
-	size_t journal_size;
-	char *journals;
-};
-
 DEFINE_CLEANUP(struct hooks *, hooks_free)
 DEFINE_CLEANUP(struct cgperf_bpf *, cgperf_bpf__destroy)
 DEFINE_CLEANUP(struct probe_bpf *, probe_bpf__destroy)
@@ -259,21 +248,6 @@ void hooks_take_over(struct hooks *h)
 {
 	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++)
 		hooks_journal(h, cpu)->tag = h->tag;
-}
-
-uint32_t hooks_tag(const struct hooks *h)
-{
-	return h->tag;
-}
-
-bool hooks_have_read_value(const struct hooks *h)
-{
-	return h->have_read_value;
-}
-
-uint64_t hooks_queue_words(const struct hooks *h)
-{
-	return h->queue_words;
 }
 
 struct journal *hooks_journal(const struct hooks *h, unsigned cpu)

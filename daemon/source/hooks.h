@@ -6,7 +6,15 @@
 #include "bpf/journal.h"
 #include "common/util.h"
 
-struct hooks;
+struct hooks {
+	struct cgperf_bpf *bpf;
+	uint32_t tag; /* Tells these programs from an earlier daemon's. */
+	unsigned n_cpus;
+	bool have_read_value, have_probe_read; /* The helpers that the kernel allows. */
+	uint64_t queue_words;
+	size_t journal_size;
+	char *journals;
+};
 
 /* The maps that one daemon can leave to the next. */
 enum hook_map {
@@ -34,10 +42,7 @@ size_t hooks_links(const struct hooks *h, int fds[MAX_HOOK_LINKS]);
 
 /* Makes these programs the ones that count, in place of an earlier daemon's, with no gap. */
 void hooks_take_over(struct hooks *h);
-uint32_t hooks_tag(const struct hooks *h);
 
-bool hooks_have_read_value(const struct hooks *h);
-uint64_t hooks_queue_words(const struct hooks *h);
 struct journal *hooks_journal(const struct hooks *h, unsigned cpu);
 
 /* Lets the programs read a perf event, or with a negative fd takes it away. */

@@ -70,7 +70,7 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 {
 	const struct perf_event_attr *attrs[MAX_EVENTS + 1];
 	bool hardware = members[0]->spec.kind == EVENT_HARDWARE;
-	bool timed_leader = hardware && hooks_have_read_value(groups->hooks);
+	bool timed_leader = hardware && groups->hooks->have_read_value;
 	bool clock_member = hardware && !timed_leader;
 	struct field *fields = &d->plan->fields[d->plan->n_fields];
 	unsigned column = 0, running_column = 0;

@@ -17,8 +17,7 @@ int source_find_cpus(struct source *s, const struct cpuset *excluded)
 		return log_error_errno(r, "cannot list the CPUs: %m; mount sysfs on /sys");
 
 	CPUSET_FOREACH(number, &s->possible)
-		if (GROW_ZEROED(s->cpus, s->n_cpus, (size_t)number + 1) < 0)
-			return log_oom();
+		s->n_cpus = number + 1;
 
 	CPUSET_FOREACH(number, &online)
 		if (!cpuset_has(excluded, number))
@@ -39,10 +38,16 @@ int source_open(struct source *s, const struct hook_maps *reused)
 	if (r < 0)
 		return log_error_errno(r, "cannot map the ring buffer: %m");
 
+	s->cpus = calloc(s->n_cpus, sizeof(*s->cpus));
+	if (!s->cpus)
+		return log_oom();
+
 	CPUSET_FOREACH(number, &s->possible) {
-		if (cpu_new(s->hooks, number, &s->cpus[number]) < 0)
-			return log_oom();
-		if (hooks_journal(s->hooks, number)->n_seals > 0)
+		struct journal *journal = hooks_journal(s->hooks, number);
+
+		s->cpus[number].groups = (struct cpu_groups){ s->hooks, number };
+		s->cpus[number].drain = (struct drain){ journal, s->hooks->queue_words };
+		if (journal->n_seals > 0)
 			cpuset_add(&s->ever_counted, number);
 	}
 	return 0;
@@ -50,8 +55,8 @@ int source_open(struct source *s, const struct hook_maps *reused)
 
 void source_close(struct source *s)
 {
-	for (size_t number = 0; number < s->n_cpus; number++)
-		cpu_free(s->cpus[number]);
+	for (size_t number = 0; s->cpus && number < s->n_cpus; number++)
+		cpu_groups_abandon(&s->cpus[number].groups);
 	free(s->cpus);
 	notices_close(&s->notices);
 	hooks_free(s->hooks);
@@ -66,9 +71,12 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 		return 0;
 
 	s->counting = (struct cpuset){ 0 };
-	CPUSET_FOREACH(number, &s->possible) {
-		struct cpu *cpu = s->cpus[number];
+	for (unsigned number = 0; number < s->n_cpus; number++) {
+		struct cpu *cpu = &s->cpus[number];
 		int r = 0;
+
+		if (!cpu->drain.journal)
+			continue;
 
 		if (cpuset_has(&s->excluded, number)) {
 			cpu_stop(cpu);
@@ -90,7 +98,7 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 		}
 		error = r ?: error;
 
-		if (cpu_is_counting(cpu)) {
+		if (cpu->counting) {
 			cpuset_add(&s->counting, number);
 			cpuset_add(&s->ever_counted, number);
 		}
@@ -98,19 +106,16 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 	return error;
 }
 
-struct drain *source_next_drain(struct source *s, unsigned *number)
+struct cpu *source_next_sealed(struct source *s, const struct cpu *previous)
 {
-	for (; *number < s->n_cpus; ++*number) {
-		struct drain *drain = s->cpus[*number] ? cpu_begin_drain(s->cpus[*number]) : NULL;
-
-		if (drain)
-			return drain;
-	}
+	for (size_t number = previous ? previous->groups.cpu + 1 : 0; number < s->n_cpus; number++)
+		if (s->cpus[number].drain.journal && cpu_begin_drain(&s->cpus[number]))
+			return &s->cpus[number];
 	return NULL;
 }
 
 void source_forget_slots(struct source *s, const struct slot_map *map)
 {
 	CPUSET_FOREACH(number, &s->possible)
-		cpu_forget_slots(s->cpus[number], map);
+		cpu_forget_slots(&s->cpus[number], map);
 }

@@ -11,7 +11,7 @@ struct source {
 	struct hooks *hooks;
 	struct notices notices;
 	size_t n_cpus;
-	struct cpu **cpus; /* By number. NULL for a CPU that cannot exist. */
+	struct cpu *cpus; /* By number. Only the possible ones are used. */
 	struct cpuset possible, excluded, counting, ever_counted;
 };
 
@@ -31,8 +31,8 @@ void source_close(struct source *s);
 /* The sealed rows have to be drained before the next call. After an error it does what it can. */
 int source_flush(struct source *s, const struct counters *set, struct flush flush);
 
-/* The next CPU that has sealed rows, from *number on, or NULL. Sets *number to that CPU's. */
-struct drain *source_next_drain(struct source *s, unsigned *number);
+/* The next CPU that has sealed rows, ready for drain_next(); or NULL. `previous` starts as NULL. */
+struct cpu *source_next_sealed(struct source *s, const struct cpu *previous);
 
 /* Makes the CPUs' plans leave out the slots that the change empties. */
 void source_forget_slots(struct source *s, const struct slot_map *map);

@@ -139,7 +139,7 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 		closep(&s->maps.fds[i]);
 
 	/* Each daemon's links have their own name, so that the older ones can be dropped. */
-	snprintf(name, sizeof(name), "links-%08" PRIx32, hooks_tag(hooks));
+	snprintf(name, sizeof(name), "links-%08" PRIx32, hooks->tag);
 	if (store_is_available())
 		r = store_keep(name, links, hooks_links(hooks, links));
 	if (r >= 0 && store_is_available() && s->file.fd < 0)

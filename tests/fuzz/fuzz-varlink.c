@@ -33,6 +33,7 @@ struct host {
 static struct host lonely, crowded;
 static sd_event *loop;
 static struct cpuset cpus;
+static struct hooks hooks = { .have_read_value = true };
 static uid_t peer;
 
 WRAP(int, peer_identify, int fd, gid_t group, struct peer *ret)
@@ -77,11 +78,6 @@ WRAP(unsigned long, notices_end, const struct notices *n)
 
 WRAP(void, notices_release, struct notices *n)
 {
-}
-
-WRAP(bool, hooks_have_read_value, const struct hooks *h)
-{
-	return true;
 }
 
 WRAP(struct journal *, hooks_journal, const struct hooks *h, unsigned cpu)
@@ -150,6 +146,7 @@ static void host_init(struct host *host)
 	add_users_cgroups(host);
 
 	m->counters = (struct counters){ .pmus = fuzz_machine(0).pmus, .cpus = &cpus };
+	m->source.hooks = &hooks;
 	m->source.ever_counted = cpus;
 	check(event_list_parse(&events, m->counters.pmus, "cycles,faults", NULL) == 0);
 	check(subscription_add(&m->service.configured, &m->counters, &events, &clash) == 0);

@@ -19,7 +19,7 @@ fuzz_world = declare_dependency(
 manager_without_kernel = declare_dependency(
   sources: files('../../daemon/manager.c'),
   link_args: [
-    '-Wl,--wrap=hooks_have_read_value,--wrap=hooks_journal,--wrap=hooks_lost_notices',
+    '-Wl,--wrap=hooks_journal,--wrap=hooks_lost_notices',
     '-Wl,--wrap=notices_end,--wrap=notices_release',
     '-Wl,--wrap=perf_try_event,--wrap=perf_try_group,--wrap=uncore_open',
     '-Wl,--wrap=peer_identify,--wrap=user_charge_time,--wrap=users_charge_accept',
