@@ -9,6 +9,7 @@
 #include "daemon/state/state.h"
 
 #define LOG_NAME "totals"
+#define LINKS_NAME "links-%08" PRIx32
 #define AFRESH "; counting starts afresh"
 
 static const char *const map_names[N_HOOK_MAPS] = {
@@ -132,14 +133,25 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 		     const struct counters *set)
 {
 	int links[MAX_HOOK_LINKS], r = 0;
-	bool resumed = s->file.fd >= 0;
-	char name[32];
+	char old_name[32], name[32];
 
 	for (size_t i = 0; i < N_HOOK_MAPS; i++)
 		closep(&s->maps.fds[i]);
 
-	/* Each daemon's links have their own name, so that the older ones can be dropped. */
-	snprintf(name, sizeof(name), "links-%08" PRIx32, hooks->tag);
+	/* Only now does an earlier daemon's log say that it has this daemon's format. */
+	if (s->file.fd >= 0)
+		write_snapshot(s, tree, set);
+
+	/*
+	 * Each daemon's links are named by its tag. Those that count now stay until ours do. Any
+	 * others are of a daemon that was killed here, and go first, so that they cannot pile up.
+	 */
+	snprintf(old_name, sizeof(old_name), LINKS_NAME, hooks_journal(hooks, 0)->tag);
+	snprintf(name, sizeof(name), LINKS_NAME, hooks->tag);
+	for (int fd; (fd = store_claim(store, old_name)) >= 0;)
+		close(fd);
+	store_drop_unclaimed(store);
+
 	if (store_is_available())
 		r = store_keep(name, links, hooks_links(hooks, links));
 	if (r >= 0 && store_is_available() && s->file.fd < 0)
@@ -148,12 +160,8 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 		log_warning_errno(r,
 				  "cannot hand the state to systemd: %m; a restart will reset it");
 
-	/* Only now does the log say that it has this daemon's format. */
-	if (resumed)
-		write_snapshot(s, tree, set);
-
 	hooks_take_over(hooks);
-	store_drop_unclaimed(store);
+	store_drop(old_name);
 }
 
 void state_keep_uncore(struct state *s, const struct counters *set)

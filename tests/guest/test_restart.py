@@ -192,13 +192,16 @@ def test_restarts_in_a_row_lose_nothing_and_nothing_grows(guest, figure, restart
 
 
 def test_kills_at_each_step_of_the_start_lose_nothing(guest):
-    """strace kills the daemon in its first scan, and then at each write to the state log."""
+    """strace kills the daemon in its first scan, at each write to the state log, and at each
+    message to the descriptor store."""
     guest.install("strace")
     guest.put("/tmp/launch", 'exec $(cat /tmp/tracer 2>/dev/null) "$@"')
     guest.cgroup("p")
     service = Service(guest, "sh /tmp/launch")
     kills = [f"-P {CGROUP} -e inject=getdents64:signal=KILL"]
-    kills += [f"-e trace=pwritev -e inject=pwritev:signal=KILL:when={n}" for n in range(1, 10)]
+    for call, turns in ("pwritev", range(1, 10)), ("sendmsg", [2, 2, 2, 2, 3, 1]):
+        kills += [f"-e trace={call} -e inject={call}:signal=KILL:when={n}" for n in turns]
+    n_links = len(service.stored("bpf_link"))
 
     service.kill()
     for done, kill in enumerate(kills, 1):
@@ -207,6 +210,7 @@ def test_kills_at_each_step_of_the_start_lose_nothing(guest):
         guest.put("/tmp/tracer", f"strace -D -o /dev/null {kill}")
         service.start(wait=False)
         guest.run(f"while [ -e /proc/{service.pid} ]; do cgperf status; sleep 0.2; done || :")
+        wait_until(lambda: len(service.stored("bpf_link")) <= 2 * n_links, "old programs to go")
 
     guest.run("rm /tmp/tracer")
     service.start()
