@@ -111,8 +111,8 @@ def test_time_missed_earlier_is_not_added_to_a_later_job(guest, events):
     guest.daemon("-e", ",".join(events))
     client = Varlink(guest)
     hogs = ",".join(f"r{i}0008" for i in range(1, 7))
-    guest.run("workload -c p loop 50000000")
-    guest.run(f"workload count -P {hogs} workload -c p spin 1500")
+    guest.run("workload -c p loop 50000000; sleep 2")
+    guest.run(f"workload count -P {hogs} workload -c p spin 2000")
 
     before = client.counters("p")[events[0]]
     guest.run("workload -c p loop 50000000")
