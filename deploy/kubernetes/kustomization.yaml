@@ -19,4 +19,4 @@ configMapGenerator:
 images:
   - name: cgperf
     newName: cgperf
-    newTag: 0.1.0
+    newTag: 0.2.0
