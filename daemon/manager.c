@@ -265,7 +265,7 @@ int manager_serve(struct manager *m, int listen_fd)
 	service->source = &m->source;
 	service->mirror = &m->mirror;
 	service->namer = m->namer;
-	service->delegations = (struct delegations){ m->tree, m->mirror.root_fd, m->mirror.root };
+	service->delegations.mirror = &m->mirror;
 	service->started_ns = now_ns();
 	return server_init(&service->server, m->loop, listen_fd, &handlers, service);
 }

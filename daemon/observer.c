@@ -10,8 +10,8 @@ static void on_added(struct cgroup *cgroup, void *userdata)
 	struct manager *m = userdata;
 
 	record_added(&m->state.records, cgroup);
-	if (cgroup->tracked)
-		namer_add(m->namer, cgroup);
+	namer_add(m->namer, cgroup);
+	delegations_add(&m->service.delegations, cgroup);
 	if (cgroup->tracked || cgroup->pending || m->told_of_full_table)
 		return;
 
@@ -29,6 +29,7 @@ static void on_promoted(struct cgroup *cgroup, void *userdata)
 
 	record_promoted(&m->state.records, cgroup);
 	namer_add(m->namer, cgroup);
+	delegations_add(&m->service.delegations, cgroup);
 }
 
 static void on_named(struct cgroup *cgroup, void *userdata)
@@ -43,6 +44,7 @@ static void on_removed(struct cgroup *cgroup, void *userdata)
 	struct manager *m = userdata;
 
 	record_removed(&m->state.records, cgroup);
+	delegations_remove(&m->service.delegations, cgroup);
 }
 
 static void on_expired(struct cgroup *cgroup, void *userdata)

@@ -43,7 +43,7 @@ struct cgroup {
 
 	uid_t owner; /* Of its directory, when last looked at. */
 	uint64_t owner_ns;
-	bool owner_watched; /* A chown of it will be noticed. */
+	int watch; /* The inotify watch on its directory, or 0. */
 
 	unsigned scan; /* The last scan that saw it. */
 	bool seen_as_leaf;

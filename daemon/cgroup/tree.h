@@ -6,9 +6,9 @@
  * MaxCgroups= bounds how many are tracked. Makes no system call.
  */
 
-#include "common/quota.h"
 #include "daemon/accounting/loss.h"
 #include "daemon/cgroup/cgroup.h"
+#include "daemon/cgroup/quota.h"
 
 /* An exiting task can still run for a moment after its cgroup is gone. */
 #define GRACE_NS NSEC_PER_SEC

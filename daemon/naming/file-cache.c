@@ -3,7 +3,7 @@
 /* Keeps what a file or directory that lists many containers has said, until it changes. */
 
 #include <dirent.h>
-#include <utlist.h>
+#include <limits.h>
 
 #include "daemon/naming/file-cache.h"
 #include "daemon/naming/file.h"
@@ -11,78 +11,36 @@
 /* File times move in ticks, so a change soon after the last one may leave them as they were. */
 #define CLOCK_TICK_NS (20 * NSEC_PER_MSEC)
 
-struct file_cache {
-	struct file_cache *next;
-	char *directory;
-	const char *file;
-
+struct cached_file {
 	uint64_t checked_ns;
 	struct stat stat;
 	bool stat_is_proof; /* That nothing has changed, if it is still the same. */
 
 	int error;
-	struct cache_entry *entries;
+	struct map entries;
 };
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-static void clear_entries(struct file_cache *cached)
+static void clear_entries(void *cached)
 {
-	struct cache_entry *entry = cached->entries, *next;
-
-	HASH_CLEAR(hh, cached->entries);
-	for (; entry; entry = next) {
-		next = entry->hh.next;
-		metadata_clear(&entry->metadata);
-		free(entry);
-	}
+	map_clear(&((struct cached_file *)cached)->entries, metadata_clear);
 }
 
-void file_cache_free(struct file_cache **cache)
+void file_cache_clear(struct file_cache *cache)
 {
-	while (*cache) {
-		struct file_cache *cached = *cache;
-
-		*cache = cached->next;
-		clear_entries(cached);
-		free(cached->directory);
-		free(cached);
-	}
-}
-
-struct cache_entry *cache_entry_find(struct cache_entry *entries, const char *id)
-{
-	struct cache_entry *entry;
-
-	HASH_FIND_STR(entries, id, entry);
-	return entry;
+	map_clear(&cache->files, clear_entries);
 }
 
 static int add_entry(const char *id, struct metadata *metadata, void *userdata)
 {
-	struct file_cache *cached = userdata;
-	size_t length = strlen(id);
-	struct cache_entry *entry;
+	struct cached_file *cached = userdata;
+	struct metadata *entry = map_get(&cached->entries, STRING_KEY(id), sizeof(*entry));
 
-	if (cache_entry_find(cached->entries, id))
-		return 0;
-
-	entry = calloc(1, sizeof(*entry) + length + 1);
-	if (!entry)
-		return -ENOMEM;
-	memcpy(entry->id, id, length + 1);
-	HASH_ADD_KEYPTR(hh, cached->entries, entry->id, length, entry);
-	if (!HASH_WAS_ADDED(hh, entry)) {
-		free(entry);
-		return -ENOMEM;
-	}
-
-	entry->metadata = *metadata;
-	*metadata = (struct metadata){ 0 };
-	return 0;
+	return entry ? metadata_merge(entry, metadata) : -ENOMEM;
 }
 
-static int load_file(struct file_cache *cached, int fd)
+static int load_file(struct cached_file *cached, int fd)
 {
 	_cleanup_(buffer_clear) struct buffer text = { 0 };
 	int r = file_read(fd, &cached->stat, &text);
@@ -91,7 +49,7 @@ static int load_file(struct file_cache *cached, int fd)
 }
 
 /* Takes the descriptor if it can. */
-static int load_directory(struct file_cache *cached, enum cache_type type, int *fd)
+static int load_directory(struct cached_file *cached, enum cache_type type, int *fd)
 {
 	_cleanup_(closedirp) DIR *directory = fdopendir(*fd);
 	int r = 0;
@@ -137,7 +95,8 @@ static bool changed_just_now(const struct stat *st)
 	return timespec_ns(now) - timespec_ns(st->st_ctim) < tick;
 }
 
-static int refresh(struct file_cache *cached, const struct cache_request *request)
+static int refresh(const struct file_cache *cache, struct cached_file *cached, enum cache_type type,
+		   const char *directory, const char *file)
 {
 	_cleanup_close_ int fd = -1;
 	struct stat st;
@@ -145,11 +104,8 @@ static int refresh(struct file_cache *cached, const struct cache_request *reques
 	int r;
 
 	cached->checked_ns = now_ns();
-	if (request->file)
-		fd = file_open(request->root_fd, request->directory, request->file, request->uid,
-			       &st);
-	else
-		fd = file_open_directory(request->root_fd, request->directory, request->uid, &st);
+	fd = file ? file_open(cache->root_fd, directory, file, cache->uid, &st)
+		  : file_open_directory(cache->root_fd, directory, cache->uid, &st);
 	if (fd >= 0 && cached->stat_is_proof && is_unchanged(&st, &cached->stat))
 		return cached->error;
 
@@ -160,43 +116,28 @@ static int refresh(struct file_cache *cached, const struct cache_request *reques
 
 	cached->stat = st;
 	settled = !changed_just_now(&st);
-	r = request->file ? load_file(cached, fd) : load_directory(cached, request->type, &fd);
+	r = file ? load_file(cached, fd) : load_directory(cached, type, &fd);
 
 	/* A malformed file stays malformed, but other errors may pass. */
 	cached->stat_is_proof = settled && (r >= 0 || r == -EBADMSG || r == -E2BIG);
 	return r;
 }
 
-static bool is_for(const struct file_cache *cached, const struct cache_request *request)
+int file_cache_get(struct file_cache *cache, enum cache_type type, const char *directory,
+		   const char *file, uint64_t not_before_ns, struct map *ret)
 {
-	return streq(cached->directory, request->directory) &&
-	       streq(cached->file ?: "", request->file ?: "");
-}
+	struct cached_file *cached;
+	char key[PATH_MAX];
 
-int file_cache_get(struct file_cache **cache, const struct cache_request *request,
-		   struct cache_entry **ret_entries)
-{
-	struct file_cache *cached = *cache;
+	if (!make_path(key, directory, "/", file))
+		return -ENAMETOOLONG;
+	cached = map_get(&cache->files, STRING_KEY(key), sizeof(*cached));
+	if (!cached)
+		return -ENOMEM;
 
-	while (cached && !is_for(cached, request))
-		cached = cached->next;
-
-	if (!cached) {
-		_cleanup_free_ char *directory = strdup(request->directory);
-
-		cached = directory ? calloc(1, sizeof(*cached)) : NULL;
-		if (!cached)
-			return -ENOMEM;
-		cached->directory = TAKE_PTR(directory);
-		cached->file = request->file;
-		LL_PREPEND(*cache, cached);
-	}
-
-	if (cached->checked_ns <= request->not_before_ns)
-		cached->error = refresh(cached, request);
-	if (cached->error < 0)
-		return cached->error;
-
-	*ret_entries = cached->entries;
-	return 0;
+	if (cached->checked_ns <= not_before_ns)
+		cached->error = refresh(cache, cached, type, directory, file);
+	if (cached->error >= 0)
+		*ret = cached->entries;
+	return cached->error;
 }

@@ -21,7 +21,9 @@ int file_open_directory(int root_fd, const char *path, uid_t uid, struct stat *r
 	};
 	_cleanup_close_ int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 
-	if (fd < 0 || fstat(fd, ret_stat) < 0)
+	assert(ret_stat || uid == 0);
+
+	if (fd < 0 || (ret_stat && fstat(fd, ret_stat) < 0))
 		return -errno;
 	if (uid != 0 && ret_stat->st_uid != uid)
 		return -EPERM;
@@ -43,7 +45,7 @@ int file_open(int root_fd, const char *directory, const char *name, uid_t uid,
 	_cleanup_close_ int directory_fd = -1, fd = -1;
 	int r;
 
-	directory_fd = file_open_directory(root_fd, directory, uid, ret_stat);
+	directory_fd = file_open_directory(root_fd, directory, uid, uid != 0 ? ret_stat : NULL);
 	if (directory_fd < 0)
 		return directory_fd;
 
@@ -103,4 +105,12 @@ const char *file_strerror(int error, char *buffer, size_t size)
 	default:
 		return strerror_r(abs(error), buffer, size);
 	}
+}
+
+bool join_path(char path[static PATH_MAX], const char *const *parts)
+{
+	for (char *end = path; *parts; end = stpcpy(end, *parts++))
+		if (strlen(*parts) >= (size_t)(path + PATH_MAX - end))
+			return false;
+	return true;
 }

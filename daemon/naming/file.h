@@ -3,6 +3,7 @@
 
 /* Safe access to the runtimes' files. */
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "common/buffer.h"
@@ -15,7 +16,8 @@ bool uid_is_trusted(uid_t uid);
 
 /*
  * Opens a directory for reading. Symbolic links are followed as if root_fd were "/". If uid is not
- * 0, the directory must be theirs, so that a link leads to nothing of anybody else's.
+ * 0, the directory must be theirs, so that a link leads to nothing of anybody else's. If it is
+ * 0, ret_stat may be NULL.
  */
 int file_open_directory(int root_fd, const char *path, uid_t uid, struct stat *ret_stat);
 
@@ -31,3 +33,7 @@ int file_read(int fd, const struct stat *st, struct buffer *out);
 
 /* Says what an error from the above, or from a parser, means. May return the buffer. */
 const char *file_strerror(int error, char *buffer, size_t size);
+
+/* Joins strings up to a NULL, unless they do not fit. With printf() the daemon starts slower. */
+bool join_path(char path[static PATH_MAX], const char *const *parts);
+#define make_path(path, ...) join_path(path, (const char *const[]){ __VA_ARGS__, NULL })

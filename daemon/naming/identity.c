@@ -216,13 +216,13 @@ int identity_index(struct identity *identity)
 }
 
 /* Checked each time, because the original may come later than the copy. */
-static bool shows_workload(const struct identity *identity, enum audience audience)
+static bool shows_workload(const struct identity *identity, bool privileged)
 {
 	const struct workload *w = identity->workload;
 
 	if (!w || !w->confirmed)
 		return false;
-	if (is_hosts(identity) || audience == AUDIENCE_TENANT)
+	if (is_hosts(identity) || !privileged)
 		return true;
 	if (!identity->nested)
 		return w->holds_id && !is_reserved(identity->index, w->id);
@@ -231,11 +231,11 @@ static bool shows_workload(const struct identity *identity, enum audience audien
 	return !is_taken(identity->index, w->id) && !is_taken(identity->index, w->metadata.name);
 }
 
-void identity_describe(const struct identity *identity, enum audience audience,
+void identity_describe(const struct identity *identity, bool privileged,
 		       struct cgperf_cgroup *cgroup)
 {
 	struct workload *w =
-		identity && shows_workload(identity, audience) ? identity->workload : NULL;
+		identity && shows_workload(identity, privileged) ? identity->workload : NULL;
 
 	cgroup->kind = identity && !identity->cgroup->parent ? "root" : "cgroup";
 	cgroup->container = NULL;
@@ -282,11 +282,12 @@ static enum identity_match match_workload(const struct identity *identity, const
 	return MATCH_NONE;
 }
 
-enum identity_match identity_match(const struct identity *identity, enum audience audience,
+enum identity_match identity_match(const struct identity *identity, bool privileged,
 				   const char *target)
 {
-	enum identity_match match =
-		shows_workload(identity, audience) ? match_workload(identity, target) : MATCH_NONE;
+	enum identity_match match = shows_workload(identity, privileged)
+					    ? match_workload(identity, target)
+					    : MATCH_NONE;
 	const char *rest;
 
 	if (match == MATCH_EXACT || !identity->is_unit)
@@ -323,7 +324,7 @@ static int find_best(const struct name_index *index, const struct name_query *qu
 
 		if (cgroup->newer || !may_see(query, entry->identity))
 			continue;
-		score = 2 * identity_match(entry->identity, query->audience, query->target) +
+		score = 2 * identity_match(entry->identity, query->privileged, query->target) +
 			!cgroup->removed;
 		if (score < best)
 			continue;

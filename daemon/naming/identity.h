@@ -60,20 +60,16 @@ int identity_index(struct identity *identity);
 void identity_unindex(struct identity *identity);
 
 /*
- * Who is asking. A tenant is a user or a container with cgroups of its own to name. A tenant's
- * container that copies another's id or name is no container to the host. To tenants it is one all
+ * A tenant is a user or a container with cgroups of its own to name. A tenant's container that
+ * copies another's id or name is no container to a privileged client. To the others it is one all
  * the same, or they could try names and see which are taken.
  */
-enum audience {
-	AUDIENCE_HOST,
-	AUDIENCE_TENANT,
-};
 
 /*
  * Sets kind, container, pod and unit. They last until the event loop or namer_settle() runs. Takes
  * NULL.
  */
-void identity_describe(const struct identity *identity, enum audience audience,
+void identity_describe(const struct identity *identity, bool privileged,
 		       struct cgperf_cgroup *cgroup);
 
 /* How well a target that is no path names a cgroup, from the worst to the best. */
@@ -86,12 +82,12 @@ enum identity_match {
 	MATCH_EXACT,
 };
 
-enum identity_match identity_match(const struct identity *identity, enum audience audience,
+enum identity_match identity_match(const struct identity *identity, bool privileged,
 				   const char *target);
 
 struct name_query {
 	const char *target;
-	enum audience audience;
+	bool privileged;
 
 	/* NULL lets it see everything. Queries with the same start_ns share the answers. */
 	bool (*may_see)(struct cgroup *cgroup, const void *userdata);

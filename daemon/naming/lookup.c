@@ -40,7 +40,6 @@ struct lookup {
 
 /* One user's questions. */
 struct lane {
-	struct lane *prev, *next;
 	struct lookups *all;
 	uid_t uid;
 	struct lookup *queue;
@@ -51,7 +50,7 @@ struct lane {
 
 struct lookups {
 	/* The event loop's alone. */
-	sd_event_source *dispatch_source, *stuck_source, *answer_source;
+	sd_event_source *dispatch_source, *answer_source;
 	size_t n_root_lookups;
 	uint64_t next_complaint_ns;
 
@@ -59,7 +58,7 @@ struct lookups {
 	struct container_roots roots;
 	unsigned int roots_version;
 	struct lookup *asked, *answered;
-	struct lane *lanes;
+	struct map lanes; /* By uid. */
 	unsigned int n_threads, n_user_threads;
 	int answer_fd;
 	bool stopping;
@@ -111,19 +110,9 @@ static void lookup_free(struct lookup *lookup)
 	free(lookup);
 }
 
-static void lane_free(struct lane *lane)
-{
-	DL_DELETE(lane->all->lanes, lane);
-	pthread_cond_destroy(&lane->wake);
-	free(lane);
-}
-
 static void lookups_destroy(struct lookups *all)
 {
-	struct lane *lane, *next;
-
-	DL_FOREACH_SAFE(all->lanes, lane, next)
-		lane_free(lane);
+	map_clear(&all->lanes, NULL);
 	container_roots_clear(&all->roots);
 	closep(&all->answer_fd);
 	pthread_cond_destroy(&all->thread_left);
@@ -160,7 +149,7 @@ static void answer_lookup(struct lane *lane, struct runtime_files *rf, struct lo
 	lane->n_busy++;
 	unlock(all);
 
-	if (rf)
+	if (rf->roots.host)
 		runtime_files_search(rf, &lookup->question, &lookup->answer);
 
 	lock(all);
@@ -179,7 +168,7 @@ static void *thread_main(void *userdata)
 	struct lane *lane = userdata;
 	struct lookups *all = lock(lane->all);
 	unsigned int roots_version = 0;
-	struct runtime_files *rf = NULL;
+	struct runtime_files rf = { .cache.root_fd = -1 };
 	struct lookup *lookup;
 	uint64_t rest_ns = 0;
 	bool is_last;
@@ -187,17 +176,17 @@ static void *thread_main(void *userdata)
 	while ((lookup = next_lookup(lane, rest_ns))) {
 		uint64_t cpu_ns = lane->uid != 0 ? cpu_time_ns() : 0;
 
-		if (!rf || roots_version != all->roots_version) {
-			runtime_files_free(TAKE_PTR(rf));
+		if (!rf.roots.host || roots_version != all->roots_version) {
+			runtime_files_clear(&rf);
 			roots_version = all->roots_version;
-			(void)runtime_files_new(&all->roots, lane->uid, &rf);
+			(void)runtime_files_init(&rf, &all->roots, lane->uid);
 		}
-		answer_lookup(lane, rf, lookup);
+		answer_lookup(lane, &rf, lookup);
 		if (lane->uid != 0)
 			rest_ns = (cpu_time_ns() - cpu_ns) * USER_REST_FACTOR;
 	}
 
-	runtime_files_free(rf);
+	runtime_files_clear(&rf);
 	lane->n_threads--;
 	all->n_threads--;
 	all->n_user_threads -= lane->uid != 0;
@@ -247,17 +236,10 @@ static void lane_start_thread(struct lane *lane)
 
 static struct lane *lane_for(struct lookups *all, uid_t uid)
 {
-	struct lane *lane;
+	struct lane *lane = map_get(&all->lanes, KEY(uid), sizeof(*lane));
 
-	DL_SEARCH_SCALAR(all->lanes, lane, uid, uid);
-	if (lane)
-		return lane;
-
-	lane = malloc(sizeof(*lane));
-	if (!lane)
-		return NULL;
-	*lane = (struct lane){ .all = all, .uid = uid, .wake = PTHREAD_COND_INITIALIZER };
-	DL_APPEND(all->lanes, lane);
+	if (lane && !lane->all)
+		*lane = (struct lane){ .all = all, .uid = uid, .wake = PTHREAD_COND_INITIALIZER };
 	return lane;
 }
 
@@ -272,19 +254,21 @@ static void dispatch(struct lookups *all)
 		lookup_move(all->asked, &lane->queue);
 	waiting = all->asked;
 
-	DL_FOREACH_SAFE(all->lanes, lane, next) {
+	for (lane = map_next(&all->lanes, NULL); lane; lane = next) {
+		next = map_next(&all->lanes, lane);
 		if (lane->queue) {
 			if (lane_needs_thread(lane))
 				lane_start_thread(lane);
 			pthread_cond_signal(&lane->wake);
 			waiting = true;
 		} else if (lane->n_threads == 0) {
-			lane_free(lane);
+			map_remove(&all->lanes, lane);
 		}
 	}
 
-	sd_event_source_set_time(all->stuck_source, (now_ns() + STUCK_NS) / NSEC_PER_USEC);
-	sd_event_source_set_enabled(all->stuck_source, waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
+	sd_event_source_set_time(all->dispatch_source, (now_ns() + STUCK_NS) / NSEC_PER_USEC);
+	sd_event_source_set_enabled(all->dispatch_source,
+				    waiting ? SD_EVENT_ONESHOT : SD_EVENT_OFF);
 }
 
 static void complain(struct lookups *all, const struct lookup *lookup)
@@ -326,13 +310,7 @@ static void deliver(struct lookups *all)
 	}
 }
 
-static int on_asked(sd_event_source *source, void *userdata)
-{
-	dispatch(userdata);
-	return 0;
-}
-
-static int on_stuck(sd_event_source *source, uint64_t usec, void *userdata)
+static int on_dispatch(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	dispatch(userdata);
 	return 0;
@@ -366,11 +344,8 @@ int lookups_new(sd_event *loop, const struct container_roots *roots, struct look
 	r = sd_event_add_io(loop, &all->answer_source, all->answer_fd, EPOLLIN, on_answered, all);
 	if (r < 0)
 		return r;
-	r = sd_event_add_defer(loop, &all->dispatch_source, on_asked, all);
-	if (r < 0)
-		return r;
-	r = sd_event_add_time(loop, &all->stuck_source, CLOCK_MONOTONIC, UINT64_MAX, 0, on_stuck,
-			      all);
+	r = sd_event_add_time(loop, &all->dispatch_source, CLOCK_MONOTONIC, UINT64_MAX, 1,
+			      on_dispatch, all);
 	if (r < 0)
 		return r;
 
@@ -396,7 +371,6 @@ int lookups_set_roots(struct lookups *all, const struct container_roots *roots)
 void lookups_free(struct lookups *all)
 {
 	uint64_t deadline = now_ns() + EXIT_WAIT_NS;
-	struct lane *lane;
 	bool abandoned;
 
 	if (!all)
@@ -404,11 +378,10 @@ void lookups_free(struct lookups *all)
 
 	sd_event_source_disable_unref(all->answer_source);
 	sd_event_source_disable_unref(all->dispatch_source);
-	sd_event_source_disable_unref(all->stuck_source);
 
 	lock(all);
 	all->stopping = true;
-	DL_FOREACH(all->lanes, lane)
+	for (struct lane *lane = NULL; (lane = map_next(&all->lanes, lane));)
 		pthread_cond_broadcast(&lane->wake);
 	while (all->n_threads > 0 && wait_until(all, &all->thread_left, deadline))
 		continue;
@@ -440,6 +413,7 @@ int lookup_start(struct lookups *all, const struct question *question, lookup_ha
 	/* No thread looks at this list. */
 	lookup_move(lookup, &all->asked);
 	all->n_root_lookups += question->uid == 0;
+	sd_event_source_set_time(all->dispatch_source, 0);
 	sd_event_source_set_enabled(all->dispatch_source, SD_EVENT_ONESHOT);
 
 	*ret = lookup;

@@ -6,65 +6,62 @@
 #include "common/escape.h"
 #include "common/json.h"
 
+/* These keep what json-c makes of one document under 8 MiB. */
+#define JSON_CONTAINERS_MAX 4096
+#define JSON_VALUES_MAX 32768
+
 /* What Docker and CRI-O call the container that holds a pod's namespaces. */
 #define PAUSE_CONTAINER_NAME "POD"
 
-void metadata_clear(struct metadata *metadata)
+void metadata_clear(void *value)
 {
-	free(metadata->name);
-	free(metadata->image);
-	free(metadata->pod);
-	free(metadata->pod_namespace);
-	*metadata = (struct metadata){ 0 };
-}
+	struct metadata *metadata = value;
 
-static bool copy_if_unset(char **to, const char *from)
-{
-	if (*to || !from)
-		return true;
-	*to = strdup(from);
-	return *to;
+	for (size_t i = 0; i < ARRAY_SIZE(metadata->fields); i++)
+		free(TAKE_PTR(metadata->fields[i]));
 }
 
 int metadata_merge(struct metadata *to, const struct metadata *from)
 {
-	if (!copy_if_unset(&to->name, from->name) || !copy_if_unset(&to->image, from->image) ||
-	    !copy_if_unset(&to->pod, from->pod) ||
-	    !copy_if_unset(&to->pod_namespace, from->pod_namespace))
-		return -ENOMEM;
+	for (size_t i = 0; i < ARRAY_SIZE(to->fields); i++) {
+		if (to->fields[i] || !from->fields[i])
+			continue;
+		to->fields[i] = strdup(from->fields[i]);
+		if (!to->fields[i])
+			return -ENOMEM;
+	}
 	return 0;
-}
-
-static bool escape_if_unset(char **to, const char *raw)
-{
-	struct buffer escaped = { 0 };
-
-	if (*to || !raw || raw[0] == '\0' || strlen(raw) > METADATA_STRING_MAX)
-		return true;
-	name_escape(&escaped, raw);
-	*to = buffer_take(&escaped);
-	return *to;
 }
 
 /* Fills the gaps in the metadata, so the first caller to know a value decides it. */
 static int offer(struct metadata *metadata, const char *name, const char *image, const char *pod,
 		 const char *pod_namespace)
 {
-	if (!escape_if_unset(&metadata->name, name) || !escape_if_unset(&metadata->image, image) ||
-	    !escape_if_unset(&metadata->pod, pod) ||
-	    !escape_if_unset(&metadata->pod_namespace, pod_namespace))
-		return -ENOMEM;
+	const char *const raw[] = { name, image, pod, pod_namespace };
+
+	for (size_t i = 0; i < ARRAY_SIZE(raw); i++) {
+		struct buffer escaped = { 0 };
+
+		if (metadata->fields[i] || !raw[i] || !*raw[i] ||
+		    strlen(raw[i]) > METADATA_STRING_MAX)
+			continue;
+		name_escape(&escaped, raw[i]);
+		metadata->fields[i] = buffer_take(&escaped);
+		if (!metadata->fields[i])
+			return -ENOMEM;
+	}
 	return 0;
 }
 
-/* Parses the object at *position and moves past it. The limits keep it under 8 MiB of memory. */
+/* Parses the object at *position and moves past it. */
 static int parse_object(const char **position, const char *end, json_object **ret)
 {
 	struct json_parser parser = {
 		.any_bytes = true,
 		.prefix = true,
-		.max_containers = 4096,
-		.max_values = 32768,
+		.loose = end - *position <= JSON_CONTAINERS_MAX, /* Too short to pass a limit. */
+		.max_containers = JSON_CONTAINERS_MAX,
+		.max_values = JSON_VALUES_MAX,
 	};
 	int r = json_parse(&parser, *position, (size_t)(end - *position), ret);
 
@@ -72,15 +69,10 @@ static int parse_object(const char **position, const char *end, json_object **re
 	return r;
 }
 
-/* These take NULL and values of any type, and return NULL for all that is not as expected. */
-static json_object *member(json_object *object, const char *key)
-{
-	return json_object_object_get(object, key);
-}
-
+/* Takes NULL and values of any type, and returns NULL for all that is not as expected. */
 static const char *string(json_object *object, const char *key)
 {
-	return json_as_string(member(object, key));
+	return json_as_string(json_object_object_get(object, key));
 }
 
 /* The kubelet's labels, which Docker keeps as they are and CRI-O turns into annotations. */
@@ -93,10 +85,11 @@ static int offer_kubelet_labels(struct metadata *metadata, json_object *labels, 
 
 static int read_docker(json_object *file, struct metadata *metadata)
 {
-	json_object *config = member(file, "Config");
+	json_object *config = json_object_object_get(file, "Config");
 	const char *name = string(file, "Name");
 
-	if (offer_kubelet_labels(metadata, member(config, "Labels"), string(config, "Image")) < 0)
+	if (offer_kubelet_labels(metadata, json_object_object_get(config, "Labels"),
+				 string(config, "Image")) < 0)
 		return -ENOMEM;
 	return offer(metadata, name && name[0] == '/' ? name + 1 : name, NULL, NULL, NULL);
 }
@@ -118,7 +111,7 @@ int metadata_parse(enum metadata_format format, const char *text, size_t size,
 {
 	_cleanup_json_ json_object *file = NULL;
 	int r = parse_object(&text, text + size, &file);
-	json_object *notes = member(file, "annotations");
+	json_object *notes = json_object_object_get(file, "annotations");
 
 	if (r < 0)
 		return r;
@@ -135,7 +128,7 @@ static int handle_podman_entry(json_object *entry, metadata_handler handler, voi
 	_cleanup_json_ json_object *details = NULL;
 	_cleanup_(metadata_clear) struct metadata metadata = { 0 };
 	const char *id = string(entry, "id"), *text = string(entry, "metadata");
-	const char *name = json_string_at(member(entry, "names"), 0);
+	const char *name = json_string_at(json_object_object_get(entry, "names"), 0);
 	int r;
 
 	if (!id || strlen(id) != CONTAINER_ID_LENGTH)

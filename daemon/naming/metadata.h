@@ -12,10 +12,15 @@
 
 /* What a runtime's files say of one container, through name_escape(). NULL where unknown. */
 struct metadata {
-	char *name, *image, *pod, *pod_namespace;
+	union {
+		struct {
+			char *name, *image, *pod, *pod_namespace;
+		};
+		char *fields[4]; /* This order is part of the saved state. */
+	};
 };
 
-void metadata_clear(struct metadata *metadata);
+void metadata_clear(void *value);
 
 /* Fills the gaps in `to` with copies. */
 int metadata_merge(struct metadata *to, const struct metadata *from);

@@ -163,7 +163,8 @@ static int name_pod(struct identity *pod, const struct metadata *container)
 	if (metadata_merge(m, &(struct metadata){ .name = container->pod,
 						  .pod_namespace = container->pod_namespace }) < 0)
 		return -ENOMEM;
-	save(pod);
+	if (is_news || !pod->cgroup->names)
+		save(pod);
 	if (!is_news)
 		return 0;
 
@@ -321,7 +322,8 @@ static int recognize_workload(struct identity *identity, bool in_namespace)
 		free(match.name);
 		return -ENOMEM;
 	}
-	*w = (struct workload){ match.pattern, match.pattern->runtime, match.id, { match.name } };
+	*w = (struct workload){ match.pattern, match.pattern->runtime, match.id,
+				.metadata.name = match.name };
 
 	/* A user's word is not enough: their runtime's files have to bear it out. */
 	if (find_creator(identity) == 0 || identity->nested)
@@ -417,9 +419,7 @@ int namer_recall(struct cgroup *cgroup, const char *saved, size_t size)
 	struct identity *identity = cgroup->identity;
 	const char *end = saved + size;
 	struct answer answer = { 0 };
-	struct metadata *m = &answer.metadata;
-	char *runtime,
-		**const fields[] = { &runtime, &m->name, &m->image, &m->pod, &m->pod_namespace };
+	char *runtime;
 	uid_t creator;
 
 	if (size < sizeof(creator) || !cgroup->parent)
@@ -427,12 +427,13 @@ int namer_recall(struct cgroup *cgroup, const char *saved, size_t size)
 	memcpy(&creator, saved, sizeof(creator));
 	saved += sizeof(creator);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+	for (size_t i = 0; i <= ARRAY_SIZE(answer.metadata.fields); i++) {
 		const char *nul = memchr(saved, '\0', (size_t)(end - saved));
 
 		if (!nul || !utf8_is_valid(saved))
 			return -EBADMSG;
-		*fields[i] = nul > saved ? (char *)saved : NULL;
+		*(i == 0 ? &runtime : &answer.metadata.fields[i - 1]) =
+			nul > saved ? (char *)saved : NULL;
 		saved = nul + 1;
 	}
 	answer.runtime = runtime ? path_pattern_find_runtime(runtime) : NULL;

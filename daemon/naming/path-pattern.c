@@ -83,52 +83,33 @@ struct captures {
 	} items[2];
 };
 
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
-static int hex_value(char c)
-{
-	if (is_digit(c))
-		return c - '0';
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
+#define DIGITS "0123456789"
+#define HEX DIGITS "abcdef"
+#define BASE32 DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* These return where the thing ends, or NULL if s does not start with one. */
-static const char *skip_hex(const char *s, size_t n_digits)
+static const char *skip(const char *s, const char *alphabet, size_t n)
 {
-	for (size_t i = 0; i < n_digits; i++)
-		if (hex_value(s[i]) < 0)
-			return NULL;
-	return s + n_digits;
+	return strspn(s, alphabet) >= n ? s + n : NULL;
 }
 
 static const char *skip_uuid(const char *s)
 {
 	static const size_t parts[] = { 4, 4, 4, 12 };
 
-	s = skip_hex(s, 8);
+	s = skip(s, HEX, 8);
 	for (size_t i = 0; s && i < ARRAY_SIZE(parts); i++)
-		s = skip_hex(s + (*s == '-' || *s == '_'), parts[i]);
+		s = skip(s + (*s == '-' || *s == '_'), HEX, parts[i]);
 	return s;
 }
 
-static const char *skip_base32(const char *s)
+static const char *skip_fixed(const char *s, char type)
 {
-	for (size_t i = 0; i < 13; i++, s++)
-		if (!is_digit(*s) && (*s < 'A' || *s > 'Z'))
-			return NULL;
-	return s;
-}
-
-static const char *skip_number(const char *s)
-{
-	if (!is_digit(*s))
-		return NULL;
-	while (is_digit(*s))
-		s++;
-	return s;
+	if (type == 'u')
+		return skip_uuid(s);
+	if (type == 'd')
+		return skip(s, DIGITS, strspn(s, DIGITS) ?: 1);
+	return type == 'h' ? skip(s, HEX, 64) : skip(s, BASE32, 13);
 }
 
 static bool match(const char *pattern, const char *s, const char *end, struct captures *captures);
@@ -169,23 +150,12 @@ static bool match(const char *pattern, const char *s, const char *end, struct ca
 
 		capture = &captures->items[captures->n++];
 		*capture = (struct capture){ .type = *++pattern, .text.start = s };
-		switch (capture->type) {
-		case 'h':
-			s = skip_hex(s, 64);
-			break;
-		case 'u':
-			s = skip_uuid(s);
-			break;
-		case 'b':
-			s = skip_base32(s);
-			break;
-		case 'd':
-			s = skip_number(s);
-			break;
-		default:
+		if (strchr("se", capture->type)) {
 			capture->text.end = match_anywhere(pattern + 1, s + 1, end, captures);
 			return capture->text.end;
 		}
+
+		s = skip_fixed(s, capture->type);
 		if (!s)
 			return false;
 		capture->text.end = s;
@@ -207,8 +177,8 @@ static void put_systemd_unescaped(struct buffer *out, struct span text)
 
 	to = raw.data;
 	for (const char *s = raw.data; *s; to++) {
-		if (startswith(s, "\\x") && skip_hex(s + 2, 2) && !startswith(s + 2, "00")) {
-			*to = (char)(hex_value(s[2]) * 16 + hex_value(s[3]));
+		if (startswith(s, "\\x") && skip(s + 2, HEX, 2) && !startswith(s + 2, "00")) {
+			*to = (char)strtol((char[]){ s[2], s[3], 0 }, NULL, 16);
 			s += 4;
 		} else {
 			*to = *s++;

@@ -5,22 +5,14 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <stddef.h>
 
 #include "common/log.h"
-#include "daemon/naming/file-cache.h"
 #include "daemon/naming/file.h"
 #include "daemon/naming/path-pattern.h"
 #include "daemon/naming/runtime-files.h"
 
 #define PASSWD_ENTRY_MAX 16384
-
-struct runtime_files {
-	struct container_roots roots;
-	uid_t uid;
-	int root_fd;
-	char *home; /* Of a user other than root, once known. */
-	struct file_cache *cache;
-};
 
 /* One question on its way through the files. */
 struct inquiry {
@@ -39,28 +31,18 @@ void answer_clear(struct answer *answer)
 	*answer = (struct answer){ 0 };
 }
 
-int runtime_files_new(const struct container_roots *roots, uid_t uid, struct runtime_files **ret)
+int runtime_files_init(struct runtime_files *rf, const struct container_roots *roots, uid_t uid)
 {
-	_cleanup_free_ struct runtime_files *rf = calloc(1, sizeof(*rf));
-
-	if (!rf || container_roots_copy(roots, &rf->roots) < 0)
-		return -ENOMEM;
-	rf->uid = uid;
-	rf->root_fd = -1;
-
-	*ret = TAKE_PTR(rf);
-	return 0;
+	*rf = (struct runtime_files){ .cache = { .root_fd = -1, .uid = uid } };
+	return container_roots_copy(roots, &rf->roots);
 }
 
-void runtime_files_free(struct runtime_files *rf)
+void runtime_files_clear(struct runtime_files *rf)
 {
-	if (!rf)
-		return;
-	file_cache_free(&rf->cache);
+	file_cache_clear(&rf->cache);
 	container_roots_clear(&rf->roots);
-	closep(&rf->root_fd);
-	free(rf->home);
-	free(rf);
+	closep(&rf->cache.root_fd);
+	free(TAKE_PTR(rf->home));
 }
 
 /* Returns whether r is a success. A file that is not there is nothing to complain of. */
@@ -72,17 +54,6 @@ static bool check(struct inquiry *inquiry, int r, const char *directory, const c
 		set_message(&inquiry->answer->complaint, r, "%s%s%s: %s", directory,
 			    file ? "/" : "", file ?: "", file_strerror(r, text, sizeof(text)));
 	return r >= 0;
-}
-
-_printf_(2, 3) static bool make_path(char path[static PATH_MAX], const char *format, ...)
-{
-	va_list ap;
-	int length;
-
-	va_start(ap, format);
-	length = vsnprintf(path, PATH_MAX, format, ap);
-	va_end(ap);
-	return length >= 0 && length < PATH_MAX;
 }
 
 static bool found(struct inquiry *inquiry, enum outcome outcome, const char *runtime)
@@ -101,7 +72,7 @@ static bool read_record(struct inquiry *inquiry, const char *directory, const ch
 	struct stat st;
 	int r;
 
-	fd = file_open(inquiry->rf->root_fd, directory, file, inquiry->rf->uid, &st);
+	fd = file_open(inquiry->rf->cache.root_fd, directory, file, inquiry->rf->cache.uid, &st);
 	r = fd < 0 ? fd : file_read(fd, &st, &text);
 	if (r < 0)
 		return check(inquiry, r, directory, file);
@@ -110,38 +81,33 @@ static bool read_record(struct inquiry *inquiry, const char *directory, const ch
 	return check(inquiry, r, directory, file);
 }
 
-static struct cache_entry *list(struct inquiry *inquiry, enum cache_type type,
-				const char *directory, const char *file)
+/* Empty if the file cannot be used. */
+static struct map list(struct inquiry *inquiry, enum cache_type type, const char *directory,
+		       const char *file)
 {
-	const struct cache_request request = {
-		.type = type,
-		.root_fd = inquiry->rf->root_fd,
-		.uid = inquiry->rf->uid,
-		.directory = directory,
-		.file = file,
-		.not_before_ns = inquiry->question->not_before_ns,
-	};
-	struct cache_entry *entries = NULL;
+	struct map entries = { 0 };
+	int r = file_cache_get(&inquiry->rf->cache, type, directory, file,
+			       inquiry->question->not_before_ns, &entries);
 
-	check(inquiry, file_cache_get(&inquiry->rf->cache, &request, &entries), directory, file);
+	check(inquiry, r, directory, file);
 	return entries;
 }
 
 static bool read_listed(struct inquiry *inquiry, enum cache_type type, const char *directory,
 			const char *file)
 {
-	struct cache_entry *entry =
-		cache_entry_find(list(inquiry, type, directory, file), inquiry->question->id);
+	struct map entries = list(inquiry, type, directory, file);
+	const struct metadata *entry = map_find(&entries, STRING_KEY(inquiry->question->id));
 
-	return entry && check(inquiry, metadata_merge(&inquiry->answer->metadata, &entry->metadata),
-			      directory, file);
+	return entry &&
+	       check(inquiry, metadata_merge(&inquiry->answer->metadata, entry), directory, file);
 }
 
 static bool search_docker(struct inquiry *inquiry, const char *root)
 {
 	char path[PATH_MAX];
 
-	return make_path(path, "%s/containers/%s", root, inquiry->question->id) &&
+	return make_path(path, root, "/containers/", inquiry->question->id) &&
 	       read_record(inquiry, path, "config.v2.json", METADATA_DOCKER) &&
 	       found(inquiry, FOUND_ALL, "docker");
 }
@@ -151,7 +117,7 @@ static bool search_podman(struct inquiry *inquiry, const char *root)
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(storage_drivers); i++)
-		if (make_path(path, "%s/%s-containers", root, storage_drivers[i]) &&
+		if (make_path(path, root, "/", storage_drivers[i], "-containers") &&
 		    (read_listed(inquiry, CACHE_PODMAN, path, "volatile-containers.json") ||
 		     read_listed(inquiry, CACHE_PODMAN, path, "containers.json")))
 			return found(inquiry, FOUND_ALL, "podman");
@@ -162,23 +128,26 @@ static bool search_containerd(struct inquiry *inquiry, const char *root)
 {
 	const char *id = inquiry->question->id, *wanted = inquiry->question->containerd_namespace;
 	char tasks[PATH_MAX], path[PATH_MAX];
+	struct map namespaces;
 
-	if (!make_path(tasks, "%s/io.containerd.runtime.v2.task", root))
+	if (!make_path(tasks, root, "/io.containerd.runtime.v2.task"))
 		return false;
 
-	for (struct cache_entry *namespace = list(inquiry, CACHE_NAMES, tasks, NULL); namespace;
-	     namespace = namespace->hh.next) {
-		if (wanted && !streq(namespace->id, wanted))
+	namespaces = list(inquiry, CACHE_NAMES, tasks, NULL);
+	for (const void *entry = NULL; (entry = map_next(&namespaces, entry));) {
+		const char *namespace = map_key(entry);
+
+		if (wanted && !streq(namespace, wanted))
 			continue;
 		if (!id)
 			return found(inquiry, FOUND_ALL, "containerd");
-		if (!make_path(path, "%s/%s/%s", tasks, namespace->id, id) ||
+		if (!make_path(path, tasks, "/", namespace, "/", id) ||
 		    !read_record(inquiry, path, "config.json", METADATA_CONTAINERD))
 			continue;
 
 		/* Docker runs its containers through containerd, and tells it no names. */
-		return streq(namespace->id, "moby") ? found(inquiry, FOUND_PART, "docker")
-						    : found(inquiry, FOUND_ALL, "containerd");
+		return streq(namespace, "moby") ? found(inquiry, FOUND_PART, "docker")
+						: found(inquiry, FOUND_ALL, "containerd");
 	}
 	return false;
 }
@@ -188,8 +157,8 @@ static bool search_crio(struct inquiry *inquiry, const char *root)
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(storage_drivers); i++)
-		if (make_path(path, "%s/%s-containers/%s/userdata", root, storage_drivers[i],
-			      inquiry->question->id) &&
+		if (make_path(path, root, "/", storage_drivers[i], "-containers/",
+			      inquiry->question->id, "/userdata") &&
 		    read_record(inquiry, path, "config.json", METADATA_CRIO))
 			return found(inquiry, FOUND_ALL, "cri-o");
 	return false;
@@ -224,18 +193,20 @@ static void search_place(struct inquiry *inquiry, const struct place *place)
 	const char *roots = *(char *const *)((const char *)&rf->roots + place->roots);
 	char root[PATH_MAX];
 
-	if (rf->uid != 0) {
-		if (place->rootless && make_path(root, "%s/%s", rf->home, place->rootless))
+	if (rf->cache.uid != 0) {
+		if (place->rootless && make_path(root, rf->home, "/", place->rootless))
 			place->search(inquiry, root);
 		return;
 	}
 
 	while (*roots) {
-		int length = (int)strcspn(roots, ":");
+		size_t length = strcspn(roots, ":");
 
-		if (length > 0 && make_path(root, "%.*s", length, roots) &&
-		    place->search(inquiry, root))
-			return;
+		if (length > 0 && length < sizeof(root)) {
+			*(char *)mempcpy(root, roots, length) = '\0';
+			if (place->search(inquiry, root))
+				return;
+		}
 		roots += length + (roots[length] == ':');
 	}
 }
@@ -250,18 +221,18 @@ static char *find_home(const struct runtime_files *rf)
 	struct stat st;
 
 	if (streq(rf->roots.host, "/")) {
-		getpwuid_r(rf->uid, &entry, text, sizeof(text), &result);
+		getpwuid_r(rf->cache.uid, &entry, text, sizeof(text), &result);
 		return result ? strdup(entry.pw_dir) : NULL;
 	}
 
-	fd = file_open(rf->root_fd, "/etc", "passwd", 0, &st);
+	fd = file_open(rf->cache.root_fd, "/etc", "passwd", 0, &st);
 	file = fd >= 0 ? fdopen(fd, "r") : NULL;
 	if (!file)
 		return NULL;
 	fd = -1;
 
 	while (fgetpwent_r(file, &entry, text, sizeof(text), &result) == 0)
-		if (entry.pw_uid == rf->uid && entry.pw_dir)
+		if (entry.pw_uid == rf->cache.uid && entry.pw_dir)
 			return strdup(entry.pw_dir);
 	return NULL;
 }
@@ -271,14 +242,14 @@ void runtime_files_search(struct runtime_files *rf, const struct question *quest
 {
 	struct inquiry inquiry = { rf, question, answer };
 
-	if (rf->root_fd < 0)
-		rf->root_fd = open(rf->roots.host, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (rf->root_fd < 0) {
+	if (rf->cache.root_fd < 0)
+		rf->cache.root_fd = open(rf->roots.host, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (rf->cache.root_fd < 0) {
 		set_message(&answer->complaint, errno, "HostRoot=%s: %m", rf->roots.host);
 		return;
 	}
 
-	if (rf->uid != 0 && !rf->home) {
+	if (rf->cache.uid != 0 && !rf->home) {
 		rf->home = find_home(rf);
 		if (!rf->home)
 			return;
@@ -289,7 +260,7 @@ void runtime_files_search(struct runtime_files *rf, const struct question *quest
 			search_place(&inquiry, &places[i]);
 
 	/* The pod labels are what a cluster's dashboards add up, so no user may join one. */
-	if (rf->uid != 0) {
+	if (rf->cache.uid != 0) {
 		free(TAKE_PTR(answer->metadata.pod));
 		free(TAKE_PTR(answer->metadata.pod_namespace));
 	}

@@ -5,11 +5,15 @@
 
 #include <sys/types.h>
 
-#include "daemon/naming/metadata.h"
+#include "daemon/naming/file-cache.h"
 #include "daemon/naming/roots.h"
 
 /* Knows where the runtimes keep one user's files, and reads them. Belongs to one thread. */
-struct runtime_files;
+struct runtime_files {
+	struct container_roots roots;
+	struct file_cache cache;
+	char *home; /* Of a user other than root, once known. */
+};
 
 struct question {
 	uid_t uid; /* 0, or the user of a rootless runtime. */
@@ -35,8 +39,8 @@ struct answer {
 void answer_clear(struct answer *answer);
 
 /* Touches no file. */
-int runtime_files_new(const struct container_roots *roots, uid_t uid, struct runtime_files **ret);
-void runtime_files_free(struct runtime_files *rf);
+int runtime_files_init(struct runtime_files *rf, const struct container_roots *roots, uid_t uid);
+void runtime_files_clear(struct runtime_files *rf);
 
 /* May block for any length of time. The answer starts out zeroed. */
 void runtime_files_search(struct runtime_files *rf, const struct question *question,

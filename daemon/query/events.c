@@ -34,24 +34,8 @@ void json_put_event(struct buffer *b, const struct client *client, const char *n
 
 void call_fail_no_such_event(struct call *call, const char *name)
 {
-	call_begin_error(call, "NoSuchEvent");
-	json_put_string(call->reply, "name", name);
-	call_end_error(call, "no event \"%s\" is being counted for this connection; add it first",
-		       name);
-}
-
-static void begin_invalid_event(struct call *call, size_t offset)
-{
-	call_begin_error(call, "InvalidEvent");
-	json_put_u64(call->reply, "offset", offset);
-}
-
-static void fail_too_many(struct call *call, const struct counters *set)
-{
-	call_fail_limit(
-		call, "TooManyEvents", MAX_EVENTS,
-		"too many events: the limit is %u at once, and %zu are in use; ask for fewer",
-		MAX_EVENTS, counters_in_use(set));
+	call_fail(call, "NoSuchEvent", "name", name,
+		  "no event \"%s\" is being counted for this connection; add it first", name);
 }
 
 static bool repeats_name(const struct event_list *list, size_t i)
@@ -95,14 +79,16 @@ int prepare_add_events(struct query *query)
 		r = subscribe(query, &clash);
 
 	if (r == -E2BIG) {
-		fail_too_many(call, set);
+		call_fail_u64(call, "TooManyEvents", "limit", MAX_EVENTS,
+			      "too many events: the limit is %u at once, and %zu are in use; ask "
+			      "for fewer",
+			      MAX_EVENTS, counters_in_use(set));
 	} else if (error.message) {
-		begin_invalid_event(call, error.offset);
-		call_end_error(call, "%s", error.message);
+		call_fail_u64(call, "InvalidEvent", "offset", error.offset, "%s", error.message);
 	} else if (clash) {
-		begin_invalid_event(call, clash->offset);
-		call_end_error(call, "\"%s\" names another event already; choose another name=",
-			       clash->name);
+		call_fail_u64(
+			call, "InvalidEvent", "offset", clash->offset,
+			"\"%s\" names another event already; choose another name=", clash->name);
 	}
 
 	free(error.message);
@@ -120,7 +106,6 @@ int answer_add_events(struct query *query)
 		return query->error;
 	}
 
-	call_begin_reply(call);
 	json_begin_array(call->reply, "events");
 	for (size_t i = 0; i < query->events.n_specs; i++) {
 		const char *name = query->events.specs[i].name;
@@ -130,7 +115,6 @@ int answer_add_events(struct query *query)
 				       subscription_find(added, name)->counter);
 	}
 	json_end_array(call->reply);
-	call_end_reply(call);
 	return 0;
 }
 

@@ -20,7 +20,6 @@ static int answer_get_info(struct query *q)
 	if (!call_get_parameters(call, NO_PARAMETERS))
 		return 0;
 
-	call_begin_reply(call);
 	json_put_string(call->reply, "vendor", "The cgperf authors");
 	json_put_string(call->reply, "product", "cgperfd");
 	json_put_string(call->reply, "version", CGPERF_VERSION);
@@ -29,7 +28,6 @@ static int answer_get_info(struct query *q)
 	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
 		json_put_string(call->reply, NULL, interfaces[i].name);
 	json_end_array(call->reply);
-	call_end_reply(call);
 	return 0;
 }
 
@@ -43,9 +41,7 @@ static int answer_get_interface_description(struct query *q)
 
 	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
 		if (streq(name, interfaces[i].name)) {
-			call_begin_reply(call);
 			json_put_string(call->reply, "description", interfaces[i].description);
-			call_end_reply(call);
 			return 0;
 		}
 
@@ -53,23 +49,16 @@ static int answer_get_interface_description(struct query *q)
 	return 0;
 }
 
-static int answer_nothing(struct query *q)
-{
-	call_begin_reply(q->call);
-	call_end_reply(q->call);
-	return 0;
-}
-
 static const struct method {
 	const char *name;
 	int (*prepare)(struct query *q); /* May be NULL. */
-	int (*answer)(struct query *q);
+	int (*answer)(struct query *q);  /* Likewise. Writes the reply's parameters. */
 	bool privileged;
 } methods[] = {
 	{ INTERFACE ".Read", prepare_read, answer_read },
 	{ INTERFACE ".Watch", prepare_watch, answer_read },
 	{ INTERFACE ".AddEvents", prepare_add_events, answer_add_events, true },
-	{ INTERFACE ".RemoveEvents", prepare_remove_events, answer_nothing },
+	{ INTERFACE ".RemoveEvents", prepare_remove_events },
 	{ INTERFACE ".ListEvents", NULL, answer_list_events, true },
 	{ INTERFACE ".Status", NULL, answer_status },
 	{ VARLINK_INTERFACE ".GetInfo", NULL, answer_get_info },
@@ -91,13 +80,6 @@ static int fail_unknown_method(struct call *call)
 	return 0;
 }
 
-static int fail_denied(struct call *call)
-{
-	call_begin_error(call, "PermissionDenied");
-	call_end_error(call, "only root and the group " PRIVILEGED_GROUP " may add or list events");
-	return 0;
-}
-
 void query_prepare(struct query *q)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(methods) && !q->method; i++)
@@ -107,7 +89,8 @@ void query_prepare(struct query *q)
 	if (!q->method)
 		q->error = fail_unknown_method(q->call);
 	else if (q->method->privileged && !q->client->privileged)
-		q->error = fail_denied(q->call);
+		call_fail(q->call, "PermissionDenied", NULL, NULL,
+			  "only root and the group " PRIVILEGED_GROUP " may add or list events");
 	else if (q->method->prepare)
 		q->error = q->method->prepare(q);
 }
@@ -118,7 +101,10 @@ int query_answer(struct query *q, int error)
 
 	if (r >= 0 && !q->call->failed) {
 		q->error = error;
-		r = q->method->answer(q);
+		call_begin_reply(q->call);
+		r = q->method->answer ? q->method->answer(q) : 0;
+		if (!q->call->failed && !q->reading.as_block)
+			call_end_reply(q->call);
 	}
 	cgroup_list_clear(&q->reading.cgroups);
 	event_list_clear(&q->events);

@@ -25,27 +25,8 @@
 
 struct request {
 	json_object *targets, *events;
-	bool recursive, per_cpu, by_path, allow_missing, idle;
-	uint64_t interval_ms;
+	bool recursive, per_cpu, allow_missing, idle;
 };
-
-static bool get_request(struct call *call, bool watch, struct request *q)
-{
-	const struct json_field parameters[] = {
-		{ "interval_ms", JSON_UNSIGNED, &q->interval_ms, .required = true },
-		{ "targets", JSON_STRINGS, &q->targets },
-		{ "recursive", JSON_BOOL, &q->recursive },
-		{ "per_cpu", JSON_BOOL, &q->per_cpu },
-		{ "events", JSON_STRINGS, &q->events },
-		{ "by_path", JSON_BOOL, &q->by_path },
-		{ "allow_missing", JSON_BOOL, &q->allow_missing },
-		{ "idle", JSON_BOOL, &q->idle },
-		{ 0 },
-	};
-
-	*q = (struct request){ .idle = true };
-	return call_get_parameters(call, watch ? parameters : parameters + 1);
-}
 
 static void select_event(struct reading_spec *spec, const struct named_counter *item)
 {
@@ -92,8 +73,8 @@ static void select_events(struct call *call, const struct client *client, const 
 	if (!q->events)
 		select_all_events(spec, client);
 	if (json_length(q->events) > MAX_EVENT_NAMES)
-		call_fail_limit(call, "MessageTooLarge", MAX_EVENT_NAMES,
-				"a reading may name at most %u events", MAX_EVENT_NAMES);
+		call_fail_size(call, MAX_EVENT_NAMES, "a reading may name at most %u events",
+			       MAX_EVENT_NAMES);
 
 	for (size_t i = 0; i < json_length(q->events) && !call->failed; i++) {
 		const struct named_counter *item = find_event(client, json_string_at(q->events, i));
@@ -107,31 +88,26 @@ static void select_events(struct call *call, const struct client *client, const 
 
 static void fail_unknown(struct call *call, const char *target, bool privileged)
 {
-	call_begin_error(call, "NoSuchTarget");
-	json_put_string(call->reply, "target", target);
-	call_end_error(call, "no such cgroup%s: \"%s\"; %s",
-		       target[0] == '/' ? "" : ", container, pod or unit", target,
-		       privileged ? "`cgperf read` lists them all"
-				  : "`cgperf read` lists those delegated to you, and the rest need "
-				    "root or the group " PRIVILEGED_GROUP);
+	call_fail(call, "NoSuchTarget", "target", target, "no such cgroup%s: \"%s\"; %s",
+		  target[0] == '/' ? "" : ", container, pod or unit", target,
+		  privileged ? "`cgperf read` lists them all"
+			     : "`cgperf read` lists those delegated to you, and the rest need "
+			       "root or the group " PRIVILEGED_GROUP);
 }
 
 static void fail_untracked(struct call *call, const char *target)
 {
-	call_begin_error(call, "NoSuchTarget");
-	json_put_string(call->reply, "target", target);
-	call_end_error(call,
-		       "\"%s\" may be a cgroup that cgperfd does not track, so the removed one of "
-		       "that name is not shown; raise MaxCgroups=, or try again if it is new",
-		       target);
+	call_fail(call, "NoSuchTarget", "target", target,
+		  "\"%s\" may be a cgroup that cgperfd does not track, so the removed one of "
+		  "that name is not shown; raise MaxCgroups=, or try again if it is new",
+		  target);
 }
 
 static void fail_ambiguous(struct call *call, const char *target, const struct cgroup_list *matches)
 {
 	_cleanup_(buffer_clear) struct buffer names = { 0 };
 
-	call_begin_error(call, "AmbiguousTarget");
-	json_put_string(call->reply, "target", target);
+	call_begin_error(call, "AmbiguousTarget", "target", target);
 	json_begin_array(call->reply, "candidates");
 	for (size_t i = 0; i < matches->n; i++) {
 		json_put_string(call->reply, NULL, matches->items[i]->path);
@@ -211,8 +187,8 @@ static int select_match(struct call *call, const struct request *q, const char *
 		matches->n == 1 && target_may_be_untracked(&spec->view, target, matches->items[0]);
 
 	if (spec->cgroups.n > MAX_READING_CGROUPS)
-		call_fail_limit(call, "MessageTooLarge", MAX_READING_CGROUPS,
-				"a reading may have at most %u cgroups", MAX_READING_CGROUPS);
+		call_fail_size(call, MAX_READING_CGROUPS, "a reading may have at most %u cgroups",
+			       MAX_READING_CGROUPS);
 	else if (matches->n == 1 && !untracked)
 		return select_cgroup(spec, matches->items[0], q->recursive);
 	else if (matches->n > 1)
@@ -238,8 +214,8 @@ static int select_cgroups(struct call *call, struct namer *namer, const struct r
 	if (n == 0)
 		return select_everything(spec);
 	if (n > MAX_TARGETS && !spec->view.privileged)
-		call_fail_limit(call, "MessageTooLarge", MAX_TARGETS,
-				"a reading may name at most %u targets", MAX_TARGETS);
+		call_fail_size(call, MAX_TARGETS, "a reading may name at most %u targets",
+			       MAX_TARGETS);
 
 	for (; n > 0 && !call->failed; n--, target += strlen(target) + 1) {
 		int r;
@@ -280,7 +256,6 @@ static int prepare_reading(struct query *query, const struct request *q)
 
 	spec->view = client_view(query->client);
 	spec->cpus = q->per_cpu ? &service->source->ever_counted : NULL;
-	spec->by_path = q->by_path;
 	choose_rendering(query->call, spec);
 
 	select_events(query->call, query->client, q, spec);
@@ -297,30 +272,41 @@ static int prepare_reading(struct query *query, const struct request *q)
 	return 0;
 }
 
+/* Watch has one parameter more than Read. */
+static int prepare(struct query *query, bool watch)
+{
+	struct call *call = query->call;
+	struct request q = { .idle = true };
+	uint64_t interval_ms = 0;
+	const struct json_field *parameters = JSON_FIELDS(
+		{ "interval_ms", JSON_UNSIGNED, &interval_ms, .required = true },
+		{ "targets", JSON_STRINGS, &q.targets }, { "recursive", JSON_BOOL, &q.recursive },
+		{ "per_cpu", JSON_BOOL, &q.per_cpu }, { "events", JSON_STRINGS, &q.events },
+		{ "by_path", JSON_BOOL, &query->reading.by_path },
+		{ "allow_missing", JSON_BOOL, &q.allow_missing }, { "idle", JSON_BOOL, &q.idle });
+	int r = 0;
+
+	if (!call_get_parameters(call, watch ? parameters : parameters + 1))
+		return 0;
+
+	if (watch && (interval_ms < MIN_INTERVAL_MS || interval_ms > MAX_INTERVAL_MS))
+		call_fail_parameter(call, "interval_ms");
+	else if (watch && !call->more)
+		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
+	else if (watch)
+		r = connection_repeat_call(query->client->connection, interval_ms * 1000);
+
+	return r < 0 || call->failed ? r : prepare_reading(query, &q);
+}
+
 int prepare_read(struct query *query)
 {
-	struct request q;
-
-	return get_request(query->call, false, &q) ? prepare_reading(query, &q) : 0;
+	return prepare(query, false);
 }
 
 int prepare_watch(struct query *query)
 {
-	struct call *call = query->call;
-	struct request q;
-	int r = 0;
-
-	if (!get_request(call, true, &q))
-		return 0;
-
-	if (q.interval_ms < MIN_INTERVAL_MS || q.interval_ms > MAX_INTERVAL_MS)
-		call_fail_parameter(call, "interval_ms");
-	else if (!call->more)
-		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
-	else
-		r = connection_repeat_call(query->client->connection, q.interval_ms * 1000);
-
-	return r < 0 || call->failed ? r : prepare_reading(query, &q);
+	return prepare(query, true);
 }
 
 int answer_read(struct query *query)

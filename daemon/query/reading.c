@@ -75,7 +75,7 @@ static int put_cgroup(struct builder *b, struct cgroup *cgroup)
 		.first_id = by_path ? cgroup->first_id : cgroup->id,
 	};
 
-	identity_describe(cgroup->identity, view_audience(&spec->view), &entry.public);
+	identity_describe(cgroup->identity, spec->view.privileged, &entry.public);
 	if (spec->only_workloads && !cgroup_is_workload(&entry.public, &b->enclosing))
 		return 0;
 
@@ -196,13 +196,5 @@ static int reply_with_block(struct call *call, const struct reading_spec *spec)
 
 int call_reply_reading(struct call *call, const struct reading_spec *spec)
 {
-	int r;
-
-	call_begin_reply(call);
-	if (spec->as_block)
-		return reply_with_block(call, spec);
-
-	r = put_reading(call, spec, &as_json);
-	call_end_reply(call);
-	return r;
+	return spec->as_block ? reply_with_block(call, spec) : put_reading(call, spec, &as_json);
 }

@@ -30,5 +30,5 @@ struct reading_spec {
 	bool as_block;       /* Rather than as JSON. */
 };
 
-/* Writes the whole reply. */
+/* Writes the reply's parameters. With a block it also ends the reply, as the block follows that. */
 int call_reply_reading(struct call *call, const struct reading_spec *spec);

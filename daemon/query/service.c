@@ -4,27 +4,16 @@
 
 #include "daemon/query/service.h"
 
-void service_forget_trials(struct service *service)
-{
-	struct trial *trial = service->trials, *next;
-
-	HASH_CLEAR(hh, service->trials);
-	for (; trial; trial = next) {
-		next = trial->hh.next;
-		free(trial);
-	}
-}
-
 void service_reload(struct service *service)
 {
 	server_reload(&service->server);
-	service_forget_trials(service);
+	map_clear(&service->trials, NULL);
 }
 
 void service_close(struct service *service)
 {
 	server_clear(&service->server);
-	service_forget_trials(service);
+	map_clear(&service->trials, NULL);
 	delegations_clear(&service->delegations);
 	subscription_clear(&service->configured);
 }
@@ -50,6 +39,6 @@ struct view client_view(const struct client *client)
 {
 	struct delegations *delegations = &client->service->delegations;
 
-	return (struct view){ delegations->tree, delegations, client->privileged, client->uid,
-			      now_ns() };
+	return (struct view){ delegations->mirror->tree, delegations, client->privileged,
+			      client->uid, now_ns() };
 }

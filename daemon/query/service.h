@@ -10,13 +10,6 @@
 #include "daemon/source/source.h"
 #include "daemon/varlink/server.h"
 
-/* Whether the kernel accepted an event. To find out it has to be opened. */
-struct trial {
-	UT_hash_handle hh;
-	bool supported;
-	char name[];
-};
-
 /* A zeroed struct is closed. */
 struct service {
 	struct counters *counters; /* These four are the manager's. */
@@ -33,7 +26,7 @@ struct service {
 	struct delegations delegations;
 
 	/* What ListEvents has found out, and on which CPUs. */
-	struct trial *trials;
+	struct map trials; /* From an event's name to whether the kernel accepted it. */
 	struct cpuset tried_cpus;
 };
 
@@ -49,7 +42,6 @@ void service_close(struct service *service);
 
 /* Looks the privileged group up again, for new connections, and forgets the trials. */
 void service_reload(struct service *service);
-void service_forget_trials(struct service *service);
 
 /* The arguments are those of connection_handlers.connected. */
 int client_new(struct connection *connection, const struct peer *peer, void *service, void **ret);

@@ -95,7 +95,6 @@ int answer_status(struct query *query)
 	if (uname(&system) < 0)
 		return -errno;
 
-	call_begin_reply(call);
 	json_put_string(b, "version", CGPERF_VERSION);
 	json_put_u64(b, "pid", (uint64_t)getpid());
 	json_put_string(b, "kernel", system.release);
@@ -112,6 +111,5 @@ int answer_status(struct query *query)
 	json_put_u64(b, "max_events", MAX_EVENTS);
 	if (client->privileged)
 		put_health(b, service);
-	call_end_reply(call);
 	return 0;
 }

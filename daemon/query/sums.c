@@ -11,14 +11,10 @@
 /* Fewer would keep more sums in memory, and more would repeat more work. */
 #define STEPS_WORTH_KEEPING 16
 
-struct kept_sum {
-	const struct cgroup *cgroup;
-	struct sum sum;
-	UT_hash_handle hh;
-};
-
-void sum_clear(struct sum *sum)
+void sum_clear(void *value)
 {
+	struct sum *sum = value;
+
 	tallies_clear(&sum->total);
 	cpu_tallies_clear(&sum->cpus);
 }
@@ -34,63 +30,38 @@ static int sum_add(struct sum *sum, const struct sum *part)
 	return tallies_add(&sum->total, &part->total);
 }
 
-static const struct sum *find(struct kept_sum *table, const struct cgroup *cgroup)
+static const struct sum *find(const struct map *kept, const struct cgroup *cgroup)
 {
-	struct kept_sum *kept;
-
-	HASH_FIND(hh, table, &cgroup, sizeof(void *), kept);
-	return kept ? &kept->sum : NULL;
+	return map_find(kept, KEY(cgroup->id));
 }
 
-static int keep(struct sums *sums, struct kept_sum **table, const struct cgroup *cgroup,
+static int keep(struct sums *sums, struct map *map, const struct cgroup *cgroup,
 		const struct sum *sum)
 {
-	struct kept_sum *kept = calloc(1, sizeof(*kept));
+	struct sum *kept = map_get(map, KEY(cgroup->id), sizeof(*kept));
 
-	if (!kept)
-		return -ENOMEM;
-	kept->cgroup = cgroup;
-	HASH_ADD(hh, *table, cgroup, sizeof(void *), kept);
-	if (!HASH_WAS_ADDED(hh, kept)) {
-		free(kept);
-		return -ENOMEM;
-	}
-
-	sums->size += sizeof(*kept) +
-		      (sum->cpus.n_cpus + 1) * cgroup->account.total.n_slots * sizeof(struct tally);
-	return sum_add(&kept->sum, sum);
-}
-
-static void forget(struct kept_sum **table)
-{
-	struct kept_sum *kept = *table, *next;
-
-	HASH_CLEAR(hh, *table);
-	for (; kept; kept = next) {
-		next = kept->hh.next;
-		sum_clear(&kept->sum);
-		free(kept);
-	}
+	sums->size += (sum->cpus.n_cpus + 1) * cgroup->account.total.n_slots * sizeof(struct tally);
+	return kept ? sum_add(kept, sum) : -ENOMEM;
 }
 
 void sums_clear(struct sums *sums)
 {
-	forget(&sums->subtrees);
-	forget(&sums->paths);
+	map_clear(&sums->subtrees, sum_clear);
+	map_clear(&sums->paths, sum_clear);
 }
 
 /* The next cgroup of a walk that does not enter the subtrees whose sums are kept. */
 static const struct cgroup *walk(const struct sums *sums, const struct cgroup *cgroup,
 				 const struct cgroup *top)
 {
-	return find(sums->subtrees, cgroup) ? cgroup_walk_past(cgroup, top)
-					    : cgroup_walk(cgroup, top);
+	return find(&sums->subtrees, cgroup) ? cgroup_walk_past(cgroup, top)
+					     : cgroup_walk(cgroup, top);
 }
 
 static int add_subtree(const struct sums *sums, const struct cgroup *top, struct sum *sum)
 {
 	for (const struct cgroup *c = top; c; c = walk(sums, c, top)) {
-		const struct sum *kept = find(sums->subtrees, c);
+		const struct sum *kept = find(&sums->subtrees, c);
 
 		if ((kept ? sum_add(sum, kept) : account_unpack_own(&c->account, &sum->cpus)) < 0)
 			return -ENOMEM;
@@ -117,7 +88,7 @@ static int keep_if_large(struct sums *sums, const struct cgroup *top)
 static int keep_large_subtrees(struct sums *sums, const struct cgroup *top)
 {
 	for (const struct cgroup *c = top;; c = c->next) {
-		while (c->children && !find(sums->subtrees, c))
+		while (c->children && !find(&sums->subtrees, c))
 			c = c->children;
 		for (; c != top && !c->next; c = c->parent)
 			if (keep_if_large(sums, c->parent) < 0)
@@ -145,7 +116,7 @@ static int add_cgroup(struct sums *sums, const struct cgroup *cgroup, bool by_pa
 
 int sums_get(struct sums *sums, const struct cgroup *cgroup, bool by_path, struct sum *ret)
 {
-	const struct sum *kept = by_path ? find(sums->paths, cgroup) : NULL;
+	const struct sum *kept = by_path ? find(&sums->paths, cgroup) : NULL;
 	unsigned steps = 0;
 
 	if (kept)

@@ -12,13 +12,13 @@ struct sum {
 	uint64_t losses;
 };
 
-void sum_clear(struct sum *sum);
+void sum_clear(void *value);
 
 /* The sums of one reading. Set per_cpu if they are wanted for each CPU, and zero the rest. */
 struct sums {
 	bool per_cpu;
-	size_t size; /* About how much memory it holds. */
-	struct kept_sum *subtrees, *paths;
+	size_t size;                /* About how much memory it holds. */
+	struct map subtrees, paths; /* From a cgroup's id to a sum that is kept. */
 };
 
 void sums_clear(struct sums *sums);

@@ -46,7 +46,7 @@ static struct cgroup *find_spelling(const struct view *view, const char *path, b
 
 	if (cgroup || !absolute)
 		return cgroup;
-	return find_below(view, path, view->delegations->mount_point)
+	return find_below(view, path, view->delegations->mirror->root)
 		       ?: find_below(view, path, USUAL_MOUNT_POINT);
 }
 
@@ -124,7 +124,7 @@ bool target_may_be_untracked(const struct view *view, const char *target,
 		return false;
 
 	/* Only a name that is not part of the path can come back with another path. */
-	identity_describe(found->identity, view_audience(view), &entry);
+	identity_describe(found->identity, view->privileged, &entry);
 	id = entry.container ? entry.container->id : entry.pod ? entry.pod->uid : NULL;
 	(void)find_path(view, target, &by_path);
 	return tree_may_have_successor(view->tree, found,

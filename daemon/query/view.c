@@ -35,8 +35,9 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops)
 		return r;
 
 	/* An old answer is good enough to deny, but not to allow. */
-	for (struct id_entry *entry = view->delegations->delegated; entry; entry = entry->hh.next) {
-		struct cgroup *cgroup = tree_find(view->tree, entry->id);
+	for (struct cgroup **value = NULL;
+	     (value = map_next(&view->delegations->delegated, value));) {
+		struct cgroup *cgroup = *value;
 
 		if (cgroup->owner == view->uid && view_top_of(view, cgroup) == cgroup &&
 		    cgroup_list_add(tops, cgroup) < 0)
@@ -59,7 +60,7 @@ static bool may_see(struct cgroup *cgroup, const void *userdata)
 
 int view_find_name(const struct view *view, const char *name, struct cgroup_list *matches)
 {
-	struct name_query query = { name, view_audience(view), NULL, view, view->start_ns };
+	struct name_query query = { name, view->privileged, NULL, view, view->start_ns };
 
 	if (!view->privileged) {
 		int r = delegations_update(view->delegations, view->start_ns);
@@ -69,11 +70,6 @@ int view_find_name(const struct view *view, const char *name, struct cgroup_list
 		query.may_see = may_see;
 	}
 	return identity_find(view->tree, &query, matches);
-}
-
-enum audience view_audience(const struct view *view)
-{
-	return view->privileged ? AUDIENCE_HOST : AUDIENCE_TENANT;
 }
 
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup)

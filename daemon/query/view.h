@@ -28,7 +28,5 @@ int view_list_tops(const struct view *view, struct cgroup_list *tops);
 /* Adds the visible cgroups that a name or an id matches best to an empty list. */
 int view_find_name(const struct view *view, const char *name, struct cgroup_list *matches);
 
-enum audience view_audience(const struct view *view);
-
 /* Whether all that had its path before may be added to it. They may have been another user's. */
 bool view_allows_by_path(const struct view *view, struct cgroup *cgroup);

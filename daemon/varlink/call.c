@@ -27,8 +27,8 @@ int call_parse(struct call *call, const char *text, size_t size, struct buffer *
 
 	r = json_parse(&parser, text, size, &call->request);
 	if (r == -E2BIG) {
-		call_fail_limit(call, "MessageTooLarge", parser.limit,
-				"a request may have at most %u %s", parser.limit, parser.problem);
+		call_fail_size(call, parser.limit, "a request may have at most %u %s", parser.limit,
+			       parser.problem);
 		return r;
 	}
 
@@ -77,64 +77,49 @@ void call_end_reply(struct call *call)
 	buffer_putc(call->reply, '\0');
 }
 
+/* An error takes the place of whatever has been written of the reply. */
 static void begin_error(struct call *call, const char *interface, const char *error)
 {
 	char name[128];
 
 	snprintf(name, sizeof(name), "%s.%s", interface, error);
 	call->failed = true;
+	buffer_clear(call->reply);
 	json_begin_object(call->reply, NULL);
 	json_put_string(call->reply, "error", name);
 	json_begin_object(call->reply, "parameters");
 }
 
-void call_begin_error(struct call *call, const char *error)
+void call_begin_error(struct call *call, const char *error, const char *key, const char *value)
 {
 	begin_error(call, INTERFACE, error);
+	json_put_optional_string(call->reply, key, value);
 }
 
-_printf_(2, 0) static void end_error(struct call *call, const char *format, va_list ap)
+void call_begin_error_u64(struct call *call, const char *error, const char *key, uint64_t value)
+{
+	begin_error(call, INTERFACE, error);
+	json_put_u64(call->reply, key, value);
+}
+
+void call_end_error(struct call *call, const char *format, ...)
 {
 	_cleanup_(buffer_clear) struct buffer text = { 0 }, message = { 0 };
+	va_list ap;
+
+	va_start(ap, format);
+	buffer_vprintf(&text, format, ap);
+	va_end(ap);
 
 	/* It quotes the client and names cgroups, and still has to be one line. */
-	buffer_vprintf(&text, format, ap);
 	terminal_escape(&message, text.failed ? "out of memory" : text.data);
 	json_put_string(call->reply, "message", message.failed ? "out of memory" : message.data);
 	call_end_reply(call);
 }
 
-void call_end_error(struct call *call, const char *format, ...)
-{
-	va_list ap;
-
-	va_start(ap, format);
-	end_error(call, format, ap);
-	va_end(ap);
-}
-
-void call_fail_errno(struct call *call, int error)
-{
-	call_begin_error(call, "System");
-	json_put_u64(call->reply, "errno", (uint64_t)abs(error));
-	call_end_error(call, "cgperfd failed: %s", strerror(abs(error)));
-}
-
-void call_fail_limit(struct call *call, const char *error, uint64_t limit, const char *format, ...)
-{
-	va_list ap;
-
-	call_begin_error(call, error);
-	json_put_u64(call->reply, "limit", limit);
-	va_start(ap, format);
-	end_error(call, format, ap);
-	va_end(ap);
-}
-
 void call_fail_varlink(struct call *call, const char *error, const char *key, const char *value)
 {
 	begin_error(call, VARLINK_INTERFACE, error);
-	if (key)
-		json_put_string(call->reply, key, value);
+	json_put_optional_string(call->reply, key, value);
 	call_end_reply(call);
 }

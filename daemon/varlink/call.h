@@ -45,17 +45,20 @@ bool call_get_parameters(struct call *call, const struct json_field *fields);
 void call_begin_reply(struct call *call);
 void call_end_reply(struct call *call);
 
-/* Likewise for one of INTERFACE's errors, which ends with its message. */
-void call_begin_error(struct call *call, const char *error);
+/* Likewise for one of INTERFACE's errors. It starts with one member, unless that is NULL. */
+void call_begin_error(struct call *call, const char *error, const char *key, const char *value);
+void call_begin_error_u64(struct call *call, const char *error, const char *key, uint64_t value);
 void call_end_error(struct call *call, const char *format, ...) _printf_(2, 3);
 
-/* Whole errors. */
-void call_fail_errno(struct call *call, int error);
-void call_fail_limit(struct call *call, const char *error, uint64_t limit, const char *format, ...)
-	_printf_(4, 5);
-void call_fail_varlink(struct call *call, const char *error, const char *key, const char *value);
+/* Whole errors. The last arguments are the message's format and values. */
+#define call_fail(call, error, key, value, ...) \
+	(call_begin_error(call, error, key, value), call_end_error(call, __VA_ARGS__))
+#define call_fail_u64(call, error, key, value, ...) \
+	(call_begin_error_u64(call, error, key, value), call_end_error(call, __VA_ARGS__))
+#define call_fail_size(call, limit, ...) \
+	call_fail_u64(call, "MessageTooLarge", "limit", limit, __VA_ARGS__)
 
-static inline void call_fail_parameter(struct call *call, const char *name)
-{
-	call_fail_varlink(call, "InvalidParameter", "parameter", name);
-}
+/* One of Varlink's own errors, which have no message. */
+void call_fail_varlink(struct call *call, const char *error, const char *key, const char *value);
+#define call_fail_parameter(call, name) \
+	call_fail_varlink(call, "InvalidParameter", "parameter", name)

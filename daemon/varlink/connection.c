@@ -169,19 +169,18 @@ static void run_call(struct connection *c)
 
 	if (r >= 0 && call->reply->failed)
 		r = -ENOMEM;
-	if (r < 0)
-		buffer_clear(call->reply);
 	if (r == -EMSGSIZE)
-		call_fail_limit(call, "MessageTooLarge", call->allowance,
-				"%s at most %zu bytes; ask for fewer cgroups, events or CPUs",
-				call->allowance == MAX_USER_REPLY_SIZE
-					? "a reply to you may have"
-					: "cgperfd is short of memory, and can afford a reply of",
-				call->allowance);
+		call_fail_size(call, call->allowance,
+			       "%s at most %zu bytes; ask for fewer cgroups, events or CPUs",
+			       call->allowance == MAX_USER_REPLY_SIZE
+				       ? "a reply to you may have"
+				       : "cgperfd is short of memory, and can afford a reply of",
+			       call->allowance);
 	else if (r < 0 && c->wanted == 0)
-		call_fail_errno(call, r);
+		call_fail_u64(call, "System", "errno", (uint64_t)-r, "cgperfd failed: %s",
+			      strerror(-r));
 
-	if (call->oneway)
+	if (call->oneway || c->wanted > 0)
 		buffer_clear(call->reply);
 	if (call->failed)
 		stop_repeating(c);
@@ -231,9 +230,9 @@ static int serve(struct connection *c)
 		return r;
 
 	if (c->framing.length > MAX_REQUEST_SIZE) {
-		call_fail_limit(&(struct call){ .reply = &c->framing.output }, "MessageTooLarge",
-				MAX_REQUEST_SIZE, "a request may have at most %u bytes",
-				MAX_REQUEST_SIZE);
+		c->call.reply = &c->framing.output;
+		call_fail_size(&c->call, MAX_REQUEST_SIZE, "a request may have at most %u bytes",
+			       MAX_REQUEST_SIZE);
 		c->framing.ended = true;
 	} else if (request) {
 		answer(c, request);
@@ -402,10 +401,10 @@ int connection_repeat_call(struct connection *c, uint64_t interval_usec)
 		return 0;
 
 	if (!user_has_room(c->user, RESOURCE_STREAM_BYTES, size)) {
-		call_fail_limit(&c->call, "MessageTooLarge", limit,
-				"the requests of open streams take too much memory (%zu bytes at "
-				"most for you); close some, or name fewer targets",
-				limit);
+		call_fail_size(&c->call, limit,
+			       "the requests of open streams take too much memory (%zu bytes at "
+			       "most for you); close some, or name fewer targets",
+			       limit);
 		return 0;
 	}
 	user_charge(c->user, RESOURCE_STREAM_BYTES, (ssize_t)size);
@@ -426,13 +425,13 @@ size_t connection_count_visible(const struct connection *c)
 static void refuse_connection(int fd, const struct user *user)
 {
 	_cleanup_(buffer_clear) struct buffer reply = { 0 };
+	struct call call = { .reply = &reply };
 	size_t limit = user_share(user, RESOURCE_CONNECTIONS);
 
 	log_with(LOG_FIELDS(FIELD_USER(user->uid)), LOG_NOTICE, 0,
 		 "refusing a connection of user %u, as there are too many", user->uid);
-	call_fail_limit(&(struct call){ .reply = &reply }, "TooManyConnections", limit,
-			"cgperfd has too many connections (%zu at most for you); close some",
-			limit);
+	call_fail_u64(&call, "TooManyConnections", "limit", limit,
+		      "cgperfd has too many connections (%zu at most for you); close some", limit);
 	if (!reply.failed)
 		(void)send(fd, reply.data, reply.size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }

@@ -5,36 +5,26 @@
 
 #include <limits.h>
 
+#include "common/read-file.h"
 #include "daemon/varlink/headroom.h"
 
 /* In a container this shows the container's own cgroup, as does /proc/self/cgroup. */
 #define CGROUP_MOUNT_POINT "/sys/fs/cgroup"
 
-/* What follows `key` on the first line that starts with it, or NULL. */
-static char *read_field(const char *directory, const char *name, const char *key)
-{
-	_cleanup_fclose_ FILE *file = NULL;
-	char text[PATH_MAX];
-
-	if (snprintf(text, sizeof(text), "%s/%s", directory, name) < (int)sizeof(text))
-		file = fopen(text, "re");
-	while (file && fgets(text, sizeof(text), file))
-		if (startswith(text, key))
-			return strndup(text + strlen(key), strcspn(text + strlen(key), "\n"));
-	return NULL;
-}
-
+/* The number after `key` in a file of the kernel's. */
 static uint64_t read_number(const char *directory, const char *name, const char *key,
 			    uint64_t otherwise)
 {
-	_cleanup_free_ char *text = read_field(directory, name, key);
+	_cleanup_free_ char *path = str_printf("%s/%s", directory, name), *text = NULL;
+	const char *found = path && read_kernel_file(path, &text) >= 0 ? strstr(text, key) : NULL;
 
-	return text && !streq(text, "max") ? strtoull(text, NULL, 10) : otherwise;
+	return found && !streq(text, "max") ? strtoull(found + strlen(key), NULL, 10) : otherwise;
 }
 
 static uint64_t cgroup_headroom(const char *directory)
 {
-	static const char *const caches[] = { "active_file", "inactive_file", "slab_reclaimable" };
+	static const char *const caches[] = { "\nactive_file", "\ninactive_file",
+					      "\nslab_reclaimable" };
 	uint64_t room = read_number(directory, "memory.max", "", UINT64_MAX);
 
 	if (room == UINT64_MAX)
@@ -47,10 +37,15 @@ static uint64_t cgroup_headroom(const char *directory)
 uint64_t memory_headroom(void)
 {
 	uint64_t room = read_number("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10;
-	_cleanup_free_ char *cgroup = read_field("/proc/self", "cgroup", "0::");
+	_cleanup_free_ char *cgroups = NULL;
+	const char *own = read_kernel_file("/proc/self/cgroup", &cgroups) >= 0
+				  ? strstr(cgroups, "0::/")
+				  : NULL;
 	char directory[PATH_MAX];
 
-	snprintf(directory, sizeof(directory), CGROUP_MOUNT_POINT "%s", cgroup ?: "");
+	/* The line of cgroup2 is the last. */
+	snprintf(directory, sizeof(directory), CGROUP_MOUNT_POINT "%s",
+		 own ? own + strlen("0::") : "");
 	for (; startswith(directory, CGROUP_MOUNT_POINT); *strrchr(directory, '/') = '\0') {
 		uint64_t level = cgroup_headroom(directory);
 

@@ -38,19 +38,10 @@ static void move_user(struct user *user, struct user **list)
 	user->list = list;
 }
 
-static void user_free(struct users *all, struct user *user)
-{
-	assert(all->others && !user->queue);
-
-	move_user(user, NULL);
-	HASH_DELETE(hh, all->others, user);
-	free(user);
-}
-
 void users_clear(struct users *all)
 {
-	while (all->others)
-		user_free(all, all->others);
+	map_clear(&all->others, NULL);
+	*all = (struct users){ 0 };
 }
 
 struct user *users_get(struct users *all, const struct peer *peer, uint64_t now)
@@ -58,29 +49,18 @@ struct user *users_get(struct users *all, const struct peer *peer, uint64_t now)
 	struct user *user;
 
 	/* A debt outlasts the user's connections, or connecting anew would cancel it. */
-	while (all->gone && all->gone->paid_until_ns <= now)
-		user_free(all, all->gone);
-
-	if (peer->privileged) {
-		all->privileged.all = all;
-		all->privileged.privileged = true;
-		return &all->privileged;
+	while ((user = all->gone) && user->paid_until_ns <= now) {
+		move_user(user, NULL);
+		map_remove(&all->others, user);
 	}
 
-	HASH_FIND(hh, all->others, &peer->uid, sizeof(peer->uid), user);
-	if (user)
-		return user;
-
-	user = malloc(sizeof(*user));
-	if (!user)
-		return NULL;
-	*user = (struct user){ .uid = peer->uid, .all = all };
-	HASH_ADD(hh, all->others, uid, sizeof(user->uid), user);
-	if (!HASH_WAS_ADDED(hh, user)) {
-		free(user);
-		return NULL;
+	user = peer->privileged ? &all->privileged
+				: map_get(&all->others, KEY(peer->uid), sizeof(*user));
+	if (user && !user->all) {
+		*user = (struct user){ peer->privileged ? 0 : peer->uid, peer->privileged,
+				       .all = all };
+		move_user(user, peer->privileged ? NULL : &all->gone);
 	}
-	move_user(user, &all->gone);
 	return user;
 }
 

@@ -3,7 +3,7 @@
 
 /* What each user is charged for, and whose turn it is. */
 
-#include "common/hash.h"
+#include "common/map.h"
 #include "daemon/varlink/peer.h"
 
 enum resource {
@@ -30,13 +30,12 @@ struct user {
 	struct users *all;
 	struct turn *queue;
 	struct user **list, *prev, *next; /* In all->queued, all->gone or neither. */
-	UT_hash_handle hh;
 };
 
 /* A zeroed struct is ready for use. */
 struct users {
 	struct user privileged;
-	struct user *others; /* By uid. */
+	struct map others;   /* By uid. */
 	struct user *queued; /* Those with a turn to come, the longest unserved first. */
 	struct user *gone;   /* Those with no connection, until their time is paid for. */
 

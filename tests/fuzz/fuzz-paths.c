@@ -74,7 +74,7 @@ static void check_index(const struct view *view, const char *name)
 	size_t n_live = 0;
 
 	SUBTREE_FOREACH(c, view->tree->root) {
-		enum identity_match match = identity_match(c->identity, view_audience(view), name);
+		enum identity_match match = identity_match(c->identity, view->privileged, name);
 
 		if (c->newer || match == MATCH_NONE || match < best || !view_top_of(view, c))
 			continue;
@@ -85,8 +85,7 @@ static void check_index(const struct view *view, const char *name)
 	check(view_find_name(view, name, &matches) == 0);
 	check((matches.n > 0) == (best != MATCH_NONE) && (n_live == 0 || matches.n == n_live));
 	for (size_t i = 0; i < matches.n; i++)
-		check(identity_match(matches.items[i]->identity, view_audience(view), name) ==
-		      best);
+		check(identity_match(matches.items[i]->identity, view->privileged, name) == best);
 }
 
 static void check_name(const struct view *view, const struct cgroup *cgroup, const char *name)
@@ -94,7 +93,7 @@ static void check_name(const struct view *view, const struct cgroup *cgroup, con
 	if (!name)
 		return;
 	check(*name && is_utf8(name));
-	check(identity_match(cgroup->identity, AUDIENCE_HOST, name) != MATCH_NONE);
+	check(identity_match(cgroup->identity, true, name) != MATCH_NONE);
 	check_index(view, name);
 }
 
@@ -105,7 +104,7 @@ static void check_cgroup(const struct view *view, struct cgroup *cgroup)
 	check(is_utf8(cgroup->path));
 	check(resolves_to(view, cgroup->path, cgroup) == !cgroup->newer);
 
-	identity_describe(cgroup->identity, AUDIENCE_HOST, &entry);
+	identity_describe(cgroup->identity, true, &entry);
 	check(streq(entry.kind, "container") == (entry.container != NULL));
 	check(streq(entry.kind, "pod") == (entry.pod != NULL));
 	check(streq(entry.kind, "unit") == (entry.unit != NULL));
@@ -134,15 +133,14 @@ void fuzz_one(const char *data, size_t size)
 {
 	_cleanup_(world_clear) struct manager world;
 	_cleanup_free_ char *copy = strdup(data);
-	_cleanup_(delegations_clear) struct delegations delegations;
 	struct view root, user;
 	char *line, *rest = copy;
 
 	check_escapes(data);
 
 	world_init(&world, loop);
-	delegations = (struct delegations){ world.tree, world.mirror.root_fd, world.mirror.root };
-	root = user = (struct view){ world.tree, &delegations };
+	world.service.delegations.mirror = &world.mirror;
+	root = user = (struct view){ world.tree, &world.service.delegations };
 	root.privileged = true;
 	user.uid = USER;
 

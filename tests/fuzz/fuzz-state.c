@@ -87,7 +87,7 @@ static void check_names(struct tree *tree)
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		struct cgperf_cgroup entry;
 
-		identity_describe(cgroup->identity, AUDIENCE_HOST, &entry);
+		identity_describe(cgroup->identity, true, &entry);
 		check(!entry.container || (*entry.container->runtime && *entry.container->id));
 	}
 	SUBTREE_FOREACH(cgroup, tree->root)

@@ -67,6 +67,7 @@ void world_init(struct manager *m, sd_event *loop)
 
 void world_clear(struct manager *m)
 {
+	delegations_clear(&m->service.delegations);
 	tree_free(m->tree);
 	namer_free(m->namer);
 	worlds[m->mirror.root_fd - FIRST_ROOT_FD] = NULL;

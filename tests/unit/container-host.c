@@ -188,7 +188,7 @@ const char *host_describe(const char *path)
 {
 	struct cgperf_cgroup cgroup;
 
-	identity_describe(host_cgroup(path)->identity, AUDIENCE_HOST, &cgroup);
+	identity_describe(host_cgroup(path)->identity, true, &cgroup);
 	buffer_clear(&host.text);
 	buffer_puts(&host.text, cgroup.kind);
 	put_field("", cgroup.unit);
@@ -248,7 +248,10 @@ const char *host_resolve(const char *target)
 {
 	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
 
-	assert_int_equal(identity_find(host.tree, &(struct name_query){ target }, &matches), 0);
+	assert_int_equal(identity_find(host.tree,
+				       &(struct name_query){ target, .privileged = true },
+				       &matches),
+			 0);
 	if (matches.n == 0)
 		return "";
 

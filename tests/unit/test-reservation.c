@@ -41,9 +41,9 @@ static int release_all(void **state)
 		if (held[i].user)
 			reservation_update(&all, &held[i], 0, 0);
 	memset(held, 0, sizeof(held));
+	assert_int_equal(users.used[RESOURCE_BUFFER_BYTES], 0);
 	users_clear(&users);
-	return all.used != 0 || users.used[RESOURCE_BUFFER_BYTES] != 0 || all.active ||
-	       all.waiting || all.overdrawn;
+	return all.used != 0 || all.active || all.waiting || all.overdrawn;
 }
 
 static void test_longest_stalled_goes_first(void **state)

@@ -117,7 +117,7 @@ static void test_debt_outlasts_connections_and_is_then_forgotten(void **state)
 	assert_null(users_next_turn(&all, 2 * NSEC_PER_SEC, &due));
 	user_charge(user, RESOURCE_CONNECTIONS, -1);
 	users_get(&all, &(struct peer){ .privileged = true }, 2 * NSEC_PER_SEC);
-	assert_null(all.others);
+	assert_null(map_next(&all.others, NULL));
 }
 
 int main(void)
