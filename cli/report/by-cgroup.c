@@ -110,13 +110,6 @@ static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
 	table_end_row(l->table);
 }
 
-static void add_cgroup(const struct layout *l, const struct cgperf_cgroup *cgroup)
-{
-	add_line(l, cgroup, NULL);
-	for (size_t i = 0; i < cgroup->n_cpus; i++)
-		add_line(l, cgroup, cgroup->cpus[i]);
-}
-
 /* Ties keep the reading's order, so a parent comes before a child that did all its work. */
 static int busiest_first(const void *left, const void *right)
 {
@@ -149,6 +142,8 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	const struct cgperf_reading *reading = report->reading;
 	_cleanup_free_ struct column *columns = calloc(reading->n_events + 1, sizeof(*columns));
 	_cleanup_free_ struct row *rows = calloc(reading->n_cgroups + 1, sizeof(*rows));
+	const struct cgperf_cgroup idle = { .path = "(idle)", .counters = reading->idle };
+	const struct cgperf_cgroup lost = { .path = "(lost)", .counters = reading->lost };
 	struct layout l = { report, t, columns };
 	size_t n_rows, n_left_out;
 
@@ -170,14 +165,15 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 
 	if (n_rows > 0 || reading->idle)
 		add_heading(&l);
-	for (size_t i = 0; i < n_rows; i++)
-		add_cgroup(&l, rows[i].cgroup);
+	for (const struct row *row = rows; row < rows + n_rows; row++) {
+		add_line(&l, row->cgroup, NULL);
+		for (size_t i = 0; i < row->cgroup->n_cpus; i++)
+			add_line(&l, row->cgroup, row->cgroup->cpus[i]);
+	}
 	if (reading->idle)
-		add_cgroup(&l,
-			   &(struct cgperf_cgroup){ .path = "(idle)", .counters = reading->idle });
+		add_line(&l, &idle, NULL);
 	if (report_has_activity(report, reading->lost))
-		add_cgroup(&l,
-			   &(struct cgperf_cgroup){ .path = "(lost)", .counters = reading->lost });
+		add_line(&l, &lost, NULL);
 
 	if (n_left_out > 0)
 		table_add_line(t, "(%s cgroup%s that did not run %s left out)",
