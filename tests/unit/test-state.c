@@ -291,12 +291,14 @@ static void test_large_tables_are_kept_only_in_the_log(void **state)
 	struct sample samples[100];
 
 	tree_set_limit(w->tree, 10000);
-	while (++w->last_id < 300)
-		assert_int_equal(
-			tree_add(w->tree,
-				 &(struct cgroup_birth){ w->last_id, w->tree->root, 0, "job" }, 0,
-				 NULL),
-			0);
+	while (++w->last_id < 300) {
+		char name[8];
+		struct cgroup_birth birth = { w->last_id, w->tree->root, 0, name };
+
+		/* Some share a path, so that they can expire. */
+		snprintf(name, sizeof(name), "%u", (unsigned)(w->last_id % 250));
+		assert_int_equal(tree_add(w->tree, &birth, 0, NULL), 0);
+	}
 
 	for (int round = 0; round < 3; round++) {
 		_cleanup_free_ char *expected = NULL;
