@@ -4,6 +4,10 @@
 
 #include "common/buffer.h"
 
+/* malloc() maps anything larger afresh, at a fault for each page. Doubling does not pass it early.
+ */
+#define MAX_HEAP_SIZE ((size_t)127 * 1024)
+
 void buffer_clear(struct buffer *b)
 {
 	free(b->data);
@@ -12,8 +16,13 @@ void buffer_clear(struct buffer *b)
 
 char *buffer_grow(struct buffer *b, size_t n)
 {
-	size_t capacity = MAX(b->size + n + 1, MAX(2 * b->capacity, 64));
-	char *data = !b->failed && n < SIZE_MAX / 2 ? realloc(b->data, capacity) : NULL;
+	size_t needed = b->size + n + 1, capacity = MAX(needed, MAX(2 * b->capacity, 64));
+	char *data;
+
+	if (needed <= MAX_HEAP_SIZE)
+		capacity = MIN(capacity, MAX_HEAP_SIZE);
+
+	data = !b->failed && n < SIZE_MAX / 2 ? realloc(b->data, capacity) : NULL;
 
 	if (!data) {
 		b->failed = true;

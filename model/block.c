@@ -160,12 +160,13 @@ const struct rendering as_block = { write_head, write_cgroup, write_tail };
 /* The library promises UTF-8, and one odd name should not cost a client its whole reading. */
 static void repair_strings(char *s, const char *end)
 {
-	uint64_t bits = 0, word;
+	uint64_t bits = 0;
 
-	/* `end` is aligned. This may begin among the bytes before s, which does no harm. */
-	for (const char *p = end; p > s; p -= sizeof(word)) {
-		memcpy(&word, p - sizeof(word), sizeof(word));
-		bits |= word;
+	/* The last step may go before s, but not before its record, whose header is as long. */
+	for (const char *p = end; p > s; p -= sizeof(struct record)) {
+		const uint64_t *words = (const uint64_t *)p;
+
+		bits |= words[-1] | words[-2] | words[-3];
 	}
 	if (!(bits & UINT64_C(0x8080808080808080)))
 		return;
