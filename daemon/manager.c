@@ -23,7 +23,7 @@
 
 static void take_notices(struct manager *m)
 {
-	uint64_t lost = hooks_lost_notices(m->source.hooks);
+	uint64_t lost = hooks_lost_notices(&m->source.hooks);
 	unsigned long end = notices_end(&m->source.notices);
 	const struct notice *notice;
 	const char *name;
@@ -272,7 +272,7 @@ int manager_serve(struct manager *m, int listen_fd)
 
 int manager_watch(struct manager *m)
 {
-	int fd = hooks_maps(m->source.hooks).fds[HOOK_MAP_NOTICES];
+	int fd = hooks_maps(&m->source.hooks).fds[HOOK_MAP_NOTICES];
 	int r = sd_event_add_io(m->loop, &m->notice_source, fd, EPOLLIN, on_notices, m);
 
 	if (r < 0)

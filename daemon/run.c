@@ -179,13 +179,14 @@ static int take_over(struct daemon *d)
 	lineage_keep_slots(&m->counters, &map);
 	if (tree_remap(m->tree, &map) < 0)
 		tree_note_loss(m->tree, LOSS_OUT_OF_MEMORY, 0);
-	state_hand_over(&m->state, &d->store, m->source.hooks, m->tree, &m->counters);
+	state_hand_over(&m->state, &d->store, &m->source.hooks, m->tree, &m->counters);
 	if (!d->resumed)
 		return 0;
 
 	source_forget_slots(&m->source, &map);
 	CPUSET_FOREACH(cpu, &m->source.possible) {
-		bool drained = state_has_drain(&m->state, cpu, hooks_journal(m->source.hooks, cpu));
+		bool drained =
+			state_has_drain(&m->state, cpu, hooks_journal(&m->source.hooks, cpu));
 
 		if (cpu_resume(&m->source.cpus[cpu], drained) < 0)
 			return log_oom();

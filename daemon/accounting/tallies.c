@@ -4,19 +4,19 @@
 
 #include "daemon/accounting/tallies.h"
 
-int tallies_reserve(struct tallies *l, size_t n_slots)
+int tallies_reserve(struct tallies *t, size_t n_slots)
 {
-	return GROW_ZEROED(l->by_slot, l->n_slots, n_slots);
+	return GROW_ZEROED(t->by_slot, t->n_slots, n_slots);
 }
 
-int tallies_add(struct tallies *sum, const struct tallies *l)
+int tallies_add(struct tallies *sum, const struct tallies *t)
 {
-	int r = tallies_reserve(sum, l->n_slots);
+	int r = tallies_reserve(sum, t->n_slots);
 
 	if (r < 0)
 		return r;
-	for (size_t slot = 0; slot < l->n_slots; slot++)
-		tally_add(&sum->by_slot[slot], &l->by_slot[slot]);
+	for (size_t slot = 0; slot < t->n_slots; slot++)
+		tally_add(&sum->by_slot[slot], &t->by_slot[slot]);
 	return 0;
 }
 
@@ -40,28 +40,28 @@ bool slot_map_changes(const struct slot_map *map, size_t n_slots)
 int slot_map_apply(const struct slot_map *map, void *arrayp, size_t *n, size_t element_size)
 {
 	size_t n_new = slot_map_size(map, *n);
-	char *old, *new;
+	char *old, *changed;
 
 	if (!slot_map_changes(map, *n))
 		return 0;
 
 	memcpy(&old, arrayp, sizeof(old));
-	new = n_new > 0 ? calloc(n_new, element_size) : NULL;
-	for (size_t slot = 0; new && slot < n_new; slot++)
+	changed = n_new > 0 ? calloc(n_new, element_size) : NULL;
+	for (size_t slot = 0; changed && slot < n_new; slot++)
 		if (map->from[slot] < *n)
-			memcpy(new + slot *element_size, old + map->from[slot] * element_size,
+			memcpy(changed + slot * element_size, old + map->from[slot] * element_size,
 			       element_size);
 
 	free(old);
-	memcpy(arrayp, &new, sizeof(new));
-	*n = new ? n_new : 0;
+	memcpy(arrayp, &changed, sizeof(changed));
+	*n = changed ? n_new : 0;
 	return *n == n_new ? 0 : -ENOMEM;
 }
 
-void tallies_clear(struct tallies *l)
+void tallies_clear(struct tallies *t)
 {
-	free(l->by_slot);
-	*l = (struct tallies){ 0 };
+	free(t->by_slot);
+	*t = (struct tallies){ 0 };
 }
 
 void cpu_tallies_clear(struct cpu_tallies *c)

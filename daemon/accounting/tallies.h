@@ -48,13 +48,13 @@ struct tallies {
 	struct tally *by_slot;
 };
 
-int tallies_reserve(struct tallies *l, size_t n_slots);
-int tallies_add(struct tallies *sum, const struct tallies *l);
-void tallies_clear(struct tallies *l);
+int tallies_reserve(struct tallies *t, size_t n_slots);
+int tallies_add(struct tallies *sum, const struct tallies *t);
+void tallies_clear(struct tallies *t);
 
-static inline struct tally tallies_get(const struct tallies *l, unsigned slot)
+static inline struct tally tallies_get(const struct tallies *t, unsigned slot)
 {
-	return slot < l->n_slots ? l->by_slot[slot] : (struct tally){ 0 };
+	return slot < t->n_slots ? t->by_slot[slot] : (struct tally){ 0 };
 }
 
 /* The tallies of each CPU, by its number, for adding up. struct cpu_table is for keeping. */

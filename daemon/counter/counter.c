@@ -153,23 +153,15 @@ struct counter *counters_find(const struct counters *set, const struct event_spe
 	return found;
 }
 
+/* Group 0 has the events that the machine refuses. */
 static struct counter *find_in_group(const struct counters *set, unsigned group,
 				     const struct event_spec *spec)
 {
 	struct counter *counter;
 
 	DL_FOREACH(set->list, counter)
-		if (counter->group == group && counts(counter, spec))
-			return counter;
-	return NULL;
-}
-
-static struct counter *find_unsupported(const struct counters *set, const struct event_spec *spec)
-{
-	struct counter *counter;
-
-	DL_FOREACH(set->list, counter)
-		if (counter->users > 0 && counter->feed == FEED_NONE && counter->group == 0 &&
+		if (counter->group == group && counter->users > 0 &&
+		    (group == 0 || counter->feed != FEED_NONE) &&
 		    event_spec_same_event(&counter->spec, spec))
 			return counter;
 	return NULL;
@@ -177,7 +169,7 @@ static struct counter *find_unsupported(const struct counters *set, const struct
 
 static int acquire_single(struct counters *set, const struct event_spec *spec, struct counter **ret)
 {
-	struct counter *counter = counters_find(set, spec) ?: find_unsupported(set, spec);
+	struct counter *counter = counters_find(set, spec) ?: find_in_group(set, 0, spec);
 	int r = 0;
 
 	if (!counter) {

@@ -65,7 +65,7 @@ static void put_health(struct buffer *b, const struct service *service)
 	uint64_t read_errors = 0, overflows = 0;
 
 	CPUSET_FOREACH(cpu, &service->source->ever_counted) {
-		const struct journal *j = hooks_journal(service->source->hooks, cpu);
+		const struct journal *j = hooks_journal(&service->source->hooks, cpu);
 
 		read_errors += j->read_errors;
 		overflows += j->overflows;
@@ -101,7 +101,7 @@ int answer_status(struct query *query)
 	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
 	json_put_bool(b, "pmu", service->has_pmu);
 	json_put_string(b, "time_source",
-			service->source->hooks->have_read_value ? "helper" : "sibling");
+			service->source->hooks.have_read_value ? "helper" : "sibling");
 	json_put_string(b, "cgroup_root", service->mirror->root);
 	put_cpus(b, "cpus", &service->source->counting);
 	put_cpus(b, "excluded_cpus", &service->source->excluded);

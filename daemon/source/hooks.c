@@ -20,7 +20,6 @@
 #define MIN_QUEUE_SIZE (128U << 10)
 #define MAX_QUEUE_SIZE (1U << 20)
 
-DEFINE_CLEANUP(struct hooks *, hooks_free)
 DEFINE_CLEANUP(struct cgperf_bpf *, cgperf_bpf__destroy)
 DEFINE_CLEANUP(struct probe_bpf *, probe_bpf__destroy)
 
@@ -173,18 +172,13 @@ static int report_failure(int error, const char *action)
 			       action);
 }
 
-int hooks_new(unsigned n_cpus, const struct hook_maps *reused, struct hooks **ret)
+int hooks_open(struct hooks *h, unsigned n_cpus, const struct hook_maps *reused)
 {
-	_cleanup_(hooks_freep) struct hooks *h = NULL;
 	int r;
 
 	if (access(BTF_PATH, R_OK) < 0)
 		return log_error_errno(errno, "the kernel has no BTF (" BTF_PATH ": %m); boot one "
 					      "that is built with CONFIG_DEBUG_INFO_BTF=y");
-
-	h = malloc(sizeof(*h));
-	if (!h)
-		return log_oom();
 
 	libbpf_set_print(print_libbpf);
 	*h = (struct hooks){
@@ -206,21 +200,14 @@ int hooks_new(unsigned n_cpus, const struct hook_maps *reused, struct hooks **re
 		return log_error_errno(r, "cannot map the journals: %m");
 
 	r = attach(h);
-	if (r < 0)
-		return report_failure(r, "attach");
-
-	*ret = TAKE_PTR(h);
-	return 0;
+	return r < 0 ? report_failure(r, "attach") : 0;
 }
 
-void hooks_free(struct hooks *h)
+void hooks_close(struct hooks *h)
 {
-	if (!h)
-		return;
 	if (h->journals)
 		munmap(h->journals, h->journal_size * h->n_cpus);
 	cgperf_bpf__destroy(h->bpf);
-	free(h);
 }
 
 struct hook_maps hooks_maps(const struct hooks *h)

@@ -30,9 +30,12 @@ struct hook_maps {
 
 #define MAX_HOOK_LINKS 8
 
-/* n_cpus is above every possible CPU's number. `reused` may be NULL. Logs why it failed. */
-int hooks_new(unsigned n_cpus, const struct hook_maps *reused, struct hooks **ret);
-void hooks_free(struct hooks *h);
+/*
+ * n_cpus is above every possible CPU's number. `reused` may be NULL. Logs why it failed. Close the
+ * hooks even then, which is also safe for a zeroed struct.
+ */
+int hooks_open(struct hooks *h, unsigned n_cpus, const struct hook_maps *reused);
+void hooks_close(struct hooks *h);
 
 bool hooks_can_reuse(const struct hook_maps *maps, unsigned n_cpus);
 

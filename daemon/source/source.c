@@ -29,12 +29,12 @@ int source_find_cpus(struct source *s, const struct cpuset *excluded)
 
 int source_open(struct source *s, const struct hook_maps *reused)
 {
-	int r = hooks_new((unsigned)s->n_cpus, reused, &s->hooks);
+	int r = hooks_open(&s->hooks, (unsigned)s->n_cpus, reused);
 
 	if (r < 0)
 		return r;
 
-	r = notices_open(&s->notices, hooks_maps(s->hooks).fds[HOOK_MAP_NOTICES]);
+	r = notices_open(&s->notices, hooks_maps(&s->hooks).fds[HOOK_MAP_NOTICES]);
 	if (r < 0)
 		return log_error_errno(r, "cannot map the ring buffer: %m");
 
@@ -43,10 +43,10 @@ int source_open(struct source *s, const struct hook_maps *reused)
 		return log_oom();
 
 	CPUSET_FOREACH(number, &s->possible) {
-		struct journal *journal = hooks_journal(s->hooks, number);
+		struct journal *journal = hooks_journal(&s->hooks, number);
 
-		s->cpus[number].groups = (struct cpu_groups){ s->hooks, number };
-		s->cpus[number].drain = (struct drain){ journal, s->hooks->queue_words };
+		s->cpus[number].groups = (struct cpu_groups){ &s->hooks, number };
+		s->cpus[number].drain = (struct drain){ journal, s->hooks.queue_words };
 		if (journal->n_seals > 0)
 			cpuset_add(&s->ever_counted, number);
 	}
@@ -59,7 +59,7 @@ void source_close(struct source *s)
 		cpu_groups_abandon(&s->cpus[number].groups);
 	free(s->cpus);
 	notices_close(&s->notices);
-	hooks_free(s->hooks);
+	hooks_close(&s->hooks);
 }
 
 int source_flush(struct source *s, const struct counters *set, struct flush flush)

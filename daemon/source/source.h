@@ -8,7 +8,7 @@
 
 /* A zeroed struct is closed. */
 struct source {
-	struct hooks *hooks;
+	struct hooks hooks;
 	struct notices notices;
 	size_t n_cpus;
 	struct cpu *cpus; /* By number. Only the possible ones are used. */

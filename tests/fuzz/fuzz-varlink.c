@@ -33,7 +33,6 @@ struct host {
 static struct host lonely, crowded;
 static sd_event *loop;
 static struct cpuset cpus;
-static struct hooks hooks = { .have_read_value = true };
 static uid_t peer;
 
 WRAP(int, peer_identify, int fd, gid_t group, struct peer *ret)
@@ -146,7 +145,7 @@ static void host_init(struct host *host)
 	add_users_cgroups(host);
 
 	m->counters = (struct counters){ .pmus = fuzz_machine(0).pmus, .cpus = &cpus };
-	m->source.hooks = &hooks;
+	m->source.hooks.have_read_value = true;
 	m->source.ever_counted = cpus;
 	check(event_list_parse(&events, m->counters.pmus, "cycles,faults", NULL) == 0);
 	check(subscription_add(&m->service.configured, &m->counters, &events, &clash) == 0);
