@@ -194,10 +194,15 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 
 		/* Log: until this is done, the kernel keeps the notices and rows for a next daemon.
 		 */
-		state_commit(&m->state, m->tree, &m->counters);
+		state_commit(&m->state);
 		notices_release(&m->source.notices);
 		if (cpu)
 			cpu_release(cpu);
+
+		/* A snapshot waits until the start is over, when the containers have their names.
+		 */
+		if (cause != CYCLE_START && cause != CYCLE_CONFIGURED)
+			state_compact(&m->state, m->tree, &m->counters);
 	} while (cpu);
 
 	/* Answer: so a client sees only totals that a restart cannot take back. */

@@ -170,19 +170,23 @@ void state_keep_uncore(struct state *s, const struct counters *set)
 		kept_uncore_update(&s->uncore, set);
 }
 
-void state_commit(struct state *s, struct tree *tree, const struct counters *set)
+void state_commit(struct state *s)
 {
-	if (s->file.fd < 0)
+	int r;
+
+	if (s->file.fd < 0 || s->retry_ns > 0 || (s->records.size == 0 && !s->records.failed))
 		return;
 
-	if (s->retry_ns == 0 && (s->records.size > 0 || s->records.failed)) {
-		int r = logfile_append(&s->file, &s->records);
+	r = logfile_append(&s->file, &s->records);
+	buffer_clear(&s->records);
+	if (r < 0)
+		give_up(s, r);
+}
 
-		buffer_clear(&s->records);
-		if (r < 0)
-			give_up(s, r);
-	}
-	if (s->retry_ns > 0 ? now_ns() >= s->retry_ns : logfile_wants_snapshot(&s->file))
+void state_compact(struct state *s, struct tree *tree, const struct counters *set)
+{
+	if (s->file.fd >= 0 &&
+	    (s->retry_ns > 0 ? now_ns() >= s->retry_ns : logfile_wants_snapshot(&s->file)))
 		write_snapshot(s, tree, set);
 }
 

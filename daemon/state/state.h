@@ -40,8 +40,11 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 /* Call it when the configured uncore events, or their descriptors, have changed. */
 void state_keep_uncore(struct state *s, const struct counters *set);
 
-/* Makes the records last, and replaces the log with a snapshot if that is due. */
-void state_commit(struct state *s, struct tree *tree, const struct counters *set);
+/* Makes the records last. */
+void state_commit(struct state *s);
+
+/* Replaces the log with a snapshot, if that is due. */
+void state_compact(struct state *s, struct tree *tree, const struct counters *set);
 
 /* Records that the journal's sealed rows have been charged; and says whether that was done. */
 void state_note_drain(struct state *s, unsigned cpu, const struct journal *j);
