@@ -8,10 +8,6 @@
 #include "common/escape.h"
 #include "common/json.h"
 
-/* What json-c allocates for an object or array, and for any other value. */
-#define CONTAINER_FOOTPRINT 1024
-#define VALUE_FOOTPRINT 160
-
 DEFINE_CLEANUP(json_tokener *, json_tokener_free)
 
 static int reject(struct json_parser *p, const char *problem)
@@ -68,8 +64,8 @@ static int measure(struct json_parser *p, const char *text, const char *end)
 			if (!s || !(p->any_bytes || is_text(string, s)))
 				return reject(p, "a string is not closed, or is not UTF-8 text");
 			break;
-		case '\'': /* A double quote between two of these would hide values from the count.
-			    */
+		case '\'':
+			/* A double quote between two of these would hide values from the count. */
 			return reject(p, "a string is in single quotes");
 		case '{':
 		case '[':
@@ -91,7 +87,6 @@ static int measure(struct json_parser *p, const char *text, const char *end)
 		return -E2BIG;
 
 	p->end = (size_t)(s - text);
-	p->footprint = p->end + n_containers * CONTAINER_FOOTPRINT + n_values * VALUE_FOOTPRINT;
 	return 0;
 }
 

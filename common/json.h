@@ -22,7 +22,6 @@ struct json_parser {
 
 	/* json_parse() sets the rest. */
 	size_t end;          /* Where the object ends, or about where the fault is. */
-	size_t footprint;    /* About how much memory the object takes. */
 	const char *problem; /* What is wrong. After -E2BIG, what there is too much of: "values". */
 	unsigned limit;      /* After -E2BIG, the limit on that. */
 };
