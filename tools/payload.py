@@ -95,6 +95,8 @@ class Payload:
                     self.files[f"{BIN}/{source.name}"] = target.installed_as
             else:
                 self.add(source)
+        # The daemon loads this when it needs it, so its ELF header does not name it.
+        self.add_library("libpfm.so.4", directory / "daemon/cgperfd")
 
 
 def stripped(program: Path, directory: Path, arch: Arch) -> Path:

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 
-libpfm = cc.find_library('pfm', has_headers: 'perfmon/pfmlib_perf_event.h')
+# pfm.c loads libpfm4 when it is needed.
+cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
+libdl = dependency('dl')
 
 daemon_event = declare_dependency(
   link_with: static_library(
@@ -18,7 +20,7 @@ daemon_event = declare_dependency(
       'suggest.c',
       'syntax.c',
     ),
-    dependencies: [common, libpfm],
+    dependencies: [common, libdl],
   ),
   dependencies: common,
 )

@@ -6,18 +6,44 @@
 #include <linux/perf_event.h>
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "common/log.h"
 #include "daemon/event/modifiers.h"
 #include "daemon/event/pfm.h"
 
+/* Its tables take 2 MiB as soon as it is loaded, so that waits until a name needs it. */
+static struct {
+	bool tried, ready;
+	typeof(pfm_initialize) *initialize;
+	typeof(pfm_strerror) *strerror;
+	typeof(pfm_get_os_event_encoding) *get_os_event_encoding;
+	typeof(pfm_get_pmu_info) *get_pmu_info;
+	typeof(pfm_get_event_info) *get_event_info;
+	typeof(pfm_get_event_attr_info) *get_event_attr_info;
+	typeof(pfm_get_event_next) *get_event_next;
+} libpfm;
+
+#define FIND(library, name) (libpfm.name = dlsym(library, "pfm_" #name))
+
 static bool available(void)
 {
-	static int status = PFM_ERR_NOINIT;
+	void *library;
 
-	if (status == PFM_ERR_NOINIT)
-		status = pfm_initialize();
-	return status == PFM_SUCCESS;
+	if (libpfm.tried)
+		return libpfm.ready;
+	libpfm.tried = true;
+
+	library = dlopen("libpfm.so.4", RTLD_NOW);
+	if (library && FIND(library, initialize) && FIND(library, strerror) &&
+	    FIND(library, get_os_event_encoding) && FIND(library, get_pmu_info) &&
+	    FIND(library, get_event_info) && FIND(library, get_event_attr_info) &&
+	    FIND(library, get_event_next))
+		libpfm.ready = libpfm.initialize() == PFM_SUCCESS;
+	else
+		log_warning("%s; install libpfm4 for the vendors' names of events", dlerror());
+	return libpfm.ready;
 }
 
 static int encode(const char *name, struct pfm_event *ret)
@@ -27,13 +53,13 @@ static int encode(const char *name, struct pfm_event *ret)
 	pfm_event_info_t info = { .size = sizeof(info) };
 	int r;
 
-	r = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT,
-				      &arg);
+	r = libpfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH, PFM_OS_PERF_EVENT,
+					 &arg);
 	if (r != PFM_SUCCESS)
 		return r;
 
 	/* libpfm4 reads a raw code only up to a bad digit, so the typo ref-cylces would be 0xef. */
-	r = pfm_get_event_info(arg.idx, PFM_OS_NONE, &info);
+	r = libpfm.get_event_info(arg.idx, PFM_OS_NONE, &info);
 	if (r != PFM_SUCCESS || info.pmu == PFM_PMU_PERF_EVENT_RAW)
 		return PFM_ERR_NOTFOUND;
 
@@ -90,7 +116,7 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 		return -ENOMEM;
 	if (r == PFM_ERR_NOTFOUND)
 		return -ENOENT;
-	*ret_reason = pfm_strerror(r);
+	*ret_reason = libpfm.strerror(r);
 	return -EINVAL;
 }
 
@@ -110,7 +136,7 @@ static int visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
 	for (int i = 0; i < event->nattrs && r >= 0; i++) {
 		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
 
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
+		if (libpfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &umask) != PFM_SUCCESS ||
 		    umask.type != PFM_ATTR_UMASK)
 			continue;
 
@@ -144,18 +170,18 @@ int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata)
 	for (int id = 0; id < max_pmus; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
-		if (pfm_get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
+		if (libpfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||
 		    (pmu.type == PFM_PMU_TYPE_OS_GENERIC && !with_generic))
 			continue;
 		if (pmu.type == PFM_PMU_TYPE_UNCORE && is_next_box(pmu.name, previous))
 			continue;
 		previous = pmu.name;
 
-		for (int i = pmu.first_event; i >= 0; i = pfm_get_event_next(i)) {
+		for (int i = pmu.first_event; i >= 0; i = libpfm.get_event_next(i)) {
 			pfm_event_info_t event = { .size = sizeof(event) };
 			int r;
 
-			if (pfm_get_event_info(i, PFM_OS_NONE, &event) != PFM_SUCCESS)
+			if (libpfm.get_event_info(i, PFM_OS_NONE, &event) != PFM_SUCCESS)
 				continue;
 			r = visit_event(&pmu, &event, visit, userdata);
 			if (r < 0)
