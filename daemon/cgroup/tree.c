@@ -86,10 +86,10 @@ static void unlink_path(struct tree *tree, struct cgroup *cgroup)
 	if (cgroup->newer) {
 		cgroup->newer->older = older;
 	} else if (HASH_WAS_ADDED(by_path, cgroup)) {
+		HASH_DELETE(by_path, tree->by_path, cgroup);
 		if (older)
 			HASH_ADD_KEYPTR(by_path, tree->by_path, older->path, strlen(older->path),
 					older);
-		HASH_DELETE(by_path, tree->by_path, cgroup);
 	}
 }
 

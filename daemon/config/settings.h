@@ -4,8 +4,8 @@
 /* The settings, and the keys of the configuration file that set them. */
 
 #include "daemon/config/ini.h"
-#include "daemon/naming/roots.h"
 #include "daemon/event/parse.h"
+#include "daemon/naming/roots.h"
 
 #define DEFAULT_EVENTS "{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults"
 
