@@ -73,7 +73,9 @@ def test_event_that_never_got_a_counter_is_marked_and_recovers(guest):
     guest.run(f"sleep 0.1; workload -c p/c loop {INSTRUCTIONS // 4}")
     for counter in read(guest, "instructions:u"):
         assert counter["raw"] == pytest.approx(INSTRUCTIONS // 4, rel=0.02)
-        assert counter["value"] == pytest.approx(INSTRUCTIONS // 2, rel=0.02)
+        # The first loop stays uncounted, which shows in the share.
+        assert counter["value"] == pytest.approx(INSTRUCTIONS // 4, rel=0.02)
+        assert counter["running_ns"] / counter["enabled_ns"] == pytest.approx(0.5, rel=0.02)
 
 
 @pytest.mark.guest(kernel="6.12", arch="arm64", exact=True, fresh=True)
