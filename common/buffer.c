@@ -4,8 +4,7 @@
 
 #include "common/buffer.h"
 
-/* malloc() maps anything larger afresh, at a fault for each page. Doubling does not pass it early.
- */
+/* malloc() maps anything larger afresh, at a fault for each page, so doubling pauses here. */
 #define MAX_HEAP_SIZE ((size_t)127 * 1024)
 
 void buffer_clear(struct buffer *b)

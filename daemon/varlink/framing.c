@@ -76,7 +76,9 @@ static int error_unless_transient(void)
 
 int framing_receive(struct framing *f)
 {
-	char *room = buffer_reserve(&f->input, f->input.capacity > 0 ? 1 : FIRST_INPUT_SIZE);
+	/* A full buffer doubles, which is what framing_input_wanted() has announced. */
+	size_t more = f->input.size + 1 == f->input.capacity ? f->input.capacity : 1;
+	char *room = buffer_reserve(&f->input, f->input.capacity > 0 ? more : FIRST_INPUT_SIZE);
 	ssize_t n;
 
 	if (!room)
