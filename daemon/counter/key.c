@@ -13,20 +13,16 @@ char *key_of(const struct event_spec *spec)
 {
 	struct buffer key = { 0 };
 
-	for (const struct event_binding *b = spec->bindings; b < spec->bindings + spec->n_bindings;
-	     b++) {
-		const struct perf_event_attr *a = &b->attr;
-		bool canonical = b->canonical.type || b->canonical.config;
+	for (size_t i = 0; i < spec->n_bindings; i++) {
+		struct perf_event_attr a = event_binding_canonical(&spec->bindings[i]);
 
-		buffer_printf(&key, CODE_FORMAT ",%llx,%llx/%d%d%d%d%d%d%d%d",
-			      canonical ? b->canonical.type : a->type,
-			      canonical ? b->canonical.config : a->config, a->config1, a->config2,
-			      (int)a->exclude_user, (int)a->exclude_kernel, (int)a->exclude_hv,
-			      (int)a->exclude_idle, (int)a->exclude_host, (int)a->exclude_guest,
-			      (int)a->pinned, (int)a->exclusive);
+		buffer_printf(&key, CODE_FORMAT ",%llx,%llx/%d%d%d%d%d%d%d%d", a.type, a.config,
+			      a.config1, a.config2, (int)a.exclude_user, (int)a.exclude_kernel,
+			      (int)a.exclude_hv, (int)a.exclude_idle, (int)a.exclude_host,
+			      (int)a.exclude_guest, (int)a.pinned, (int)a.exclusive);
 #ifdef PERF_ATTR_SIZE_VER8
-		if (a->config3)
-			buffer_printf(&key, ",%llx", a->config3);
+		if (a.config3)
+			buffer_printf(&key, ",%llx", a.config3);
 #endif
 		buffer_putc(&key, ';');
 	}

@@ -30,7 +30,7 @@ void event_spec_clear(struct event_spec *spec)
 	*spec = (struct event_spec){ 0 };
 }
 
-static struct perf_event_attr canonical_attr(const struct event_binding *binding)
+struct perf_event_attr event_binding_canonical(const struct event_binding *binding)
 {
 	struct perf_event_attr attr = binding->attr;
 
@@ -50,8 +50,8 @@ bool event_spec_same_event(const struct event_spec *a, const struct event_spec *
 
 	/* Bindings are in the registry's order, and a canonical code implies its PMU. */
 	for (size_t i = 0; i < a->n_bindings; i++) {
-		struct perf_event_attr x = canonical_attr(&a->bindings[i]);
-		struct perf_event_attr y = canonical_attr(&b->bindings[i]);
+		struct perf_event_attr x = event_binding_canonical(&a->bindings[i]);
+		struct perf_event_attr y = event_binding_canonical(&b->bindings[i]);
 
 		/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the ABI has no padding. */
 		if (memcmp(&x, &y, sizeof(x)) != 0)

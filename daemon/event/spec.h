@@ -61,6 +61,9 @@ struct event_list {
 int event_spec_copy(const struct event_spec *spec, struct event_spec *ret);
 void event_spec_clear(struct event_spec *spec);
 
+/* The binding's attributes in the form in which events are compared. */
+struct perf_event_attr event_binding_canonical(const struct event_binding *binding);
+
 /*
  * Whether both count the same thing, however they are spelled and grouped. A pinned or exclusive
  * event differs from a plain one, since a plain counter may be multiplexed.
