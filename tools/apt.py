@@ -75,10 +75,21 @@ class Archive:
 
     suite: str
     arch: Arch
+    # Lists the suite's source packages in place of its binary ones.
+    sources: bool = False
+
+    def _sources_list(self) -> str:
+        kind = "deb-src" if self.sources else "deb"
+        return "".join(
+            f"{kind} [signed-by={KEYRING}] {uri} {self.suite}{ending} main\n"
+            for ending, uri in mirrors().items()
+            # Backports have no security suite.
+            if not (ending and self.suite.endswith("-backports"))
+        )
 
     def _apt(self, program: str, *argv: str, cwd: Path | None = None) -> str:
         packages.require("apt", "debian-archive-keyring")
-        top = CACHE / "apt" / f"{self.suite}-{self.arch.debian}"
+        top = CACHE / "apt" / f"{self.suite}-{'source' if self.sources else self.arch.debian}"
         config, stamp = top / "apt.conf", top / "updated"
         with locked(top):
             if not stamp.exists() or time.time() - stamp.stat().st_mtime > LISTS_LIFETIME:
@@ -87,12 +98,7 @@ class Archive:
                     (top / directory).mkdir(parents=True, exist_ok=True)
                 (top / "empty").touch()
                 config.write_text(CONFIG.format(top=top, arch=self.arch.debian))
-                (top / "sources.list").write_text(
-                    "".join(
-                        f"deb [signed-by={KEYRING}] {uri} {self.suite}{ending} main\n"
-                        for ending, uri in mirrors().items()
-                    )
-                )
+                (top / "sources.list").write_text(self._sources_list())
                 call("apt-get", "-c", config, "-qq", "--error-on=any", "update")
                 stamp.touch()
             return call(program, "-c", config, *argv, cwd=cwd, env={"LC_ALL": "C"})
@@ -120,6 +126,13 @@ class Archive:
         """Fetches just these packages into `directory`, and returns their files."""
         self._apt("apt-get", "-qq", "download", *names, cwd=directory)
         return [deb for name in names for deb in directory.glob(f"{name}_*.deb")]
+
+    def upstream_tarball(self, package: str, version: str, directory: Path) -> Path:
+        """Fetches upstream's part of a source package into `directory`."""
+        assert self.sources
+        options = ("-qq", "--tar-only", "--download-only")
+        self._apt("apt-get", *options, "source", f"{package}={version}", cwd=directory)
+        return next(directory.glob(f"{package}_*.orig.tar.*"))
 
     def extract(self, names: Sequence[str], root: Path) -> None:
         """Unpacks just these packages under `root`, with links that stay inside it."""

@@ -23,6 +23,13 @@ from tools.host import CACHE, ROOT, ToolError, cached, call, digest, locked, say
 CONFIG = ROOT / "kernel/config"
 FIXES = ROOT / "kernel/patches"
 FAULTS = ROOT / "tests/kernel/faults"
+TEST_PMU = ROOT / "tests/pmu"
+
+# Releases that Debian has only as source: the suite, and the version of its package "linux".
+OLD_RELEASES = {"5.10.46": ("bullseye", "5.10.46-4")}
+# Their tests need lockdep, and a second tree without it would take as long again to compile.
+ALWAYS_LOCKDEP = ("5.10.46", "7.3")
+WITH_TEST_PMU = ("6.12",)
 
 PACKAGES = ("bc", "bison", "dwarves", "flex", "gcc", "libelf-dev", "libssl-dev", "make")
 
@@ -63,31 +70,50 @@ def parse_variant(series: str, name: str) -> Variant:
             f"unknown kernel {series}-{name}: after {series}- comes one of {', '.join(choices)};"
             " and then -lockdep, if wanted"
         )
-    return Variant(choices[plain], plain != name)
+    return Variant(choices[plain], plain != name or series in ALWAYS_LOCKDEP)
+
+
+def fetch_tarball(series: str, suites: Iterable[str], directory: Path) -> Path:
+    if series in OLD_RELEASES:
+        suite, release = OLD_RELEASES[series]
+        say(f"fetching the source of Linux {series}")
+        return Archive(suite, NATIVE, sources=True).upstream_tarball("linux", release, directory)
+
+    package = f"linux-source-{series}"
+    newest: tuple[Archive, str] | None = None
+    for archive in (Archive(suite, NATIVE) for suite in suites):
+        version = archive.version(package)
+        if version and (not newest or is_newer(version, newest[1])):
+            newest = archive, version
+    if not newest:
+        raise ToolError(f"the Debian mirror has no {package}")
+    say(f"fetching {package} {newest[1]}")
+    newest[0].extract([package], directory / "package")
+    return directory / f"package/usr/src/{package}.tar.xz"
 
 
 def source(series: str, suites: Iterable[str]) -> Path:
     """Debian's newest source of the series, as of when it was first asked for."""
-    package = f"linux-source-{series}"
 
     def fill(directory: Path) -> None:
-        newest: tuple[Archive, str] | None = None
-        for archive in (Archive(suite, NATIVE) for suite in suites):
-            version = archive.version(package)
-            if version and (not newest or is_newer(version, newest[1])):
-                newest = archive, version
-        if not newest:
-            raise ToolError(f"the Debian mirror has no {package}")
-        say(f"fetching {package} {newest[1]}")
         packages.require("xz-utils")
         with tempfile.TemporaryDirectory(dir=directory.parent) as temporary:
-            newest[0].extract([package], Path(temporary, "package"))
-            tarball = Path(temporary, f"package/usr/src/{package}.tar.xz")
+            tarball = fetch_tarball(series, suites, Path(temporary))
             # A third of the bytes, which no configuration here reads.
             unused = ("--exclude=*/drivers/gpu/drm/amd/include", "--exclude=*/arch/*/boot/dts")
             call("tar", "-xf", tarball, "--strip-components=1", *unused, "-C", directory)
 
     return cached(f"linux/{series}/source", fill)
+
+
+def pmu_driver(pristine: Path) -> dict[str, bytes]:
+    """The files that build the test PMU into a kernel, by their paths in the source."""
+    if not (TEST_PMU / "Kbuild").exists():
+        return {}
+    paths = [TEST_PMU / "Kbuild", *sorted(TEST_PMU.glob("*.[ch]"))]
+    files = {f"drivers/test_pmu/{path.name}": path.read_bytes() for path in paths}
+    makefile = (pristine / "drivers/Makefile").read_bytes()
+    return files | {"drivers/Makefile": makefile + b"obj-y += test_pmu/\n"}
 
 
 def configuration(arch: Arch, *, lockdep: bool) -> str:
@@ -111,7 +137,13 @@ def set_files(tree: Path, pristine: Path, files: Mapping[str, bytes]) -> None:
     names = sorted({*files, *(record.read_text().split() if record.exists() else ())})
     replace(record, "\n".join(names).encode())
     for name in names:
-        replace(tree / name, files[name] if name in files else (pristine / name).read_bytes())
+        if name in files:
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            replace(tree / name, files[name])
+        elif (pristine / name).exists():
+            replace(tree / name, (pristine / name).read_bytes())
+        else:
+            (tree / name).unlink(missing_ok=True)
 
 
 def make(tree: Path, arch: Arch, config: str) -> Path:
@@ -136,7 +168,8 @@ def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
 
     config = configuration(arch, lockdep=variant.lockdep)
     flavour = arch.name + "-lockdep" * variant.lockdep
-    key = digest(config, MAKE_VARIABLES, *patched.files, *patched.files.values())
+    files = patched.files | (pmu_driver(pristine) if series in WITH_TEST_PMU else {})
+    key = digest(config, MAKE_VARIABLES, *files, *files.values())
     result = CACHE / f"linux/{series}/images/{name}-{arch.name}.{key}"
     if result.exists():
         return result
@@ -147,7 +180,7 @@ def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
         if not result.exists():
             first = not (tree / "vmlinux").exists()
             say(f"building {series}-{name} for {arch.name}" + ", which takes minutes" * first)
-            set_files(tree, pristine, patched.files)
+            set_files(tree, pristine, files)
             built = make(tree, arch, config)
 
             result.parent.mkdir(exist_ok=True)

@@ -18,7 +18,10 @@ SERIES = {
     "5.10": {"bullseye": "linux-image-cloud"},
     "6.1": {"bookworm": "linux-image-cloud"},
     "6.12": {"bookworm": "linux-image-6.12-cloud", "trixie": "linux-image-cloud"},
+    "7.3": {"trixie-backports": "linux-image-cloud"},
 }
+# Debian's own images. With PREEMPT_RT, BPF programs on tracepoints can be preempted.
+STOCK = SERIES | {"7.3-rt": {"trixie-backports": "linux-image-rt"}}
 DEFAULT = "6.1"
 
 
@@ -53,37 +56,50 @@ def newest_first(a: tuple[Archive, dict[str, str]], b: tuple[Archive, dict[str, 
     return -1 if is_newer(a[1]["Version"], b[1]["Version"]) else 1
 
 
-def stock(series: str, arch: Arch) -> Kernel:
-    """Debian's newest cloud kernel of the series, as of when it was first asked for."""
+def image_packages(archive: Archive, metapackage: dict[str, str]) -> list[str]:
+    """In newer suites the image's package is a stub, and the kernel and its modules have one each."""
+    image = re.findall(r"linux-image-[^\s,]+", metapackage["Depends"])[0]
+    depends = archive.fields(image).get("Depends", "")
+    return re.findall(r"linux-(?:binary|modules)-[^\s,]+", depends) or [image]
+
+
+def stock(name: str, arch: Arch) -> Kernel:
+    """Debian's newest kernel of that name, as of when it was first asked for."""
 
     def fill(root: Path) -> None:
         offers = [
             (Archive(suite, arch), fields)
-            for suite, metapackage in SERIES[series].items()
+            for suite, metapackage in STOCK[name].items()
             for fields in Archive(suite, arch).records(f"{metapackage}-{arch.debian}")
         ]
         for archive, fields in sorted(offers, key=cmp_to_key(newest_first)):
             say(f"fetching Linux {fields['Version']} for {arch.name}")
             try:
-                archive.extract(re.findall(r"linux-image-[^\s,]+", fields["Depends"])[:1], root)
+                archive.extract(image_packages(archive, fields), root)
                 return
             except ToolError as error:
                 # A mirror's lists and its files are not replaced at the same moment.
                 if " 404 " not in str(error):
                     raise
                 say("the mirror lists that version, but does not have it")
-        raise ToolError(f"the Debian mirror has no Linux {series} for {arch.name}")
+        raise ToolError(f"the Debian mirror has no Linux {name} for {arch.name}")
 
-    root = cached(f"kernels/{series}-{arch.debian}", fill)
+    root = cached(f"kernels/{name}-{arch.debian}", fill)
     modules = [*root.glob("lib/modules/*"), *root.glob("usr/lib/modules/*")]
-    return Kernel(next(root.glob("boot/vmlinuz-*")), modules[0])
+    images = [*root.glob("boot/vmlinuz-*"), *modules[0].glob("vmlinuz")]
+    return Kernel(images[0], modules[0])
+
+
+def source(series: str) -> Path:
+    return kernel_build.source(series, SERIES.get(series, ()))
 
 
 def find(name: str, arch: Arch) -> Kernel:
-    """`name` is a series, or SERIES-VARIANT for one that is built from source."""
-    series, dash, variant = name.partition("-")
-    if series not in SERIES:
-        raise ToolError(f"unknown kernel {name}: choose from {', '.join(SERIES)}")
-    if dash:
-        return Kernel(kernel_build.image(series, variant, arch, SERIES[series]))
-    return stock(series, arch)
+    """`name` is one of Debian's kernels, or SERIES-VARIANT for one that is built from source."""
+    if name in STOCK:
+        return stock(name, arch)
+    series, _, variant = name.partition("-")
+    if series not in (*SERIES, *kernel_build.OLD_RELEASES):
+        choices = ", ".join([*STOCK, *kernel_build.OLD_RELEASES])
+        raise ToolError(f"unknown kernel {name}: choose from {choices}")
+    return Kernel(kernel_build.image(series, variant or "unpatched", arch, SERIES.get(series, ())))

@@ -4,7 +4,7 @@
 import shutil
 from pathlib import Path
 
-from tools import apt, kernel_build, kernels, packages
+from tools import apt, kernels, packages
 from tools.arch import Arch
 from tools.host import CPUS, ToolError, cached, call, say
 
@@ -22,7 +22,7 @@ LEFT_OUT = (
 def program(arch: Arch) -> Path:
     def fill(directory: Path) -> None:
         packages.require(*packages.BUILD, *arch.cross_packages, CLANG, "bison", "flex", "make")
-        source = kernel_build.source(SERIES, kernels.SERIES[SERIES])
+        source = kernels.source(SERIES)
         say(f"building perf for {arch.name}, which takes a few minutes")
         objects = directory / "objects"
         objects.mkdir()
