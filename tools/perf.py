@@ -13,13 +13,15 @@ SERIES = "6.12"
 CLANG = "clang-19"
 # Whatever this machine happens to have would otherwise be linked in.
 LEFT_OUT = (
-    "AUXTRACE CAPSTONE DEMANGLE DWARF JEVENTS JVMTI LIBAUDIT LIBBABELTRACE LIBCAP LIBCRYPTO "
+    "AUXTRACE CAPSTONE DEMANGLE DWARF JVMTI LIBAUDIT LIBBABELTRACE LIBCAP LIBCRYPTO "
     "LIBDEBUGINFOD LIBLLVM LIBNUMA LIBPERL LIBPFM4 LIBPYTHON LIBTRACEEVENT LIBUNWIND LIBZSTD "
     "LZMA PERF_READ_VDSO32 PERF_READ_VDSOX32 SDT SHELLCHECK SLANG"
 )
 
 
-def program(arch: Arch) -> Path:
+def program(arch: Arch, *, tables: bool = False) -> Path:
+    """With `tables` it knows every vendor's events and metrics, and takes longer to build."""
+
     def fill(directory: Path) -> None:
         packages.require(*packages.BUILD, *arch.cross_packages, CLANG, "bison", "flex", "make")
         source = kernels.source(SERIES)
@@ -28,6 +30,7 @@ def program(arch: Arch) -> Path:
         objects.mkdir()
         settings = [f"NO_{feature}=1" for feature in LEFT_OUT.split()]
         settings += ["BUILD_BPF_SKEL=1", f"CLANG={CLANG}", f"BPFTOOL={shutil.which('bpftool')}"]
+        settings += ["JEVENTS_ARCH=all" if tables else "NO_JEVENTS=1"]
         if not arch.native:
             settings += [f"ARCH={arch.name}", f"CROSS_COMPILE={arch.triplet}-"]
             settings += [f"CC={arch.triplet}-gcc --sysroot={apt.sysroot(arch)}"]
@@ -42,4 +45,5 @@ def program(arch: Arch) -> Path:
         call(arch.tool("strip"), "-o", directory / "perf", objects / "perf")
         shutil.rmtree(objects)
 
-    return cached(f"perf/{apt.userland_suite()}-{arch.debian}", fill) / "perf"
+    name = f"perf/{apt.userland_suite()}-{arch.debian}" + "-tables" * tables
+    return cached(name, fill) / "perf"
