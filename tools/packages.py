@@ -16,12 +16,15 @@ from tools.host import CACHE, ToolError, call, debian_suite, locked, say
 LIBRARIES = {
     "libbpf-dev": "libbpf.pc",
     "libc6-dev": "stdio.h",
+    "libcrypt-dev": "libcrypt.pc",
+    "libgnutls28-dev": "gnutls.pc",
     "libjson-c-dev": "json-c.pc",
     "libmicrohttpd-dev": "libmicrohttpd.pc",
     "libncurses-dev": "ncursesw.pc",
     "libpfm4-dev": "perfmon/pfmlib.h",
     "libsystemd-dev": "libsystemd.pc",
     "libutf8proc-dev": "libutf8proc.pc",
+    "libyaml-dev": "yaml-0.1.pc",
     "uthash-dev": "uthash.h",
     "zlib1g-dev": "zlib.pc",
 }
@@ -57,6 +60,7 @@ LINT = {
 TEST = {
     "bash-completion": "/usr/share/bash-completion/bash_completion",
     "jq": "jq",
+    "openssl": "openssl",
     "python3-prometheus-client": "prometheus_client.py",
     "python3-pytest": "pytest.py",
     "python3-pytest-xdist": "xdist.py",
@@ -80,6 +84,7 @@ ON_DEMAND = {
     "qemu-system-arm": "qemu-system-aarch64",
     "qemu-system-x86": "qemu-system-x86_64",
     "redis-tools": "redis-benchmark",
+    "socat": "socat",
     "uidmap": "newuidmap",
 }
 EVIDENCE = BUILD | GUEST | SANITIZE | LINT | TEST | ON_DEMAND
