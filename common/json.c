@@ -162,6 +162,8 @@ static bool has_type(json_object *value, enum json_field_type wanted)
 		return type == json_type_boolean;
 	case JSON_UNSIGNED:
 		return type == json_type_int && json_object_get_int64(value) >= 0;
+	case JSON_UINT:
+		return type == json_type_int && (uint64_t)json_object_get_int64(value) <= UINT_MAX;
 	case JSON_DOUBLE:
 		return type == json_type_int ||
 		       (type == json_type_double && isfinite(json_object_get_double(value)));
@@ -185,6 +187,8 @@ static void store(const struct json_field *field, json_object *value)
 		*(bool *)field->value = json_object_get_boolean(value);
 	else if (field->type == JSON_UNSIGNED)
 		*(uint64_t *)field->value = json_object_get_uint64(value);
+	else if (field->type == JSON_UINT)
+		*(unsigned int *)field->value = (unsigned int)json_object_get_uint64(value);
 	else if (field->type == JSON_DOUBLE)
 		*(double *)field->value = json_object_get_double(value);
 	else if (field->type == JSON_STRING)

@@ -33,6 +33,7 @@ int json_parse(struct json_parser *parser, const char *text, size_t size, json_o
 enum json_field_type {
 	JSON_BOOL,     /* bool */
 	JSON_UNSIGNED, /* uint64_t */
+	JSON_UINT,     /* unsigned int */
 	JSON_DOUBLE,   /* double */
 	JSON_STRING,   /* const char * */
 	JSON_STRINGS,  /* json_object *, an array that holds only strings */

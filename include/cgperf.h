@@ -83,6 +83,35 @@ struct cgperf_cpu {
 	const struct cgperf_counter *counters;
 };
 
+/* A cgroup that held the CPU while another waited for it. */
+struct cgperf_culprit {
+	const char *path;
+	uint64_t ns;
+};
+
+/* How many waits took from_ns or more, and less than below_ns. */
+struct cgperf_bucket {
+	uint64_t from_ns, below_ns;
+	uint64_t count;
+};
+
+/* A cgroup's cpu-wait in detail. The times are summed over its tasks. */
+struct cgperf_wait {
+	uint64_t total_ns;     /* The sum of behind, self_ns and other_ns. */
+	uint64_t self_ns;      /* Behind its own tasks. */
+	uint64_t other_ns;     /* Nobody's fault, or not known, or not for this user to know. */
+	uint64_t steal_ns;     /* Of other_ns: the hypervisor had the CPU. */
+	uint64_t host_ns;      /* Of other_ns: behind kernel threads, or an ancestor's own tasks. */
+	uint64_t throttled_ns; /* Held back by cpu.max. Not part of total_ns. */
+	size_t n_behind;
+	const struct cgperf_culprit *const *behind; /* Largest first. */
+
+	uint64_t count;          /* Of the waits that have ended. */
+	uint64_t p50_ns, p99_ns; /* Meaningful only if count is not 0. */
+	size_t n_buckets;
+	const struct cgperf_bucket *const *buckets; /* Shortest first, and none is empty. */
+};
+
 /* A cgroup with its whole subtree. Every `counters` array runs parallel to the reading's events. */
 struct cgperf_cgroup {
 	uint64_t id;
@@ -96,6 +125,7 @@ struct cgperf_cgroup {
 	size_t n_cpus; /* 0 without CGPERF_READ_PER_CPU */
 	const struct cgperf_cpu *const *cpus;
 	uint64_t losses; /* If not 0, the daemon dropped counts, and these may be too low. */
+	const struct cgperf_wait *wait; /* With CGPERF_READ_WAIT, if cpu-wait counts; or NULL. */
 };
 
 /* An event that belongs to a socket, and so to no cgroup. */
@@ -128,6 +158,7 @@ enum cgperf_read_flags {
 	CGPERF_READ_ALLOW_MISSING = 1 << 3, /* Leave out targets that do not exist. */
 	CGPERF_READ_NO_IDLE = 1 << 4,       /* Leave out idle, and let sleeping CPUs sleep. */
 	CGPERF_READ_WORKLOADS = 1 << 5,     /* Only the top level, containers, pods and services. */
+	CGPERF_READ_WAIT = 1 << 6,          /* Add whom each cgroup waited for, and how long. */
 };
 
 struct cgperf_read_options {
@@ -175,12 +206,15 @@ struct cgperf_event {
 	const char *name;
 	const char *kind; /* "software", "hardware" or "uncore" */
 	bool supported;
-	const char *reason; /* Why it is not supported, or NULL. */
+	const char *reason; /* Why it is not supported, or is not counting; or NULL. */
 	bool configured;
 	unsigned int users;
 	unsigned int group; /* Events with the same number go on the PMU together. 0: none. */
 	double scale;
-	const char *unit; /* Of value * scale, or NULL. */
+	const char *unit;  /* Of value * scale, or NULL. */
+	bool counting;     /* False also in a pause, and while its group cannot get on a PMU. */
+	const char *note;  /* What its counts leave out, such as a core type; or NULL. */
+	uint64_t since_ns; /* When its totals began, on CLOCK_MONOTONIC. 0: unknown. */
 };
 
 struct cgperf_events {
@@ -219,12 +253,39 @@ CGPERF_API int cgperf_list_events(struct cgperf *c, const char *pattern,
 				  struct cgperf_event_list **ret);
 CGPERF_API void cgperf_event_list_free(struct cgperf_event_list *list);
 
+/* Giving way to other tools */
+
+/*
+ * Closes all hardware and uncore events for so many seconds, 1 to 86400, which replaces any pause
+ * that is under way. Meanwhile they read as not counted. The pause outlasts the connection.
+ */
+CGPERF_API int cgperf_pause(struct cgperf *c, unsigned int seconds);
+
+/* Ends a pause, if there is one. */
+CGPERF_API int cgperf_resume(struct cgperf *c);
+
 /* Status. The socket's Status method describes each member. */
 
 /* How often the daemon dropped counts for one cause. Later releases may add causes. */
 struct cgperf_loss {
 	const char *cause;
 	uint64_t count;
+};
+
+/* The general-purpose counters of each CPU of one core type. */
+struct cgperf_pmu {
+	const char *name;
+	const char *cpus;
+	unsigned int counters;
+
+	/* These five add up to `counters`. They are known only with privilege, outside a pause. */
+	bool has_holders;
+	unsigned int watchdog, configured, clients, others, free;
+	bool multiplexed; /* The daemon's events do not all fit, and take turns. */
+
+	uint64_t read_ns;   /* What one read of a counter takes. */
+	bool slow_reads;    /* So long that it must trap, as in a virtual machine. */
+	unsigned int reads; /* How many a switch between cgroups makes. 0 without privilege. */
 };
 
 struct cgperf_status {
@@ -253,6 +314,10 @@ struct cgperf_status {
 	bool has_health; /* False without privilege: read_errors to rescans are then unknown. */
 	size_t n_losses; /* 0 without privilege */
 	const struct cgperf_loss *const *losses;
+	const char *cpu_id; /* As perf spells it, or NULL. */
+	uint64_t pause_ns;  /* What is left of a pause, or 0. */
+	size_t n_pmus;
+	const struct cgperf_pmu *const *pmus;
 };
 
 CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);

@@ -52,13 +52,14 @@ static void *new_list(struct result *result, size_t n, size_t size)
 	return list;
 }
 
-/* Decodes the array "events" into a list of structs of that size. */
-static const char *decode_list(struct result *result, size_t size, decode_t *decode, void *ret_list,
-			       size_t *ret_n)
+/* Decodes an array of the reply into a list of structs of that size. Only "events" is required. */
+static const char *decode_list(struct result *result, const char *name, size_t size,
+			       decode_t *decode, void *ret_list, size_t *ret_n)
 {
 	json_object *array = NULL;
-	const char *fault = json_read_fields(result->reply.parameters,
-					     JSON_FIELDS({ "events", JSON_ARRAY, &array, true }));
+	const char *fault =
+		json_read_fields(result->reply.parameters,
+				 JSON_FIELDS({ name, JSON_ARRAY, &array, streq(name, "events") }));
 	void **list = new_list(result, json_length(array), size);
 
 	*ret_n = json_length(array);
@@ -111,7 +112,6 @@ static int query(struct cgperf *c, struct buffer *request, size_t size, decode_t
 static const char *decode_event(struct result *result, json_object *object, void *to)
 {
 	struct cgperf_event *event = to;
-	uint64_t users = 0, group = 0;
 	const char *state = "", *fault;
 	const struct json_field fields[] = {
 		{ "name", JSON_STRING, &event->name, true },
@@ -119,18 +119,19 @@ static const char *decode_event(struct result *result, json_object *object, void
 		{ "state", JSON_STRING, &state, true },
 		{ "reason", JSON_STRING, &event->reason },
 		{ "configured", JSON_BOOL, &event->configured, true },
-		{ "users", JSON_UNSIGNED, &users, true },
-		{ "group", JSON_UNSIGNED, &group },
+		{ "users", JSON_UINT, &event->users, true },
+		{ "group", JSON_UINT, &event->group },
 		{ "scale", JSON_DOUBLE, &event->scale },
 		{ "unit", JSON_STRING, &event->unit },
+		{ "note", JSON_STRING, &event->note },
+		{ "since_ns", JSON_UNSIGNED, &event->since_ns },
 		{ 0 },
 	};
 
 	event->scale = 1;
 	fault = json_read_fields(object, fields);
 	event->supported = !streq(state, "not-supported");
-	event->users = (unsigned int)users;
-	event->group = (unsigned int)group;
+	event->counting = streq(state, "counting");
 	return fault;
 }
 
@@ -138,8 +139,8 @@ static const char *decode_events(struct result *result, json_object *object, voi
 {
 	struct cgperf_events *list = to;
 
-	return decode_list(result, sizeof(struct cgperf_event), decode_event, &list->events,
-			   &list->n_events);
+	return decode_list(result, "events", sizeof(struct cgperf_event), decode_event,
+			   &list->events, &list->n_events);
 }
 
 int cgperf_add_events(struct cgperf *c, const char *events, struct cgperf_events **ret)
@@ -195,8 +196,8 @@ static const char *decode_event_list(struct result *result, json_object *object,
 	struct cgperf_event_list *list = to;
 
 	list->json = reply_text(result);
-	return decode_list(result, sizeof(struct cgperf_available_event), decode_available_event,
-			   &list->events, &list->n_events);
+	return decode_list(result, "events", sizeof(struct cgperf_available_event),
+			   decode_available_event, &list->events, &list->n_events);
 }
 
 int cgperf_list_events(struct cgperf *c, const char *pattern, struct cgperf_event_list **ret)
@@ -211,6 +212,46 @@ int cgperf_list_events(struct cgperf *c, const char *pattern, struct cgperf_even
 void cgperf_event_list_free(struct cgperf_event_list *list)
 {
 	free_public(list);
+}
+
+int cgperf_pause(struct cgperf *c, unsigned int seconds)
+{
+	struct buffer request = { 0 };
+
+	request_begin(&request, "Pause");
+	json_put_u64(&request, "seconds", seconds);
+	return query(c, &request, 0, NULL, NULL);
+}
+
+int cgperf_resume(struct cgperf *c)
+{
+	struct buffer request = { 0 };
+
+	request_begin(&request, "Resume");
+	return query(c, &request, 0, NULL, NULL);
+}
+
+static const char *decode_pmu(struct result *result, json_object *object, void *to)
+{
+	struct cgperf_pmu *pmu = to;
+	const struct json_field fields[] = {
+		{ "name", JSON_STRING, &pmu->name, true },
+		{ "cpus", JSON_STRING, &pmu->cpus, true },
+		{ "counters", JSON_UINT, &pmu->counters, true },
+		{ "watchdog", JSON_UINT, &pmu->watchdog },
+		{ "configured", JSON_UINT, &pmu->configured },
+		{ "clients", JSON_UINT, &pmu->clients },
+		{ "others", JSON_UINT, &pmu->others },
+		{ "free", JSON_UINT, &pmu->free },
+		{ "multiplexed", JSON_BOOL, &pmu->multiplexed },
+		{ "read_ns", JSON_UNSIGNED, &pmu->read_ns },
+		{ "slow_reads", JSON_BOOL, &pmu->slow_reads },
+		{ "reads", JSON_UINT, &pmu->reads },
+		{ 0 },
+	};
+
+	pmu->has_holders = json_object_object_get(object, "free");
+	return json_read_fields(object, fields);
 }
 
 static const char *decode_losses(struct result *result, json_object *object,
@@ -254,6 +295,8 @@ static const char *decode_status(struct result *result, json_object *object, voi
 		{ "max_cgroups", JSON_UNSIGNED, &s->max_cgroups, true },
 		{ "clients", JSON_UNSIGNED, &s->clients, true },
 		{ "max_events", JSON_UNSIGNED, &s->max_events, true },
+		{ "cpu_id", JSON_STRING, &s->cpu_id },
+		{ "pause_ns", JSON_UNSIGNED, &s->pause_ns },
 		{ "losses", JSON_OBJECT, &losses },
 		{ "read_errors", JSON_UNSIGNED, &s->read_errors },
 		{ "overflows", JSON_UNSIGNED, &s->overflows },
@@ -265,12 +308,15 @@ static const char *decode_status(struct result *result, json_object *object, voi
 
 	if (!fault && losses)
 		fault = decode_losses(result, losses, s);
+	if (!fault)
+		fault = decode_list(result, "pmus", sizeof(struct cgperf_pmu), decode_pmu, &s->pmus,
+				    &s->n_pmus);
 	if (fault)
 		return fault;
 
 	s->json = reply_text(result);
 	s->has_health = json_object_object_get(object, "rescans");
-	return decode_list(result, sizeof(struct cgperf_event), decode_event, &s->events,
+	return decode_list(result, "events", sizeof(struct cgperf_event), decode_event, &s->events,
 			   &s->n_events);
 }
 

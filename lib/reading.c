@@ -6,7 +6,7 @@
 #include "common/escape.h"
 #include "lib/connection.h"
 
-#define KNOWN_FLAGS (2 * CGPERF_READ_WORKLOADS - 1U)
+#define KNOWN_FLAGS (2 * CGPERF_READ_WAIT - 1U)
 #define MIN_INTERVAL_MS 10U
 #define WRITE_SIZE ((size_t)64 * 1024)
 
@@ -74,6 +74,8 @@ static int ask(struct cgperf *c, const struct cgperf_read_options *options, unsi
 	json_put_u64(&request, "version", BLOCK_VERSION);
 	if (options->flags & CGPERF_READ_WORKLOADS)
 		json_put_bool(&request, "workloads", true);
+	if (options->flags & CGPERF_READ_WAIT)
+		json_put_bool(&request, "wait", true);
 	json_end_object(&request);
 
 	if (interval_ms > 0)

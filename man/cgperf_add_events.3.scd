@@ -25,7 +25,9 @@ shares that counter, so its total need not start at zero.
 
 If _ret_ is not NULL it gets a description of each event, to be freed with
 *cgperf_events_free*(). An event that the machine lacks is no error: its _supported_
-is false, and _reason_ says why.
+is false, and _reason_ says why. A group that turns out never to get onto the PMU is
+closed within two seconds. *cgperf_get_status*(3) then shows its events with _counting_
+false, and the reason.
 
 *cgperf_remove_events*() gives up events that this connection added. _names_ ends in
 NULL, or is NULL for all of them.

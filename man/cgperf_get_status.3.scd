@@ -27,6 +27,9 @@ _rescans_ are unknown.
 _losses_ says how many times the daemon has dropped counts, for each _cause_. Later
 releases may add causes. Without privilege the list is empty.
 
+_pmus_ has an entry for each core type: how many general-purpose counters it has, who
+holds them, and what a read costs. _pause_ns_ is what is left of a *cgperf_pause*(3).
+
 *cgperf_status_free*() frees the result.
 
 # RETURN VALUE

@@ -64,6 +64,11 @@ _flags_
 	containers other than a pod's pause container, and the systemd services that are
 	not within a container or another service. _targets_ must be NULL.
 
+*CGPERF_READ_WAIT*
+	Give each cgroup its _wait_: whom its tasks waited for, and a histogram of the
+	waits. It stays NULL unless *cpu-wait* is among the reading's events and is
+	supported, and for a cgroup that is more than 32 levels deep.
+
 *cgperf_reading_write_json*() writes a reading as one line, as *cgperf read --json*
 does. *cgperf_reading_free*() frees one.
 

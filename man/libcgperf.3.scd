@@ -37,6 +37,9 @@ privilege; the daemon decides what the caller's user may see.
 *cgperf_list_events*(3)
 	What the machine can count.
 
+*cgperf_pause*(3)
+	Freeing the hardware counters for another tool.
+
 *cgperf_get_status*(3)
 	What the daemon is counting, and its health.
 
