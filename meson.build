@@ -46,6 +46,7 @@ endif
 
 subdir('common')
 subdir('model')
+subdir('model/metric')
 subdir('bpf')
 subdir('kernel')
 subdir('daemon')

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+
+model_metric = declare_dependency(
+  link_with: static_library(
+    'model-metric',
+    files('builtin.c'),
+    dependencies: common,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: common,
+)
