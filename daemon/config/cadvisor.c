@@ -195,6 +195,10 @@ static int put_custom_event(struct translator *t, const struct custom_event *eve
 		buffer_putc(out, '/');
 	} else if (pmu) {
 		buffer_printf(out, "%s/config=%#" PRIx64 ",", pmu->name, code.config);
+	} else if (code.type >= PERF_TYPE_MAX) {
+		/* Another machine's PMU. None has this name, so the event is not supported. */
+		buffer_printf(out, "pmu_of_type_%" PRIu32 "/config=%#" PRIx64 ",", code.type,
+			      code.config);
 	} else {
 		return fail(t,
 			    "\"%s\" has type %" PRIu32 " and config %#" PRIx64

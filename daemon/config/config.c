@@ -128,6 +128,7 @@ int config_load(const struct config_source *source, struct pmu_registry *pmus, s
 		.config = config,
 		.pmus = pmus,
 		.sysfs = source->sysfs ?: "/sys",
+		.tolerated = source->check ? FAULT_ABSENT : FAULT_SUSPECT,
 		.message = ret_message,
 	};
 	int r = config ? load(&loader, source) : -ENOMEM;
@@ -137,6 +138,11 @@ int config_load(const struct config_source *source, struct pmu_registry *pmus, s
 		return fail_with(ret_message, r, "out of memory");
 	if (r < 0)
 		return r;
+
+	for (size_t i = 0; source->check && i < config->events.n_specs; i++)
+		if (config->events.specs[i].reason)
+			log_warning("%s will not be counted here: %s", config->events.specs[i].name,
+				    config->events.specs[i].reason);
 
 	*ret = TAKE_PTR(config);
 	return 0;

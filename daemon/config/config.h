@@ -12,6 +12,7 @@ struct config_source {
 	const char *path; /* --config, which must exist. NULL: the default file, if there is one. */
 	const char *const *events; /* Each -e, ending in NULL. NULL: there was none. */
 	const char *sysfs;
+	bool check; /* --check: refuse a likely misspelling, and warn of what cannot be counted. */
 };
 
 /* On failure *ret_message is one line that names the file, the line and the fault. */

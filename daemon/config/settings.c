@@ -47,7 +47,8 @@ int settings_add_events(struct loader *loader, const char *text, struct event_er
 	if (loader->config->default_events)
 		settings_reset_events(loader);
 
-	r = event_list_parse(&loader->config->events, loader->pmus, text, ret_error);
+	r = event_list_parse_tolerantly(&loader->config->events, loader->pmus, text,
+					loader->tolerated, ret_error);
 	if (r < 0)
 		return r;
 

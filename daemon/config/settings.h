@@ -39,6 +39,7 @@ struct loader {
 	struct config *config;
 	struct pmu_registry *pmus;
 	const char *sysfs;
+	enum event_fault tolerated;
 	const char *path; /* Of the file being read. */
 	struct buffer events_text;
 	char **message;

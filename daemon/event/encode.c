@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "daemon/event/encode.h"
+#include "daemon/event/foreign.h"
 #include "daemon/event/generic.h"
 #include "daemon/event/number.h"
 #include "daemon/event/pfm.h"
@@ -101,9 +102,10 @@ static int set_field(struct perf_event_attr *attr, const char *format, const str
 
 	limit = UINT64_MAX >> (64 - __builtin_popcountll(mask));
 	if (r < 0 || value > limit)
-		return event_fail(error, term->value_offset,
-				  "%s is too big for \"%s\", which goes up to %#" PRIx64,
-				  term->value, term->key, limit);
+		return event_fail_as(r < 0 ? FAULT_MISTAKE : FAULT_ABSENT, error,
+				     term->value_offset,
+				     "%s is too big for \"%s\", which goes up to %#" PRIx64,
+				     term->value, term->key, limit);
 
 	/* The value's bits fill those of the mask, from the lowest up. */
 	*word &= ~mask;
@@ -141,8 +143,8 @@ static int apply_alias(const struct pmu *pmu, const char *alias, const struct ev
 		}
 	}
 	if (r < 0)
-		return event_fail(
-			error, event->offset,
+		return event_fail_as(
+			FAULT_ABSENT, error, event->offset,
 			"sysfs defines \"%s\" as \"%s\", which does not fit the format of %s",
 			alias, text, pmu->name);
 	return 0;
@@ -166,6 +168,18 @@ static const char *native_alias(const struct pmu *pmu, struct event_code code)
 		if (pmu_alias(pmu, *name))
 			return *name;
 	return NULL;
+}
+
+bool encode_is_alias(const struct pmu *pmu, const char *alias, uint64_t config, uint64_t mask)
+{
+	struct perf_event_attr attr = { 0 };
+	struct event_error ignored = { 0 };
+	bool same = pmu_alias(pmu, alias) &&
+		    apply_alias(pmu, alias, &(struct event_syntax){ 0 }, &attr, &ignored) >= 0 &&
+		    (attr.config & mask) == (config & mask);
+
+	free(ignored.message);
+	return same;
 }
 
 struct event_binding encode_generic(const struct pmu_registry *pmus, const struct pmu *pmu,
@@ -202,7 +216,8 @@ struct event_binding encode_generic(const struct pmu_registry *pmus, const struc
 	return binding;
 }
 
-static int unknown_term(const struct pmu *pmu, const struct term *term, struct event_error *error)
+static int unknown_term(const struct pmu_registry *pmus, const struct pmu *pmu,
+			const struct term *term, struct event_error *error)
 {
 	struct suggestion suggestion = { .wanted = term->key };
 
@@ -227,6 +242,7 @@ static int unknown_term(const struct pmu *pmu, const struct term *term, struct e
 			suggestion_consider(&suggestion, pmu->events.files[i].name);
 
 	error->offset = term->offset;
+	error->fault = foreign_judge_term(pmus, &suggestion);
 	return fail_with(&error->message, ENOENT, "%s has no %s \"%s\"%s", pmu->name,
 			 term->value ? "term" : "event or term", term->key, suggestion.text);
 }
@@ -252,10 +268,11 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 	if (generic_find(term->key, &code)) {
 		if (code.type == PERF_TYPE_SOFTWARE && pmu->type == PERF_TYPE_SOFTWARE)
 			binding->attr.config = code.config;
-		else if (code.type != PERF_TYPE_SOFTWARE && pmu->class == PMU_CORE)
+		else if ((code.type == PERF_TYPE_HARDWARE || code.type == PERF_TYPE_HW_CACHE) &&
+			 pmu->class == PMU_CORE)
 			*binding = encode_generic(pmus, pmu, code);
 		else
-			return unknown_term(pmu, term, error);
+			return unknown_term(pmus, pmu, term, error);
 		return 0;
 	}
 
@@ -266,16 +283,17 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 
 	r = pfm_encode(term->key, &pfm, &reason);
 	if (r == -EINVAL)
-		return event_fail(error, term->offset, "\"%s\": %s", term->key, reason);
+		return event_fail_as(pfm_any_cpu_has(term->key) ? FAULT_ABSENT : FAULT_SUSPECT,
+				     error, term->offset, "\"%s\": %s", term->key, reason);
 	if (r == -ENOMEM)
 		return r;
 	if (r < 0 || term->key[pfm.name_length])
-		return unknown_term(pmu, term, error);
+		return unknown_term(pmus, pmu, term, error);
 
 	native = pmu_registry_find_type(pmus, pfm.attr.type);
 	if (native ? !pmu_same_family(native, pmu)
 		   : pfm.attr.type != PERF_TYPE_RAW || pmu->class != PMU_CORE)
-		return unknown_term(pmu, term, error);
+		return unknown_term(pmus, pmu, term, error);
 
 	binding->attr = pfm.attr;
 	binding->attr.type = pmu->type;
@@ -315,7 +333,7 @@ static int choose_event(const struct pmu_registry *pmus, const struct pmu *pmu,
 		    is_among(term->key, neutral_terms))
 			continue;
 		if (term->value && !(streq(term->value, "1") && pmu_alias(pmu, term->key)))
-			return unknown_term(pmu, term, error);
+			return unknown_term(pmus, pmu, term, error);
 
 		r = apply_event_term(pmus, pmu, event, term, encoding, error);
 		if (r < 0)
@@ -366,7 +384,7 @@ int encode_plain_terms(const struct event_syntax *event, struct perf_event_attr 
 		if (is_among(term->key, neutral_terms))
 			continue;
 		if (!format)
-			return unknown_term(NULL, term, error);
+			return unknown_term(NULL, NULL, term, error);
 		if (startswith(format, "config:"))
 			return event_fail(error, term->offset,
 					  "config= would replace \"%s\"; write PMU/config=N/",

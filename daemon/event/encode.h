@@ -19,6 +19,9 @@ struct encoding {
 int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
 		 const struct event_syntax *event, struct encoding *ret, struct event_error *error);
 
+/* Whether the PMU has this alias in sysfs, with the same bits of config under the mask. */
+bool encode_is_alias(const struct pmu *pmu, const char *alias, uint64_t config, uint64_t mask);
+
 /* A generic or raw event on one core PMU. */
 struct event_binding encode_generic(const struct pmu_registry *pmus, const struct pmu *pmu,
 				    struct event_code code);

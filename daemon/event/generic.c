@@ -35,6 +35,7 @@ static const struct named_event {
 	{ SW(PAGE_FAULTS_MAJ), { "major-faults" }, "Page faults that needed I/O" },
 	{ SW(ALIGNMENT_FAULTS), { "alignment-faults" }, "Unaligned accesses fixed by the kernel" },
 	{ SW(EMULATION_FAULTS), { "emulation-faults" }, "Instructions emulated by the kernel" },
+	{ { EVENT_TYPE_WAIT }, { "cpu-wait" }, "Time spent runnable and waiting for a CPU" },
 	{ SW(DUMMY), { "dummy" }, "Nothing; always zero" },
 	{ SW(BPF_OUTPUT), { "bpf-output" }, "Nothing; a channel for BPF programs" },
 	{ SW(CGROUP_SWITCHES), { "cgroup-switches" }, "Switches to a task of another cgroup" },

@@ -64,3 +64,14 @@ void modifiers_apply(unsigned modifiers, struct perf_event_attr *attr)
 	attr->pinned = !!(modifiers & MODIFIER_PINNED);
 	attr->exclusive = !!(modifiers & MODIFIER_EXCLUSIVE);
 }
+
+unsigned modifiers_filters_of(const struct perf_event_attr *attr)
+{
+	unsigned levels = (attr->exclude_user ? 0 : MODIFIER_USER) |
+			  (attr->exclude_kernel ? 0 : MODIFIER_KERNEL) |
+			  (attr->exclude_hv ? 0 : MODIFIER_HYPERVISOR);
+
+	return (levels == MODIFIERS_LEVEL ? 0 : levels) |
+	       (attr->exclude_host ? MODIFIER_GUEST : 0) |
+	       (attr->exclude_guest ? MODIFIER_HOST : 0);
+}

@@ -32,3 +32,6 @@ bool modifiers_valid(const char *s);
 
 void modifiers_format(unsigned modifiers, struct buffer *out);
 void modifiers_apply(unsigned modifiers, struct perf_event_attr *attr);
+
+/* The fewest filters that modifiers_apply() turns into these attributes, :I apart. */
+unsigned modifiers_filters_of(const struct perf_event_attr *attr);

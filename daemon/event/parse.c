@@ -13,7 +13,9 @@
 #include "common/escape.h"
 #include "daemon/event/encode.h"
 #include "daemon/event/modifiers.h"
+#include "daemon/event/quirks.h"
 #include "daemon/event/resolve.h"
+#include "daemon/event/topdown.h"
 
 /* An event whose group may yet add modifiers. */
 struct member {
@@ -27,6 +29,7 @@ struct parser {
 	struct event_list *list;
 	const struct pmu_registry *pmus;
 	const char *text;
+	enum event_fault tolerated;
 	size_t position;
 	struct event_error error;
 	size_t n_members;
@@ -49,6 +52,7 @@ static bool skip_spaces(struct parser *p)
 static int too_many(struct parser *p, size_t offset)
 {
 	p->error.offset = offset;
+	p->error.fault = FAULT_MISTAKE;
 	return fail_with(&p->error.message, E2BIG, "at most %u events can be counted at once",
 			 MAX_EVENTS);
 }
@@ -84,6 +88,24 @@ void event_text_join_lines(const char *text, size_t n, struct buffer *out)
 	}
 }
 
+/* Turns an event that did not resolve into one that is not supported. */
+static int tolerate(struct parser *p, const struct event_syntax *event, struct event_spec *spec)
+{
+	if (!p->error.message)
+		return -ENOMEM;
+	if (p->error.fault > p->tolerated)
+		return -EINVAL;
+
+	event_spec_clear(spec);
+	*spec = (struct event_spec){
+		.offset = event->offset,
+		.kind = strncasecmp(event->word, "unc", 3) == 0 ? EVENT_UNCORE : EVENT_HARDWARE,
+		.scale = 1,
+		.reason = TAKE_PTR(p->error.message),
+	};
+	return 0;
+}
+
 static int read_member(struct parser *p)
 {
 	struct buffer spelling = { 0 };
@@ -105,6 +127,8 @@ static int read_member(struct parser *p)
 	member = &p->members[p->n_members++];
 	*member = (struct member){ .spec.offset = event.offset, .named = name };
 	r = event_resolve(p->pmus, &event, &member->spec, &member->modifiers, &p->error);
+	if (r == -EINVAL)
+		r = tolerate(p, &event, &member->spec);
 	if (r < 0)
 		return r;
 
@@ -151,7 +175,7 @@ static int append(struct parser *p, struct event_spec *spec)
 					  "\"%s\" already stands for another event; choose another "
 					  "with name=",
 					  spec->name);
-		if (spec->group == 0)
+		if (spec->group == 0 && !list->specs[i].implied)
 			return 0;
 	}
 
@@ -196,6 +220,9 @@ static int append_members(struct parser *p, unsigned group, unsigned group_modif
 		spec->group = group;
 		spec->weak_group = group > 0 && (all & MODIFIER_WEAK);
 
+		r = quirks_apply(spec, p->pmus);
+		if (r < 0)
+			return r;
 		r = extend_name(member, modifiers & ~member->modifiers);
 		if (r < 0)
 			return r;
@@ -225,7 +252,7 @@ static const char *find_group(const struct parser *p)
 
 static int read_group(struct parser *p, size_t opening)
 {
-	unsigned group = 1, modifiers = 0;
+	unsigned modifiers = 0;
 	int r;
 
 	p->position = opening + 1;
@@ -258,9 +285,7 @@ static int read_group(struct parser *p, size_t opening)
 		p->position += n;
 	}
 
-	for (size_t i = 0; i < p->list->n_specs; i++)
-		group = MAX(group, p->list->specs[i].group + 1);
-	return append_members(p, group, modifiers);
+	return append_members(p, event_list_new_group(p->list), modifiers);
 }
 
 /* After this, any part of the text can go into a name or a message as it is. */
@@ -305,7 +330,11 @@ static int read_list(struct parser *p)
 			return r;
 		r = take_separator(p, '\0');
 	} while (r > 0);
-	return r;
+	if (r < 0)
+		return r;
+
+	r = topdown_arrange(p->list, p->pmus, &p->error);
+	return r == -E2BIG ? too_many(p, 0) : r;
 }
 
 /* Puts the column in front of the message. */
@@ -317,14 +346,22 @@ static int export_error(const struct parser *p, struct event_error *ret)
 
 	if (!message)
 		return -ENOMEM;
-	*ret = (struct event_error){ p->error.offset, message, endswith(message, reason) };
+	*ret = (struct event_error){ p->error.offset, message, endswith(message, reason),
+				     p->error.fault };
 	return 0;
 }
 
 int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const char *text,
 		     struct event_error *ret_error)
 {
-	struct parser p = { .list = list, .pmus = pmus, .text = text };
+	return event_list_parse_tolerantly(list, pmus, text, FAULT_NONE, ret_error);
+}
+
+int event_list_parse_tolerantly(struct event_list *list, struct pmu_registry *pmus,
+				const char *text, enum event_fault tolerated,
+				struct event_error *ret_error)
+{
+	struct parser p = { .list = list, .pmus = pmus, .text = text, .tolerated = tolerated };
 	size_t n_before = list->n_specs;
 	int r;
 

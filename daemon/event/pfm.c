@@ -13,6 +13,9 @@
 #include "daemon/event/modifiers.h"
 #include "daemon/event/pfm.h"
 
+/* The library that we run with may know more models than the header that we built with. */
+#define MAX_PFM_PMUS (4 * PFM_PMU_MAX)
+
 /* Its tables take 2 MiB as soon as it is loaded, so that waits until a name needs it. */
 static struct {
 	bool tried, ready;
@@ -120,6 +123,58 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 	return -EINVAL;
 }
 
+/* If s starts with the word and a separator, returns what follows both. */
+static const char *after_word(const char *s, const char *word)
+{
+	size_t n = strlen(word);
+
+	return strncasecmp(s, word, n) == 0 && strchr(":.", s[n]) ? s + n + !!s[n] : NULL;
+}
+
+static bool event_has_name(const pfm_event_info_t *event, const char *name)
+{
+	const char *rest = after_word(name, event->name);
+
+	if (!rest)
+		return false;
+	if (!*rest || modifiers_valid(rest))
+		return true;
+
+	for (int i = 0; i < event->nattrs; i++) {
+		pfm_event_attr_info_t umask = { .size = sizeof(umask) };
+
+		if (libpfm.get_event_attr_info(event->idx, i, PFM_OS_NONE, &umask) == PFM_SUCCESS &&
+		    after_word(rest, umask.name))
+			return true;
+	}
+	return false;
+}
+
+bool pfm_any_cpu_has(const char *name)
+{
+	const char *colons = strstr(name, "::");
+
+	if (!available())
+		return false;
+
+	for (int id = 0; id < MAX_PFM_PMUS; id++) {
+		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
+
+		if (libpfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS ||
+		    pmu.type == PFM_PMU_TYPE_OS_GENERIC)
+			continue;
+
+		for (int i = pmu.first_event; i >= 0; i = libpfm.get_event_next(i)) {
+			pfm_event_info_t event = { .size = sizeof(event) };
+
+			if (libpfm.get_event_info(i, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+			    event_has_name(&event, colons ? colons + 2 : name))
+				return true;
+		}
+	}
+	return false;
+}
+
 static int visit_event(const pfm_pmu_info_t *pmu, const pfm_event_info_t *event,
 		       catalog_visitor visit, void *userdata)
 {
@@ -160,14 +215,12 @@ static bool is_next_box(const char *name, const char *previous)
 
 int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata)
 {
-	/* The library that we run with may know more models than the header that we built with. */
-	const int max_pmus = 4 * PFM_PMU_MAX;
 	const char *previous = "";
 
 	if (!available())
 		return 0;
 
-	for (int id = 0; id < max_pmus; id++) {
+	for (int id = 0; id < MAX_PFM_PMUS; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
 		if (libpfm.get_pmu_info((pfm_pmu_t)id, &pmu) != PFM_SUCCESS || !pmu.is_present ||

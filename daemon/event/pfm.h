@@ -17,5 +17,8 @@ struct pfm_event {
  */
 int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason);
 
+/* Whether libpfm4 has this event and first unit mask for any CPU of this architecture. */
+bool pfm_any_cpu_has(const char *name);
+
 /* Every EVENT and EVENT:UMASK of this machine, including those that are not valid alone. */
 int pfm_foreach(bool with_generic, catalog_visitor visit, void *userdata);

@@ -36,6 +36,7 @@ struct pmu {
 
 struct pmu_registry {
 	char *sysfs;
+	char *cpuid; /* May be NULL. */
 	struct pmu *pmus;
 	unsigned n_core;
 };

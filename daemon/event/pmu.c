@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "common/read-file.h"
+#include "daemon/event/cpu-id.h"
 #include "daemon/event/number.h"
 #include "daemon/event/pmu-private.h"
 
@@ -242,6 +243,9 @@ int pmu_registry_new(const char *sysfs, struct pmu_registry **ret)
 	if (!registry->sysfs)
 		return -ENOMEM;
 
+	r = cpu_id_read(sysfs, 0, &registry->cpuid);
+	if (r < 0)
+		return r;
 	r = pmu_registry_refresh(registry);
 	if (r < 0)
 		return r;
@@ -262,6 +266,7 @@ void pmu_registry_free(struct pmu_registry *registry)
 		pmu_free(pmu);
 	}
 	free(registry->sysfs);
+	free(registry->cpuid);
 	free(registry);
 }
 
@@ -283,6 +288,11 @@ unsigned pmu_registry_socket_of(const struct pmu_registry *registry, unsigned cp
 	    number_parse(text, &socket) < 0)
 		return 0;
 	return (unsigned)socket;
+}
+
+const char *pmu_registry_cpuid(const struct pmu_registry *registry)
+{
+	return registry->cpuid;
 }
 
 const char *pmu_name(const struct pmu *pmu)

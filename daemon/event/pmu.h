@@ -19,6 +19,9 @@ DEFINE_CLEANUP(struct pmu_registry *, pmu_registry_free)
  */
 int pmu_registry_refresh(struct pmu_registry *registry);
 
+/* The CPU's model as perf spells it, or $PERF_CPUID. NULL if it is unknown. */
+const char *pmu_registry_cpuid(const struct pmu_registry *registry);
+
 const char *pmu_name(const struct pmu *pmu);
 
 /* Where its events open: a core type's CPUs, or one CPU per socket. NULL: on any CPU. */

@@ -11,6 +11,7 @@
 
 #include "common/escape.h"
 #include "daemon/event/encode.h"
+#include "daemon/event/foreign.h"
 #include "daemon/event/generic.h"
 #include "daemon/event/modifiers.h"
 #include "daemon/event/number.h"
@@ -100,7 +101,8 @@ static int bind_plain(struct resolver *ctx, struct perf_event_attr attr, const s
 		ctx->spec->kind = kind_of(pmu);
 		return add_binding(ctx, &(struct event_binding){ .attr = attr, .pmu = pmu });
 	}
-	if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT) {
+	if (attr.type == PERF_TYPE_SOFTWARE || attr.type == PERF_TYPE_TRACEPOINT ||
+	    attr.type == EVENT_TYPE_WAIT) {
 		ctx->spec->kind = EVENT_SOFTWARE;
 		return add_binding(ctx, &(struct event_binding){ .attr = attr });
 	}
@@ -365,6 +367,7 @@ static int explain_unknown(struct resolver *ctx)
 	const char *name = *ctx->tail && modifiers_valid(ctx->tail + 1) ? ctx->head : event->word;
 	struct suggestion suggestion = { .wanted = name };
 	const char *reason, *hint = "; \"cgperf list\" shows the names";
+	enum event_fault fault;
 	struct pfm_event pfm;
 
 	if (streq(name, "duration_time") || streq(name, "user_time") || streq(name, "system_time"))
@@ -381,26 +384,18 @@ static int explain_unknown(struct resolver *ctx)
 				  name);
 
 	suggest_event(ctx, &suggestion);
+	fault = foreign_judge_event(ctx->pmus, &suggestion, event->has_terms);
 	if (pfm_encode(event->word, &pfm, &reason) == -EINVAL)
-		return event_fail(ctx->error, event->offset, "\"%s\": %s%s", event->word, reason,
-				  suggestion.text[0] && suggestion.distance ? suggestion.text
-									    : hint);
+		return event_fail_as(
+			fault, ctx->error, event->offset, "\"%s\": %s%s", event->word, reason,
+			suggestion.text[0] && suggestion.distance ? suggestion.text : hint);
 
 	if (suggestion.text[0] && suggestion.distance > 0)
 		hint = suggestion.text;
 	else if (name == event->word && *ctx->tail && islower((unsigned char)ctx->tail[1]))
 		hint = "; tracepoints are looked up in /sys/kernel/tracing/events";
-	return event_fail(ctx->error, event->offset, "unknown %s \"%s\"%s",
-			  event->has_terms ? "PMU or event" : "event", name, hint);
-}
-
-static bool is_clock(const struct event_spec *spec)
-{
-	const struct perf_event_attr *attr = spec->n_bindings ? &spec->bindings[0].attr : NULL;
-
-	return attr && attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-		attr->config == PERF_COUNT_SW_TASK_CLOCK);
+	return event_fail_as(fault, ctx->error, event->offset, "unknown %s \"%s\"%s",
+			     event->has_terms ? "PMU or event" : "event", name, hint);
 }
 
 int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *event,
@@ -428,7 +423,9 @@ int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *ev
 	if (r < 0)
 		return r;
 
-	if (!spec->unit && is_clock(spec)) {
+	if (!spec->unit &&
+	    (event_spec_is_clock(spec) ||
+	     (spec->n_bindings > 0 && spec->bindings[0].attr.type == EVENT_TYPE_WAIT))) {
 		spec->unit = strdup("ns");
 		if (!spec->unit)
 			return -ENOMEM;

@@ -14,6 +14,9 @@
 #define MAX_EVENT_LIST_LENGTH 32768U
 #define MAX_EVENT_LENGTH 512U
 
+/* The attr.type of cpu-wait, which the scheduler hook measures. No PMU has it. */
+#define EVENT_TYPE_WAIT UINT32_MAX
+
 enum event_kind {
 	EVENT_SOFTWARE, /* Takes no counter, so it is never multiplexed. Tracepoints too. */
 	EVENT_HARDWARE,
@@ -33,6 +36,9 @@ struct event_binding {
 		uint32_t type;
 		uint64_t config;
 	} canonical;
+
+	/* Intel's topdown-* events open only in a group that `slots` leads. */
+	bool needs_slots, is_slots;
 };
 
 /*
@@ -48,6 +54,12 @@ struct event_spec {
 	bool weak_group; /* :W, so count the members singly if they do not fit together. */
 	double scale;    /* 1 unless sysfs gives one. */
 	char *unit;      /* Of count * scale, or NULL. "ns" for the clocks. */
+	char *reason;    /* Why it must not be opened, whatever its bindings; or NULL. */
+
+	/* If a binding needs_slots, the event is in a group whose first member is_leader. */
+	bool needs_leader, is_leader;
+	bool implied; /* A leader that the user did not name. */
+
 	size_t n_bindings;
 	struct event_binding *bindings;
 };
@@ -74,5 +86,14 @@ bool event_spec_same_event(const struct event_spec *a, const struct event_spec *
  * The binding that a CPU opens, or NULL if the event does not apply to it. Not for uncore events.
  */
 const struct event_binding *event_spec_binding_on(const struct event_spec *spec, unsigned cpu);
+
+/* Whether it is cpu-clock or task-clock. */
+bool event_spec_is_clock(const struct event_spec *spec);
+
+/* Whether the CPU is hybrid, and one of its core types has no binding for this core event. */
+bool event_spec_is_partial(const struct event_spec *spec, const struct pmu_registry *pmus);
+
+/* The list's next unused group number. */
+unsigned event_list_new_group(const struct event_list *list);
 
 void event_list_clear(struct event_list *list);

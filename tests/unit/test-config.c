@@ -254,7 +254,7 @@ static void test_errors(void **state)
 		{ "{\"core\": {\"custom_events\": [{\"name\": \"x\", \"config\": [\"c0\"]}]}}",
 		  "core.custom_events[0]: config[0] must be" },
 		{ "{\"core\": {\"events\": [\"x\"],"
-		  " \"custom_events\": [{\"name\": \"x\", \"type\": 99, \"config\": [\"1\"]}]}}",
+		  " \"custom_events\": [{\"name\": \"x\", \"type\": 0, \"config\": [\"99\"]}]}}",
 		  "fit no PMU" },
 	};
 
@@ -431,9 +431,28 @@ static void test_random_damage(void **state)
 	assert_in_range(n_loaded, 100, 1400);
 }
 
+static void test_one_file_serves_a_mixed_fleet(void **state)
+{
+	const struct machine *m = *state;
+	_config_ struct config *config = load(
+		m, "{\"core\": {\"events\": [\"cs\", \"op_retired\", \"x\", \"cache_misses\"],"
+		   " \"custom_events\": [{\"name\": \"x\", \"type\": 99, \"config\": [\"1\"]}]}}");
+	_cleanup_free_ char *path = str_printf("%s/a.conf", m->root), *message = NULL;
+	const struct config_source check = { .path = path, .sysfs = m->root, .check = true };
+	struct config *checked;
+
+	assert_int_equal(config->events.n_specs, 4);
+	for (size_t i = 0; i < 4; i++)
+		assert_int_equal(!!config->events.specs[i].reason, i > 0);
+
+	assert_int_equal(config_load(&check, m->pmus, &checked, &message), -EINVAL);
+	assert_non_null(strstr(message, "core.events[3]: unknown event \"cache_misses\"; did you"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		machine_test(test_one_file_serves_a_mixed_fleet, "server"),
 		machine_test(test_defaults, "vm"),
 		machine_test(test_every_key, "vm"),
 		machine_test(test_lists, "server"),

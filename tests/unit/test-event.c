@@ -115,6 +115,7 @@ static void test_generic_events(void **state)
 	check(state, "cycles/period=1000,config1=2/u", "0:0:2:0-k-h");
 	check(state, "software/config=3/,software/faults/", "software@1:3, software@1:2");
 	check_spec(state, "cycles", EVENT_HARDWARE, 1, "");
+	check_spec(state, "cpu-wait", EVENT_SOFTWARE, 1, "ns");
 	check_spec(state, "task-clock", EVENT_SOFTWARE, 1, "ns");
 	check_spec(state, "software/config=0/", EVENT_SOFTWARE, 1, "ns");
 }
@@ -251,6 +252,141 @@ static void test_hybrid(void **state)
 	assert_string_equal(pmu_name(event_spec_binding_on(&list.specs[0], 4)->pmu), "cpu_atom");
 	assert_null(event_spec_binding_on(&list.specs[1], 3));
 	assert_non_null(event_spec_binding_on(&list.specs[2], 100));
+}
+
+/* NAME|GROUP for each event, with < after a leader, + if it is implied and ! if not supported. */
+static void check_arrangement(const struct event_list *list, const char *expected)
+{
+	_buffer_ struct buffer out = { 0 };
+
+	for (size_t i = 0; i < list->n_specs; i++) {
+		const struct event_spec *spec = &list->specs[i];
+
+		buffer_printf(&out, "%s%s|%u%s%s%s", i > 0 ? " " : "", spec->name, spec->group,
+			      spec->is_leader ? "<" : "", spec->implied ? "+" : "",
+			      spec->reason ? "!" : "");
+	}
+	assert_string_equal(out.data, expected);
+}
+
+static void test_topdown_gets_its_leader(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "{topdown-retiring,cycles}", "slots|1<+ topdown-retiring|1 cycles|1" },
+		{ "{cycles,r8300,slots}", "slots|1< cycles|1 r8300|1" },
+		{ "cs,r8000,cycles,r8100", "cs|0 slots|1<+ r8000|1 r8100|1 cycles|0" },
+		{ "slots,cs,r8000", "cs|0 slots|1< r8000|1" },
+		{ "r8000,cs,r400", "r400|1< r8000|1 cs|0" },
+		{ "r8100,{slots,r8000},cs", "slots|1< r8000|1 r8100|1 cs|0" },
+		{ "r8000:u,r8000:k,r8100:u",
+		  "slots:u|1<+ r8000:u|1 r8100:u|1 slots:k|2<+ r8000:k|2" },
+		{ "{r8000,r8100}:u", "slots:u|1<+ r8000:u|1 r8100:u|1" },
+		{ "{r8000,r8100:u}", "slots|1<+ r8000|1 r8100:u|1!" },
+		{ "slots,r8001,r8800", "slots|0 r8001|0 r8800|0" },
+	};
+	const struct machine *m = *state;
+	_list_ struct event_list lines = parse(m, "r8000,cs");
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		_list_ struct event_list list = parse(m, cases[i][0]);
+
+		check_arrangement(&list, cases[i][1]);
+	}
+	check_error(state, "r1/name=slots/,^r8000", "stands for another event");
+
+	/* The lines of a configuration make one list. */
+	assert_int_equal(event_list_parse(&lines, m->pmus, "r8100,slots", NULL), 0);
+	check_arrangement(&lines, "slots|1< r8000|1 r8100|1 cs|0");
+}
+
+static void test_three_core_types(void **state)
+{
+	const struct machine *m = *state;
+	_list_ struct event_list list =
+		parse(m, "cycles,cpu_core/cycles/,cs,r8000,cpu_atom/r8100/");
+
+	check(state, "r1c2", "cpu_atom@24:1c2 + cpu_core@4:1c2 + cpu_lowpower@25:1c2");
+	check(state, "cpu_lowpower/cycles/", "cpu_lowpower@0:1900000000");
+	check_arrangement(&list,
+			  "cycles|0 cpu_core/cycles/|0 cs|0 slots|1<+ r8000|1 cpu_atom/r8100/|0");
+	assert_string_equal(pmu_name(event_spec_binding_on(&list.specs[0], 4)->pmu),
+			    "cpu_lowpower");
+	for (size_t i = 0; i < 4; i++)
+		assert_int_equal(event_spec_is_partial(&list.specs[i], m->pmus), i % 2);
+
+	/* A core type without CPUs takes nothing away from an event. */
+	machine_write(m, "bus/event_source/devices/cpu_lowpower/cpus", "\n");
+	assert_int_equal(pmu_registry_refresh(m->pmus), 0);
+	assert_false(event_spec_is_partial(&list.specs[1], m->pmus));
+}
+
+static void test_scale_without_unit(void **state)
+{
+	check_spec(state, "topdown-total-slots", EVENT_HARDWARE, 4, "");
+}
+
+static void test_events_that_would_count_wrongly(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "mem-loads", "PEBS" },
+		{ "cpu/event=0xcd,umask=1,ldlat=30/", "PEBS" },
+		{ "r1cd", "PEBS" },
+		{ "cycles:I", ":I" },
+		{ "faults:I", ":I" },
+		{ "cpu-clock:u", "clocks ignore" },
+		{ "{task-clock}:k", "clocks ignore" },
+		{ "faults:G", ":G" },
+		{ "cpu-clock:uk" },
+		{ "faults:u" },
+		{ "r82d0" },
+		{ "cpu-wait:u", "no modifiers" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		_list_ struct event_list list = parse(*state, cases[i][0]);
+		const char *reason = list.specs[0].reason;
+
+		if (cases[i][1] ? !reason || !strstr(reason, cases[i][1]) : !!reason)
+			fail_msg("%s: %s", cases[i][0], reason ?: "supported");
+	}
+}
+
+static void test_foreign_names_are_told_from_misspellings(void **state)
+{
+	static const struct {
+		const char *text;
+		enum event_fault fault;
+	} cases[] = {
+		{ "stall_slot_backend", FAULT_ABSENT },
+		{ "topdown-be-bound:u", FAULT_ABSENT },
+		{ "cpu_cycles", FAULT_ABSENT },
+		{ "cycles-t", FAULT_ABSENT },
+		{ "cpu_atom/cycles/", FAULT_ABSENT },
+		{ "uncore_upi/event=1/", FAULT_ABSENT },
+		{ "cpu/event=0x1a0/", FAULT_ABSENT },
+		{ "cpu/event=1,in_tx=1/", FAULT_ABSENT },
+		{ "kvm:kvm_exit", FAULT_ABSENT },
+		{ "cache_misses", FAULT_SUSPECT },
+		{ "uncore_icm/event=1/", FAULT_SUSPECT },
+		{ "cpu/event=1,umaks=1/", FAULT_SUSPECT },
+		{ "cylces", FAULT_MISTAKE },
+		{ "nonsense", FAULT_MISTAKE },
+		{ "cycles:x", FAULT_MISTAKE },
+	};
+	const struct machine *m = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		for (enum event_fault tolerated = FAULT_NONE; tolerated < FAULT_MISTAKE;
+		     tolerated++) {
+			_list_ struct event_list list = { 0 };
+			int r = event_list_parse_tolerantly(&list, m->pmus, cases[i].text,
+							    tolerated, NULL);
+
+			if ((r == 0) != (cases[i].fault <= tolerated))
+				fail_msg("%s at level %d", cases[i].text, tolerated);
+			assert_true(r < 0 ||
+				    (list.specs[0].reason && list.specs[0].n_bindings == 0));
+		}
 }
 
 static void test_big_little(void **state)
@@ -520,6 +656,11 @@ int main(void)
 		machine_test(test_registry_follows_sysfs, "server"),
 		machine_test(test_same_event, "server"),
 		machine_test(test_hybrid, "hybrid"),
+		machine_test(test_topdown_gets_its_leader, "arrow-lake"),
+		machine_test(test_three_core_types, "arrow-lake"),
+		machine_test(test_scale_without_unit, "arrow-lake"),
+		machine_test(test_events_that_would_count_wrongly, "server"),
+		machine_test(test_foreign_names_are_told_from_misspellings, "server"),
 		machine_test(test_big_little, "big-little"),
 		machine_test(test_arm, "arm"),
 		machine_test(test_no_core_pmu, "vm"),

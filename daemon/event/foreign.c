@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * A name that this machine lacks is another machine's if the kernel or libpfm4 is known to have it
+ * elsewhere. If not, it is judged by its shape and by how near it is to a name that exists here.
+ */
+
+#include <fnmatch.h>
+
+#include "daemon/event/foreign.h"
+#include "daemon/event/pfm.h"
+
+/* A name this near to one of the machine's own is taken for a slip of the hand. */
+#define MAX_SLIP 2U
+
+/* What the kernel's drivers put in sysfs on some machines, as patterns with spaces between. */
+static const char kernel_names[] =
+	/* PMUs */
+	"cpu_@(core|atom|lowpower) armv[89]_* apple_* arm_* amd_* hisi_* cstate_* msr power "
+	"?(uncore_)@(arb|cbox|cha|ha|iio|imc|irp|m2m|m3upi|mdf|pcu|qpi|ubox|upi)?(_*|\\*) "
+	/* Events */
+	"slots topdown-@(retiring|bad-spec|fe-bound|be-bound|heavy-ops|br-mispredict|fetch-lat) "
+	"topdown-@(mem-bound|total-slots|slots-issued|slots-retired|@(fetch|recovery)-bubbles) "
+	"mem-@(loads|stores|loads-aux) cycles-?(c)t @(tx|el)-@(start|commit|abort|conflict) "
+	"@(tx|el)-capacity?(-read|-write) energy-@(pkg|ram|cores|core|gpu|psys) "
+	"c+([0-9])-residency "
+	"tsc ptsc [amp]perf irperf smi clockticks cas_count_@(read|write) @(cpu|bus)_cycles "
+	/* Fields */
+	"any pc in_tx in_tx_cp ldlat frontend offcore_rsp snoop_rsp umask cmask edge inv long";
+
+static bool kernel_has(const char *name)
+{
+	char pattern[128];
+
+	for (const char *s = kernel_names; *s; s += strspn(s, " ")) {
+		int n = (int)strcspn(s, " ");
+
+		assert((size_t)n < sizeof(pattern));
+		snprintf(pattern, sizeof(pattern), "%.*s", n, s);
+		if (fnmatch(pattern, name, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+			return true;
+		s += n;
+	}
+	return false;
+}
+
+static enum event_fault judge_spelling(const struct pmu_registry *pmus,
+				       const struct suggestion *nearest)
+{
+	if (!nearest->text[0] || nearest->distance == 0 || nearest->distance > MAX_SLIP)
+		return FAULT_ABSENT;
+	return pfm_any_cpu_has(nearest->wanted) ? FAULT_ABSENT : FAULT_SUSPECT;
+}
+
+enum event_fault foreign_judge_event(const struct pmu_registry *pmus,
+				     const struct suggestion *nearest, bool may_be_pmu)
+{
+	if (kernel_has(nearest->wanted))
+		return FAULT_ABSENT;
+
+	/* Vendors' names and tracepoints have several words, which these characters join. */
+	if (!may_be_pmu && !strpbrk(nearest->wanted, "._:"))
+		return pfm_any_cpu_has(nearest->wanted) ? FAULT_ABSENT : FAULT_MISTAKE;
+	return judge_spelling(pmus, nearest);
+}
+
+enum event_fault foreign_judge_term(const struct pmu_registry *pmus,
+				    const struct suggestion *nearest)
+{
+	return kernel_has(nearest->wanted) ? FAULT_ABSENT : judge_spelling(pmus, nearest);
+}
