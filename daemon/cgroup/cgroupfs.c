@@ -76,17 +76,25 @@ static int find_root(char **ret_path)
 
 int cgroupfs_open(const char *path, char **ret_path)
 {
-	_cleanup_close_ int fd = -1;
+	/* Beside cgroup v1, systemd mounts cgroup2 one level down. */
+	static const char *const suffixes[] = { "", "/unified" };
+	int fd = -EMEDIUMTYPE;
 
 	if (!path)
 		return find_root(ret_path);
 
-	fd = open_root(path);
-	if (fd < 0)
-		return report(fd, path);
+	for (size_t i = 0; fd == -EMEDIUMTYPE && i < ARRAY_SIZE(suffixes); i++) {
+		_cleanup_free_ char *root = str_printf("%s%s", path, suffixes[i]);
 
-	*ret_path = strdup(path);
-	return *ret_path ? TAKE_FD(fd) : log_oom();
+		if (!root)
+			return log_oom();
+		fd = open_root(root);
+		if (fd >= 0)
+			*ret_path = TAKE_PTR(root);
+		else if (fd == -ENOENT && i > 0)
+			fd = -EMEDIUMTYPE;
+	}
+	return fd < 0 ? report(fd, path) : fd;
 }
 
 static int name_child(int fd, struct tree *tree, struct cgroup_birth birth, uint64_t now)
