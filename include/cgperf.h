@@ -102,6 +102,7 @@ struct cgperf_wait {
 	uint64_t other_ns;     /* Nobody's fault, or not known, or not for this user to know. */
 	uint64_t steal_ns;     /* Of other_ns: the hypervisor had the CPU. */
 	uint64_t host_ns;      /* Of other_ns: behind kernel threads, or an ancestor's own tasks. */
+	uint64_t forgotten_ns; /* Of other_ns: behind culprits that have since left the list. */
 	uint64_t throttled_ns; /* Held back by cpu.max. Not part of total_ns. */
 	size_t n_behind;
 	const struct cgperf_culprit *const *behind; /* Largest first. */
@@ -211,10 +212,10 @@ struct cgperf_event {
 	unsigned int users;
 	unsigned int group; /* Events with the same number go on the PMU together. 0: none. */
 	double scale;
-	const char *unit;  /* Of value * scale, or NULL. */
-	bool counting;     /* False also in a pause, and while its group cannot get on a PMU. */
-	const char *note;  /* What its counts leave out, such as a core type; or NULL. */
-	uint64_t since_ns; /* When its totals began, on CLOCK_MONOTONIC. 0: unknown. */
+	const char *unit; /* Of value * scale, or NULL. */
+	bool counting;    /* False also in a pause, and while its group cannot get on a PMU. */
+	const char *note; /* What its counts leave out, such as a core type; or NULL. */
+	uint64_t age_ns;  /* Of its totals, through restarts. 0 if unknown. */
 };
 
 struct cgperf_events {
@@ -246,12 +247,75 @@ struct cgperf_event_list {
 	const char *json; /* The daemon's whole answer. */
 	size_t n_events;
 	const struct cgperf_available_event *const *events;
+	const char *note; /* Why the vendor's events are missing, or NULL. */
 };
 
 /* What this machine can count. pattern is a glob, a substring or NULL. */
 CGPERF_API int cgperf_list_events(struct cgperf *c, const char *pattern,
 				  struct cgperf_event_list **ret);
 CGPERF_API void cgperf_event_list_free(struct cgperf_event_list *list);
+
+/* Metrics: formulas over events */
+
+struct cgperf_metric {
+	const char *name;          /* On a hybrid CPU, NAME@PMU for a metric of one core type. */
+	const char *description;   /* May be NULL. */
+	const char *const *groups; /* Ends in NULL. */
+	const char *unit;          /* "%" for a percentage. "" if it has none. */
+	const char *reason;        /* Why this machine cannot give it, or NULL. */
+	const char *host_only;     /* Why it means nothing for a cgroup, or NULL. */
+	const char *cpu_type;      /* The CPU that its formula is for. NULL: any. */
+	bool configured;           /* All its events are always counted. */
+
+	/* Only from cgperf_get_metrics(), and only without a reason. */
+	const char *expression;    /* In perf's language, with the unit's scale. */
+	const char *threshold;     /* May be NULL. */
+	const char *const *events; /* As readings name them. Ends in NULL, and is never NULL. */
+};
+
+struct cgperf_metric_group {
+	const char *name;
+	const char *description; /* May be NULL. */
+};
+
+struct cgperf_metrics {
+	const char *json; /* The daemon's whole answer. */
+	size_t n_metrics;
+	const struct cgperf_metric *const *metrics;
+	const char *events; /* What to pass to cgperf_add_events(). NULL if nothing is needed. */
+	size_t n_groups;    /* Only from cgperf_list_metrics(), as is note. */
+	const struct cgperf_metric_group *const *groups;
+	const char *note; /* Why the vendor's metrics are missing, or NULL. */
+};
+
+/*
+ * names ends in NULL. Each is a metric, a group of metrics, or "topdown" for this CPU's level 1.
+ * -ENOENT: an unknown name. -EOPNOTSUPP: the daemon is too old.
+ */
+CGPERF_API int cgperf_get_metrics(struct cgperf *c, const char *const *names,
+				  struct cgperf_metrics **ret);
+
+/* pattern is a glob, a substring or NULL, and matches a metric's name or one of its groups. */
+CGPERF_API int cgperf_list_metrics(struct cgperf *c, const char *pattern,
+				   struct cgperf_metrics **ret);
+CGPERF_API void cgperf_metrics_free(struct cgperf_metrics *metrics);
+
+/* The caller allocates this, so it never grows. */
+struct cgperf_metric_value {
+	enum cgperf_state state; /* Not counted also if nothing ran, or a divisor is zero. */
+	double value;            /* Meaningful only when counted, as are the next two. */
+	double running;          /* The least share of its time, 0 to 1, that an event counted. */
+	int over_threshold;      /* 1, 0, or -1 if there is none or it lacks an event. */
+};
+
+/*
+ * metric is from cgperf_get_metrics(), and reading is a difference. counters is one of its arrays.
+ * A metric that is host_only is supported only for the counters of the cgroup "/".
+ */
+CGPERF_API void cgperf_metric_evaluate(const struct cgperf_metric *metric,
+				       const struct cgperf_reading *reading,
+				       const struct cgperf_counter *counters,
+				       struct cgperf_metric_value *ret);
 
 /* Giving way to other tools */
 

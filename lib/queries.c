@@ -124,7 +124,7 @@ static const char *decode_event(struct result *result, json_object *object, void
 		{ "scale", JSON_DOUBLE, &event->scale },
 		{ "unit", JSON_STRING, &event->unit },
 		{ "note", JSON_STRING, &event->note },
-		{ "since_ns", JSON_UNSIGNED, &event->since_ns },
+		{ "age_ns", JSON_UNSIGNED, &event->age_ns },
 		{ 0 },
 	};
 
@@ -196,6 +196,7 @@ static const char *decode_event_list(struct result *result, json_object *object,
 	struct cgperf_event_list *list = to;
 
 	list->json = reply_text(result);
+	list->note = json_as_string(json_object_object_get(object, "note"));
 	return decode_list(result, "events", sizeof(struct cgperf_available_event),
 			   decode_available_event, &list->events, &list->n_events);
 }

@@ -77,6 +77,11 @@ struct rendering {
 extern const struct rendering as_block;
 extern const struct rendering as_json; /* The members of an object, without its braces. */
 
+/* Parts of as_json, for a client that adds members of its own. */
+void json_put_counter(struct buffer *b, const char *key, const struct cgperf_counter *counter);
+void json_put_cgroup_members(struct buffer *b, const struct reading_head *head,
+			     const struct reading_cgroup *cgroup);
+
 /* A reading as a client holds it. */
 struct reading {
 	struct cgperf_reading public;

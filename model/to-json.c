@@ -10,7 +10,7 @@
 #define COPY(p, literal) ((char *)memcpy(p, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
 /* Counters are most of a reading, so this spares them the writer's checks. */
-static void put_counter(struct buffer *b, const char *key, const struct cgperf_counter *counter)
+void json_put_counter(struct buffer *b, const char *key, const struct cgperf_counter *counter)
 {
 	char *room, *p;
 
@@ -36,7 +36,7 @@ static void put_counters(struct buffer *b, const char *key, const struct reading
 {
 	json_begin_object(b, key);
 	for (size_t i = 0; i < head->n_events; i++)
-		put_counter(b, head->events[i].name, &counters[i]);
+		json_put_counter(b, head->events[i].name, &counters[i]);
 	json_end_object(b);
 }
 
@@ -69,12 +69,11 @@ static void put_pod(struct buffer *b, const struct cgperf_pod *pod)
 	json_end_object(b);
 }
 
-static void put_cgroup(struct buffer *b, const struct reading_head *head,
-		       const struct reading_cgroup *entry)
+void json_put_cgroup_members(struct buffer *b, const struct reading_head *head,
+			     const struct reading_cgroup *entry)
 {
 	const struct cgperf_cgroup *cgroup = &entry->public;
 
-	json_begin_object(b, NULL);
 	json_put_u64(b, "id", cgroup->id);
 	json_put_string(b, "path", cgroup->path);
 	json_put_bool(b, "removed", cgroup->removed);
@@ -99,6 +98,13 @@ static void put_cgroup(struct buffer *b, const struct reading_head *head,
 		}
 		json_end_array(b);
 	}
+}
+
+static void put_cgroup(struct buffer *b, const struct reading_head *head,
+		       const struct reading_cgroup *entry)
+{
+	json_begin_object(b, NULL);
+	json_put_cgroup_members(b, head, entry);
 	json_end_object(b);
 }
 
@@ -108,11 +114,10 @@ static void put_uncore(struct buffer *b, const struct cgperf_uncore *uncore)
 	json_put_string(b, "event", uncore->event);
 	json_put_string(b, "pmu", uncore->pmu);
 	json_put_u64(b, "socket", uncore->socket);
-	put_counter(b, "counter", &uncore->counter);
-	if (uncore->unit) {
+	json_put_counter(b, "counter", &uncore->counter);
+	if (uncore->unit || uncore->scale != 1)
 		json_put_double(b, "scale", uncore->scale);
-		json_put_string(b, "unit", uncore->unit);
-	}
+	json_put_optional_string(b, "unit", uncore->unit);
 	json_end_object(b);
 }
 

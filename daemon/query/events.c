@@ -25,6 +25,8 @@ void json_put_event(struct buffer *b, const struct client *client, const char *n
 	json_put_u64(b, "users", client->privileged ? counter->users : 1);
 	if (supported && counter->spec.kind == EVENT_HARDWARE && client->privileged)
 		json_put_u64(b, "group", counter->group);
+	if (counter->since_ns > 0)
+		json_put_u64(b, "age_ns", now_ns() - counter->since_ns);
 	if (counter->spec.unit) {
 		json_put_double(b, "scale", counter->spec.scale);
 		json_put_string(b, "unit", counter->spec.unit);

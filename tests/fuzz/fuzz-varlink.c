@@ -238,7 +238,7 @@ static bool is_declared_error(const char *name)
 static bool digest_reply(const char *text, struct buffer *out)
 {
 	struct json_tokener *tokener = json_tokener_new();
-	struct json_object *reply, *parameters;
+	struct json_object *reply, *parameters, *events;
 	const char *error, *message;
 	bool final;
 
@@ -257,6 +257,10 @@ static bool digest_reply(const char *text, struct buffer *out)
 
 	json_object_object_del(parameters, "time_ns");
 	json_object_object_del(parameters, "uptime_ns");
+	json_object_object_del(parameters, "pause_ns");
+	events = json_object_object_get(parameters, "events");
+	for (size_t i = 0; i < json_length(events); i++)
+		json_object_object_del(json_object_array_get_idx(events, i), "age_ns");
 	buffer_printf(out, "%s\n", json_object_to_json_string(reply));
 	json_object_put(reply);
 	json_tokener_free(tokener);
