@@ -95,8 +95,8 @@ def pack(directory: Path) -> None:
 def check(machine: Machine) -> None:
     if machine.arch != NATIVE.name:
         raise ToolError(f"a Debian userland is available only with --arch {NATIVE.name}")
-    if machine.kernel not in kernels.SERIES:
-        choices = ", ".join(kernels.SERIES)
+    if machine.kernel not in kernels.STOCK:
+        choices = ", ".join(kernels.STOCK)
         raise ToolError(f"a Debian userland needs one of Debian's own kernels: {choices}")
 
 

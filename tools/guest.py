@@ -15,7 +15,7 @@ from pathlib import Path
 from signal import SIGTERM
 from typing import Any, Self
 
-from tools import initramfs, kernels, packages, snapshot
+from tools import initramfs, kernels, packages, pmu, pmu_models, snapshot
 from tools.arch import ARCHES, Arch
 from tools.channel import Frame, Request
 from tools.payload import Payload
@@ -137,9 +137,23 @@ class Guest:
                     self.call(Frame.BRAKE, "slow the clock")
                 self.call(Frame.CLOCK, "set the clock", int(time.time()))
                 self.load(project(self.arch))
+                if machine.pmu:
+                    self._start_pmu()
         except BaseException:
             self.qemu.stop(keep_log=True)
             raise
+
+    @property
+    def model(self) -> pmu.Model:
+        """The machine that the test PMU stands in for, which knows its events' rates."""
+        return pmu_models.model(self.machine.pmu, self.machine.possible_cpus)
+
+    def _start_pmu(self) -> None:
+        self.put("/var/pmu", self.model.describe())
+        # The driver takes only whole lines, which one large write makes sure of.
+        self.run(f"dd if=/var/pmu of={pmu.CONTROL} bs=256K")
+        for name, value in pmu_models.environment(self.model).items():
+            self.call(Frame.SETENV, f"set {name}", data=encode(f"{name}\0{value}"))
 
     def __enter__(self) -> Self:
         return self

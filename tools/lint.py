@@ -18,6 +18,7 @@ from tools.host import CACHE, CPUS, ROOT, ToolError, call, digest, locked, walk
 from tools.tally import Tally, report
 
 TYPED = ("tools", "bench", "examples")
+DRIVER = Path("tests/pmu")
 BPF_FLAGS = ("-target", "bpf", "-O2", f"-I{ROOT}", f"-I/usr/include/{NATIVE.triplet}")
 # Generated headers are named from the build directory, and so do not match.
 OWN_HEADERS = rf"^(\.\./\.\.|{re.escape(str(ROOT))})/"
@@ -106,7 +107,9 @@ def find_ruff() -> str | None:
 def check_c(files: Sequence[Path], fix: bool) -> Tally:
     mode = ("-i",) if fix else ("--dry-run", "--Werror")
     tally = report("clang-format", problems("clang-format-19", *mode, *files))
-    if sources := [path for path in files if path.suffix == ".c"]:
+    # Only a kernel's own build can compile a driver, and it does so with warnings on.
+    sources = [path for path in files if path.suffix == ".c" and not path.is_relative_to(DRIVER)]
+    if sources:
         tally += report("clang-tidy", clang_tidy(sources))
     return tally
 

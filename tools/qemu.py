@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools import kernels
+from tools import kernels, pmu_models
 from tools.arch import ARCHES, ARM64, X86_64
 from tools.host import BUILD, ToolError
+from tools.pmu import KERNEL as PMU_KERNEL
 
 COMMAND_LINE = (
     # Warnings reach the console, and a panic ends QEMU.
@@ -48,7 +49,7 @@ class GuestTimeoutError(GuestError):
 class Machine:
     """All that is fixed when a guest boots."""
 
-    kernel: str = kernels.DEFAULT
+    kernel: str = ""  # by default kernels.DEFAULT, or with `pmu` one that has its driver
     arch: str = "x86_64"
     cpus: int = 2
     exact: bool = False
@@ -58,8 +59,11 @@ class Machine:
     max_cpus: int = 0  # possible CPUs, where they are more than those present
     modules: tuple[str, ...] = ()  # to load at boot
     devices: tuple[str, ...] = ()  # further arguments for QEMU
+    pmu: str = ""  # the model that the test PMU stands in for
 
     def __post_init__(self) -> None:
+        if not self.kernel:
+            object.__setattr__(self, "kernel", PMU_KERNEL if self.pmu else kernels.DEFAULT)
         if self.parallel and self.exact:
             raise ToolError("an exact guest has one CPU, so it cannot be parallel")
         if self.parallel and self.arch != ARM64.name:
@@ -69,10 +73,26 @@ class Machine:
             )
         if self.exact:
             object.__setattr__(self, "cpus", 1)
+        if self.pmu:
+            self._check_pmu()
+
+    def _check_pmu(self) -> None:
+        if self.pmu not in pmu_models.MODELS:
+            raise ToolError(f"unknown PMU {self.pmu}: choose from {', '.join(pmu_models.MODELS)}")
+        if self.arch != X86_64.name:
+            raise ToolError("every model of the test PMU runs in an x86-64 guest: leave out --arch")
+        if self.kernel in kernels.STOCK:
+            raise ToolError(f"Debian's kernels lack the test PMU: use --kernel {PMU_KERNEL}")
+        if self.pmu == "three-core-types" and self.possible_cpus < 3:
+            raise ToolError("three core types need --cpus 3 or more")
+
+    @property
+    def possible_cpus(self) -> int:
+        return max(self.cpus, self.max_cpus)
 
     def __str__(self) -> str:
         size = "exact" if self.exact else f"{self.cpus}cpu" + "-parallel" * self.parallel
-        return "-".join([self.kernel, self.arch, size, *self.append.split()])
+        return "-".join([self.kernel, self.arch, size, *self.pmu.split(), *self.append.split()])
 
 
 def tsc_frequency() -> str:
@@ -86,7 +106,7 @@ def tsc_frequency() -> str:
 
 def arguments(machine: Machine) -> list[str]:
     arch = ARCHES[machine.arch]
-    possible = max(machine.cpus, machine.max_cpus)
+    possible = machine.possible_cpus
     argv = [f"qemu-system-{arch.gnu}", "-nodefaults", "-no-user-config", "-no-reboot"]
     argv += ["-display", "none", "-m", str(machine.memory)]
     # With a thread each, one x86 CPU can translate code just as another patches it, and keep the
@@ -99,7 +119,8 @@ def arguments(machine: Machine) -> list[str]:
         argv += ["-smp", str(possible)]
         specific = "console=ttyAMA0" + f" maxcpus={machine.cpus}" * (possible > machine.cpus)
     else:
-        argv += ["-machine", "pc", "-smp", f"{machine.cpus},maxcpus={possible}"]
+        sockets = ",sockets=2" * (pmu_models.sockets(machine.pmu, possible) == 2)
+        argv += ["-machine", "pc", "-smp", f"{machine.cpus},maxcpus={possible}{sockets}"]
         specific = X86_COMMAND_LINE + ("" if machine.exact else tsc_frequency())
     if machine.exact:
         argv += ["-icount", "shift=0,sleep=off", "-rtc", "clock=vm"]

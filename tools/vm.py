@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools import debian, debs, kernels
+from tools import debian, debs, kernels, pmu_models
 from tools.arch import ARCHES
 from tools.channel import Frame
 from tools.guest import Guest, Process
@@ -53,9 +53,17 @@ def parse(argv: list[str]) -> argparse.Namespace:
     )
     add(
         "--kernel",
-        default=kernels.DEFAULT,
+        default="",
         metavar="K",
-        help=f"{', '.join(kernels.SERIES)}, or K-fixed (default: %(default)s)",
+        help=f"{', '.join(kernels.STOCK)}, or one that kernel/README.md lists, such as 7.3-fixed"
+        f" (default: {kernels.DEFAULT})",
+    )
+    add(
+        "--pmu",
+        default="",
+        type=str.lower,
+        metavar="MODEL",
+        help=f"a test PMU with the rules and sysfs of {', '.join(pmu_models.MODELS)}",
     )
     add("--arch", default="x86_64", type=architecture, choices=ARCHES, help="arm64 has a PMU")
     add("--cpus", type=positive, metavar="N", help="default: 2")
@@ -196,6 +204,7 @@ def main(argv: list[str]) -> int:
         append=" ".join(options.append),
         memory=options.memory,
         max_cpus=options.max_cpus,
+        pmu=options.pmu,
     )
     with Guest(debian.for_packages(machine) if options.systemd else machine) as guest:
         if options.systemd:

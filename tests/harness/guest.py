@@ -7,7 +7,7 @@ from signal import SIGTERM
 
 import pytest
 
-from tools import forward
+from tools import forward, pmu
 from tools.guest import TIMEOUT, Guest
 from tools.qemu import GuestError
 
@@ -26,6 +26,7 @@ done
 for file in /sys/devices/system/cpu/cpu*/online; do
     [ ! -e $file ] || {{ read online <$file; [ $online = 1 ] || echo 1 >$file || exit; }}
 done
+[ ! -e /proc/sys/kernel/nmi_watchdog -o ! -e {pmu.CONTROL} ] || echo reset >{pmu.CONTROL}
 rm -rf /tmp/* /tmp/.[!.]* /run/* /etc/cgperf
 """
 
@@ -86,6 +87,15 @@ class TestGuest(Guest):
             )
             self.check_daemons()
         return daemon
+
+    def set_pmu(self, command):
+        """Turns a knob of the test PMU until the test ends; tests/pmu/control.c lists them."""
+        self.run(f"echo {shlex.quote(command)} >{pmu.CONTROL}")
+
+    def pmu_reads(self, name, *, topdown=False):
+        """How often each CPU has read a counter of that test PMU, or its top-down register."""
+        rows = map(str.split, self.get("/proc/testpmu/reads").decode().splitlines())
+        return [int(row[2 + topdown]) for row in rows if row[0] == name]
 
     def check_daemons(self):
         for daemon in self.daemons:

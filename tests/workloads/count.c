@@ -2,8 +2,11 @@
 
 /* The reference: plain perf events, read with read(). */
 
+#include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,45 +44,91 @@ static const struct {
 	{ "cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS },
 	{ "cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES },
 	{ "instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS },
+	{ "cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES },
+	{ "cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES },
+	{ "branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
+	{ "branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES },
 };
 
-/* A name from the table or rHEX, then perhaps :u or :k. */
+static uint64_t parse_hex(const char *text)
+{
+	char *end;
+	uint64_t value = strtoull(text, &end, 16);
+
+	if (end == text || *end)
+		errx(2, "%s is not a hexadecimal number", text);
+	return value;
+}
+
+/* A PMU's name, or its type as a number. */
+static uint32_t parse_type(const char *pmu)
+{
+	char path[PATH_MAX], text[16] = "";
+	int fd;
+
+	if (isdigit(*pmu))
+		return (uint32_t)parse_number(pmu);
+	snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/type", pmu);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		err(1, "cannot read %s", path);
+	close(fd);
+	text[strcspn(text, "\n")] = '\0';
+	return (uint32_t)parse_number(text);
+}
+
+/* These are perf's letters, but for `s`, which makes it a sampling event. */
+static void apply_modifiers(struct perf_event_attr *attr, const char *letters)
+{
+	if (letters[strspn(letters, "ukHIps")])
+		errx(2, "unknown modifier in %s", letters);
+	if (strpbrk(letters, "uk")) {
+		attr->exclude_user = !strchr(letters, 'u');
+		attr->exclude_kernel = !strchr(letters, 'k');
+		attr->exclude_hv = true;
+	}
+	attr->exclude_guest = strchr(letters, 'H') != NULL;
+	attr->exclude_idle = strchr(letters, 'I') != NULL;
+	attr->precise_ip = strchr(letters, 'p') != NULL;
+	attr->sample_period = strchr(letters, 's') ? INT32_MAX : 0;
+}
+
+/* A name from the table, rHEX or PMU/HEX, then perhaps a colon and modifiers. */
 static struct perf_event_attr parse_event(const char *text)
 {
-	char *modifier = strdupa(text), *name = strsep(&modifier, ":"), *end;
+	char *modifier = strdupa(text), *name = strsep(&modifier, ":");
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.type = PERF_TYPE_RAW,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.exclude_user = modifier && !strchr(modifier, 'u'),
-		.exclude_kernel = modifier && !strchr(modifier, 'k'),
-		.exclude_hv = modifier != NULL,
 	};
 
+	apply_modifiers(&attr, modifier ?: "");
 	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
 		if (strcmp(name, known[i].name) == 0) {
 			attr.type = known[i].type;
 			attr.config = known[i].config;
 			return attr;
 		}
-	if (name[0] == 'r') {
-		attr.config = strtoull(name + 1, &end, 16);
-		if (end > name + 1 && !*end)
-			return attr;
-	}
-	errx(2, "unknown event %s", text);
+	if (strchr(name, '/'))
+		attr.type = parse_type(strsep(&name, "/"));
+	else if (*name++ != 'r')
+		errx(2, "unknown event %s", text);
+	attr.config = parse_hex(name);
+	return attr;
 }
 
-static void open_event(struct event *e, const struct scope *scope)
+static void open_event(struct event *e, const struct event *leader, const struct scope *scope)
 {
 	struct perf_event_attr attr = parse_event(e->name);
 	unsigned long flags =
 		PERF_FLAG_FD_CLOEXEC | (scope->cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	int first = scope->cpu, last = scope->cpu;
 
-	attr.pinned = scope->pinned;
+	attr.pinned = scope->pinned && !leader;
 	/* This process never execs, so only its child counts. */
-	attr.disabled = attr.inherit = attr.enable_on_exec = scope->task;
+	attr.inherit = scope->task;
+	attr.disabled = attr.enable_on_exec = scope->task && !leader;
 	if (!scope->task && scope->cpu < 0) {
 		first = 0;
 		last = (int)sysconf(_SC_NPROCESSORS_CONF) - 1;
@@ -89,7 +138,8 @@ static void open_event(struct event *e, const struct scope *scope)
 
 	for (int cpu = first; cpu <= last; cpu++) {
 		int pid = scope->task ? 0 : scope->cgroup;
-		int fd = (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, flags);
+		int group = leader && e->n_fds < leader->n_fds ? leader->fds[e->n_fds] : -1;
+		int fd = (int)syscall(SYS_perf_event_open, &attr, pid, cpu, group, flags);
 
 		if (fd >= 0)
 			e->fds[e->n_fds++] = fd;
@@ -165,11 +215,16 @@ int command_count(char **args)
 	args = parse_scope(args, &scope);
 	if (!args[0])
 		errx(2, "no events");
-	for (list = *args++; list; n++) {
-		if (n == MAX_EVENTS)
-			errx(2, "too many events");
-		events[n].name = strsep(&list, ",");
-		open_event(&events[n], &scope);
+	/* A plus sign joins events into a group. */
+	for (list = *args++; list;) {
+		char *group = strsep(&list, ",");
+
+		for (size_t leader = n; group; n++) {
+			if (n == MAX_EVENTS)
+				errx(2, "too many events");
+			events[n].name = strsep(&group, "+");
+			open_event(&events[n], n > leader ? &events[leader] : NULL, &scope);
+		}
 	}
 
 	if (args[0] && strcmp(args[0], "--") == 0)

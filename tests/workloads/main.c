@@ -3,6 +3,7 @@
 /* Work of a known size, for tests in guests. */
 
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <sched.h>
 #include <stdio.h>
@@ -95,6 +96,16 @@ void pin(uint64_t cpu)
 		err(1, "cannot run on that CPU");
 }
 
+/* Tells the test PMU how fast events count while this process, or a child of it, runs. */
+static void set_mix(const char *mix)
+{
+	int fd = open("/proc/testpmu/mix", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, mix, strlen(mix)) < 0)
+		err(1, "cannot give the test PMU the mix \"%s\"", mix);
+	close(fd);
+}
+
 static void become_realtime(void)
 {
 	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 50 }) < 0)
@@ -114,7 +125,8 @@ static void become_user(char *ids)
 
 static int usage(void)
 {
-	fputs("usage: workload [-c CGROUP] [-p CPU] [-u USER] [-f] [-r] [-w] COMMAND\n", stderr);
+	fputs("usage: workload [-c CGROUP] [-m MIX] [-p CPU] [-u USER] [-f] [-r] [-w] COMMAND\n",
+	      stderr);
 	for (const struct command *c = commands; c->name; c++)
 		fprintf(stderr, "  %s %s\n", c->name, c->usage);
 	return 2;
@@ -128,9 +140,11 @@ int main(int argc, char **argv)
 	char *user = NULL;
 	int option, status;
 
-	while ((option = getopt(argc, argv, "+c:p:u:frw")) != -1) {
+	while ((option = getopt(argc, argv, "+c:m:p:u:frw")) != -1) {
 		if (option == 'c')
 			cgroup = optarg;
+		else if (option == 'm')
+			set_mix(optarg);
 		else if (option == 'p')
 			pin(parse_number(optarg));
 		else if (option == 'u')

@@ -97,6 +97,10 @@ static int handle_request(struct agent *a, const struct frame *f, char *data)
 		return switch_root(data);
 	case FRAME_HAND_OVER:
 		return hand_over(data);
+	case FRAME_SETENV:
+		if (strlen(data) >= f->size)
+			return -EINVAL;
+		return setenv(data, data + strlen(data) + 1, true) < 0 ? negative_errno(errno) : 0;
 	default:
 		return -EOPNOTSUPP;
 	}

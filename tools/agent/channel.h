@@ -14,6 +14,7 @@ enum frame_type {
 	FRAME_BRAKE,       /* see idle_timeout() */
 	FRAME_SWITCH_ROOT, /* a mount point */
 	FRAME_HAND_OVER,   /* the program that is to be process 1 */
+	FRAME_SETENV,      /* for later commands: a name, NUL, and a value */
 
 	/* About an earlier request, and not answered. */
 	FRAME_INPUT,  /* data; none means end of file */
