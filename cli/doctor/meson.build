@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+doctor_sources = files('doctor.c', 'prerequisites.c')
