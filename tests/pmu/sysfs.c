@@ -26,13 +26,15 @@ static ssize_t cpus_show(struct device *dev, struct device_attribute *attr, char
 	struct cpumask cpus;
 
 	cpumask_and(&cpus, &p->cpus, p->style == STYLE_ARM ? cpu_possible_mask : cpu_online_mask);
-	return cpumap_print_to_pagebuf(true, page, &cpus);
+	return sysfs_emit(page, "%*pbl\n", cpumask_pr_args(&cpus));
 }
 static DEVICE_ATTR_RO(cpus);
 
 static ssize_t cpumask_show(struct device *dev, struct device_attribute *attr, char *page)
 {
-	return cpumap_print_to_pagebuf(true, page, &testpmu_of(dev_get_drvdata(dev))->readers);
+	const struct testpmu *p = testpmu_of(dev_get_drvdata(dev));
+
+	return sysfs_emit(page, "%*pbl\n", cpumask_pr_args(&p->readers));
 }
 static DEVICE_ATTR_RO(cpumask);
 
