@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import apt, build, elf, perf
+from tools import apt, build, elf, perf, pmu_events
 from tools.arch import Arch
 from tools.host import ToolError, call, locked
 
@@ -69,7 +69,12 @@ class Payload:
         raise ToolError(f"{user} needs {name} for {self.arch.name}: install it, or link statically")
 
     def add_package(self, package: str) -> None:
-        """Puts the programs of a Debian package on the PATH; or for "perf", one that is built."""
+        """Puts the programs of a Debian package on the PATH; or perf, or its tables."""
+        if package == "pmu-events":
+            top = pmu_events.directory()
+            for table in sorted(top.glob("*/**/*.*")):
+                self.add(table, f"{pmu_events.INSTALLED}/{table.relative_to(top)}")
+            return
         if package == "perf":
             self.add(perf.program(self.arch))
             return

@@ -93,7 +93,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         default=[],
         dest="packages",
         metavar="NAME",
-        help="put perf (with --bpf-counters), or the programs of a Debian package, on the PATH",
+        help="put perf (with --bpf-counters), or the programs of a Debian package, on the PATH;"
+        " or pmu-events, perf's tables, where the daemon looks for them",
     )
     add("--timeout", type=positive, default=1800, metavar="SECONDS", help="default: %(default)s")
     add(
