@@ -10,12 +10,13 @@ cli_core = declare_dependency(
   dependencies: common,
 )
 
+subdir('doctor')
+
 cgperf = executable(
   'cgperf',
+  doctor_sources,
   files(
     'cli.c',
-    'doctor/doctor.c',
-    'doctor/prerequisites.c',
     'list.c',
     'main.c',
     'read.c',
