@@ -12,6 +12,7 @@ from tools.host import ToolError, say
 USAGE = """\
 usage: ./run [CGPERF-ARGS]               run cgperf against a private daemon on this machine
        ./run test [--all] [NAME...]      build, lint and test
+       ./run test --host                 check cgperf on this machine's own PMU, as root
        ./run lint [--fix] [FILE...]      lint only
        ./run fuzz [NAME...]              fuzz the parsers, by default for ten minutes
        ./run bench [--json] [NAME...]    run the benchmarks
@@ -46,11 +47,13 @@ def main(argv: list[str]) -> int:
     # Debian keeps bpftool where only root's PATH looks.
     os.environ["PATH"] = os.environ.get("PATH", os.defpath) + ":/usr/sbin:/sbin"
 
-    module = "tools.local"
-    if argv and argv[0] in COMMANDS:
+    module, function = "tools.local", "main"
+    if argv[:1] == ["test"] and "--host" in argv:
+        function, argv = "test_hardware", [word for word in argv[1:] if word != "--host"]
+    elif argv and argv[0] in COMMANDS:
         module, argv = COMMANDS[argv[0]], argv[1:]
     try:
-        return int(importlib.import_module(module).main(argv))
+        return int(getattr(importlib.import_module(module), function)(argv))
     except ToolError as error:
         say(str(error))
         return error.status

@@ -188,9 +188,36 @@ def test_root_and_daemon_only_where_needed(argv, is_root, has_daemon, stand_in, 
     assert " ".join(line).endswith(f"cgperf {argv}")
 
 
+@pytest.mark.parametrize("argv", ["build", "tset unit", "--all", "build top", "--bogus top", "--json"])
+def test_a_slip_starts_no_daemon(argv, build_dir):
+    with pytest.raises(host.ToolError, match=f"^{argv.split()[0]}.* nor a verb of cgperf .*stat"):
+        local.check_words(build_dir / "cli/cgperf", argv.split())
+
+
+@pytest.mark.parametrize("argv", ["top", "--json read /", "--socket x stat ls", "help top", "-V"])
+def test_cgperfs_own_words_are_taken(argv, build_dir):
+    local.check_words(build_dir / "cli/cgperf", argv.split())
+
+
+def test_hardware_test_is_roots_and_finds_the_built_programs(stand_in, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    stand_in("sudo", "")
+    built = {name: Path("/built", name, name) for name in ("cgperfd", "cgperf", "workload")}
+    monkeypatch.setattr(local, "built_programs", lambda: built)
+    line = local.hardware_test_command(["--millions", "500"])
+    assert line[0] == "sudo"
+    assert "PATH=/built/cgperfd:/built/cgperf:/built/workload:" in " ".join(line)
+    assert " ".join(line).endswith("hardware_test.py --millions 500")
+    assert local.hardware_test_command(["--help"])[0] != "sudo"
+
+
 @pytest.mark.parametrize(
     ("argv", "complaint"),
     [
+        ("--pmu pentium", "choose from skylake"),
+        ("--pmu zen4 --kernel 6.12", "lack the test PMU"),
+        ("--pmu neoverse-v1 --arch arm64", "leave out --arch"),
+        ("--pmu three-core-types", "--cpus 3"),
         ("--systemd --kernel 6.1-fixed", "a Debian userland"),
         ("--systemd --arch " + ("arm64" if NATIVE.name == "x86_64" else "x86_64"), "only with"),
         ("--arch mips", "arm64"),
