@@ -15,7 +15,8 @@
  *   rates MIX                              overrides the usual rates
  *   read-ns N                              makes each read of a counter take that long
  *   needs-exclude-guest 0|1                refuses core events that would count in a guest
- *   reset                                  undoes those three, and turns the watchdog on
+ *   steal PERCENT                          reports that much of the time as stolen; see steal.c
+ *   reset                                  undoes those four, and turns the watchdog on
  *
  * A process writes a MIX (see rates.c) to `mix` to set its own rates, and its children's. `reads`
  * has a line "PMU CPU READS TOPDOWN-READS" for the reads that each CPU has made of each PMU.
@@ -161,16 +162,20 @@ static int describe(const char *verb, char *text)
 
 static int adjust(const char *verb, char *text)
 {
+	u64 percent;
+
 	if (strcmp(verb, "rates") == 0)
 		return testpmu_set_mix(MIX_MACHINE, text);
 	if (strcmp(verb, "read-ns") == 0)
 		return parse_numbers(text, &testpmu_read_ns, 1);
 	if (strcmp(verb, "needs-exclude-guest") == 0)
 		return parse_numbers(text, &testpmu_needs_exclude_guest, 1);
+	if (strcmp(verb, "steal") == 0)
+		return parse_numbers(text, &percent, 1) ?: testpmu_steal_set(percent);
 	if (strcmp(verb, "reset") == 0 && !*text) {
 		testpmu_read_ns = testpmu_needs_exclude_guest = 0;
 		testpmu_watchdog_set(true);
-		return testpmu_set_mix(MIX_MACHINE, text);
+		return testpmu_steal_set(0) ?: testpmu_set_mix(MIX_MACHINE, text);
 	}
 	return -EINVAL;
 }

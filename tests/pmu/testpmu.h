@@ -130,6 +130,9 @@ void testpmu_tally_start(struct tally *t);
 void testpmu_tally_update(struct tally *t);
 void testpmu_tally_stop(struct tally *t);
 
+/* steal.c */
+int testpmu_steal_set(u64 new_percent);
+
 /* sysfs.c */
 int testpmu_add_file(struct testpmu *p, char *path, const char *text);
 int testpmu_finish_sysfs(struct testpmu *p);
