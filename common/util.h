@@ -120,6 +120,12 @@ static inline const char *endswith(const char *s, const char *suffix)
 	return length >= n && streq(s + length - n, suffix) ? s + length - n : NULL;
 }
 
+/* Whether a 64-bit count that is now smaller has passed 2^64, rather than started again. */
+static inline bool has_wrapped(uint64_t before, uint64_t after)
+{
+	return after < before && before - after > INT64_MAX;
+}
+
 static inline uint64_t now_ns(void)
 {
 	struct timespec ts;

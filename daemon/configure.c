@@ -52,7 +52,25 @@ int configure(struct manager *m, const struct config *config)
 	return 0;
 }
 
-void announce(const struct manager *m)
+static void warn_of_slow_reads(struct manager *m)
+{
+	struct census *census = &m->service.census;
+	unsigned reads = 0;
+
+	census_update(census, &m->counters);
+	for (size_t i = 0; i < census->n_pmus; i++)
+		reads = MAX(reads, census->pmus[i].reads);
+
+	if (reads > 0 && census->read_is_timed && census->read_ns > SLOW_READ_NS)
+		log_warning(
+			"slow counter reads, as in a virtual machine: each takes %.1f us, so the "
+			"%u hardware events add %.1f us to every switch between cgroups; to turn "
+			"them off, set Events=cpu-clock,context-switches,page-faults",
+			(double)census->read_ns / NSEC_PER_USEC, reads,
+			(double)(reads * census->read_ns) / NSEC_PER_USEC);
+}
+
+void announce(struct manager *m)
 {
 	_cleanup_(buffer_clear) struct buffer line = { 0 };
 	size_t n_counted = 0;
@@ -62,10 +80,10 @@ void announce(const struct manager *m)
 		const struct named_counter *item = &m->service.configured.items[i];
 
 		if (item->counter->feed != FEED_NONE)
-			buffer_printf(&line, "%s%s", n_counted++ > 0 ? ", " : "", item->name);
+			buffer_printf(&line, "%s%s", n_counted++ > 0 ? ", " : "", item->spec.name);
 		else if (!m->service.default_events || m->service.has_pmu)
-			log_with(LOG_FIELDS(FIELD_EVENT(item->name)), LOG_WARNING, 0,
-				 "not counting %s: %s", item->name,
+			log_with(LOG_FIELDS(FIELD_EVENT(item->spec.name)), LOG_WARNING, 0,
+				 "not counting %s: %s", item->spec.name,
 				 item->counter->reason ?: "not supported");
 	}
 	buffer_puts(&line, n_counted > 0 ? " on CPUs " : "what clients ask for on CPUs ");
@@ -75,4 +93,6 @@ void announce(const struct manager *m)
 
 	if (!line.failed)
 		log_info("%s", line.data);
+	if (m->service.has_pmu)
+		warn_of_slow_reads(m);
 }

@@ -10,4 +10,4 @@
 int configure(struct manager *m, const struct config *config);
 
 /* Logs what is being counted, and where. */
-void announce(const struct manager *m);
+void announce(struct manager *m);

@@ -109,6 +109,7 @@ static int run(const struct arguments *args)
 		.path = args->config,
 		.events = args->events[0] ? args->events : NULL,
 		.sysfs = SYSFS,
+		.check = args->check,
 	};
 	int r = pmu_registry_new(SYSFS, &pmus);
 

@@ -10,10 +10,12 @@
 #include "daemon/cgroup/retention.h"
 #include "daemon/cgroup/totals.h"
 #include "daemon/counter/lineage.h"
+#include "daemon/counter/rescue.h"
 #include "daemon/manager.h"
 
 /* Removed cgroups expire, and failures are retried, at this pace. */
 #define TICK_USEC (NSEC_PER_SEC / NSEC_PER_USEC)
+#define TICK_ACCURACY_USEC (TICK_USEC / 100)
 
 /*
  * A journal has one row for a cgroup however long it runs, so a flush that comes later costs no
@@ -53,10 +55,13 @@ static struct flush choose_flush(struct manager *m, enum cycle_cause cause,
 	if (cause == CYCLE_START)
 		return (struct flush){ 0 };
 
+	if (now_ns() >= m->counters.paused_until_ns && m->counters.paused_until_ns > 0)
+		counters_pause(&m->counters, 0);
+
 	flush.hotplug |= cause == CYCLE_TICK;
 	flush.new_plans = cause == CYCLE_CONFIGURED || counters_have_changed(&m->counters);
-	flush.idle_cpus = query && query->needs_idle;
-	flush.busy_cpus |= flush.new_plans || (query && query->needs_counts) ||
+	flush.idle_cpus = query ? query->needs_idle : cause == CYCLE_TICK && m->source.in_doubt;
+	flush.busy_cpus |= flush.new_plans || flush.idle_cpus || (query && query->needs_counts) ||
 			   (cause == CYCLE_TICK && flush_is_due(m, now_ns()));
 
 	m->wanted = (struct flush){ 0 };
@@ -114,23 +119,29 @@ static void account_new_plans(struct manager *m)
 		tree_note_loss(m->tree, LOSS_OUT_OF_MEMORY, 0);
 	source_forget_slots(&m->source, &map);
 	state_keep_uncore(&m->state, &m->counters);
+	m->service.census.taken_ns = 0;
 
 	/* Only further flushes can tell whether the new events fit on the PMU. */
 	m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 }
 
-static void account_uncore(struct manager *m)
+static void account_uncore(struct manager *m, bool all)
 {
+	const struct uncore_request request = { &m->source.excluded,
+						m->counters.paused_until_ns > 0, all };
 	struct counter *counter;
 
 	DL_FOREACH(m->counters.list, counter) {
-		if (counter->feed != FEED_UNCORE)
-			continue;
-		if (uncore_collect(&counter->uncore)) {
+		unsigned result = counter->feed == FEED_UNCORE
+					  ? uncore_collect(&counter->uncore, request)
+					  : 0;
+
+		if (result & UNCORE_LOST)
 			tree_note_loss(m->tree, LOSS_UNCORE, 0);
+		if (result & UNCORE_REOPENED)
 			state_keep_uncore(&m->state, &m->counters);
-		}
-		record_uncore(&m->state.records, counter);
+		if (result & UNCORE_COUNTED)
+			record_uncore(&m->state.records, counter);
 	}
 }
 
@@ -144,17 +155,62 @@ static void account_rest(struct manager *m, enum cycle_cause cause, const struct
 		m->flushed_ns = start_ns;
 		tree_settle(m->tree, start_ns);
 	}
-	if (cause == CYCLE_TICK || (query && query->needs_uncore))
-		account_uncore(m);
+	if (flush.hotplug || flush.new_plans || (query && query->needs_uncore))
+		account_uncore(m, query ? query->needs_uncore
+					: cause == CYCLE_CHORES && flush.hotplug);
 	if (cause == CYCLE_TICK && tree_tick(m->tree, now_ns(), m->retention_ns) > 0)
 		malloc_trim(0);
 }
 
+/* Passes on which groups the CPUs have closed, and moves their holders to counters that can run. */
+static void rescue_starved(struct manager *m)
+{
+	unsigned last_group = 0;
+	bool any_starved = false;
+	struct counter *counter;
+	struct client *client;
+
+	DL_FOREACH(m->counters.list, counter) {
+		struct cpuset cpus;
+
+		if (counter->group != last_group && (counter->starved || m->source.needs_plans)) {
+			source_find_starved(&m->source, counter->group, &cpus);
+			rescue_mark(&m->counters, counter->group, &cpus);
+		}
+		last_group = counter->group;
+		any_starved |= counter->starved;
+	}
+	if (!any_starved)
+		return;
+
+	rescue_subscription(&m->counters, &m->service.configured);
+	DL_FOREACH(m->service.clients, client)
+		rescue_subscription(&m->counters, &client->added);
+}
+
+/* Brings the next tick forward, if it would come after that time. */
+static void tick_by(struct manager *m, uint64_t time_ns)
+{
+	uint64_t usec;
+
+	if (sd_event_source_get_time(m->tick_source, &usec) >= 0 && usec * NSEC_PER_USEC > time_ns)
+		(void)sd_event_source_set_time(m->tick_source, time_ns / NSEC_PER_USEC + 1);
+}
+
 static void schedule_chores(struct manager *m)
 {
+	if (m->source.needs_plans) {
+		m->wanted.hotplug = true;
+		m->service.census.taken_ns = 0;
+	}
 	if (m->wanted.busy_cpus || m->wanted.hotplug || counters_have_changed(&m->counters) ||
 	    (m->user_moved_task && budget_has_time(&m->move_flushes)))
 		(void)sd_event_source_set_enabled(m->chore_source, SD_EVENT_ONESHOT);
+
+	if (m->tick_source && m->source.in_doubt)
+		tick_by(m, now_ns() + STARVATION_LOOK_NS);
+	if (m->tick_source && m->counters.paused_until_ns > 0)
+		tick_by(m, m->counters.paused_until_ns);
 }
 
 int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query)
@@ -209,6 +265,7 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 	if (query)
 		r = query_answer(query, r);
 
+	rescue_starved(m);
 	schedule_chores(m);
 	return r;
 }
@@ -233,8 +290,8 @@ static int on_notices(sd_event_source *source, int fd, uint32_t events, void *us
 
 static int on_tick(sd_event_source *source, uint64_t usec, void *userdata)
 {
-	(void)manager_cycle(userdata, CYCLE_TICK, NULL);
 	(void)sd_event_source_set_time_relative(source, TICK_USEC);
+	(void)manager_cycle(userdata, CYCLE_TICK, NULL);
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
@@ -282,6 +339,6 @@ int manager_watch(struct manager *m)
 
 	if (r < 0)
 		return r;
-	return sd_event_add_time_relative(m->loop, &m->tick_source, CLOCK_MONOTONIC, TICK_USEC, 0,
-					  on_tick, m);
+	return sd_event_add_time_relative(m->loop, &m->tick_source, CLOCK_MONOTONIC, TICK_USEC,
+					  TICK_ACCURACY_USEC, on_tick, m);
 }

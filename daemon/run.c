@@ -241,7 +241,10 @@ int run_daemon(const struct config_source *source, struct pmu_registry *pmus,
 {
 	_cleanup_(daemon_clear) struct daemon d = {
 		.config_source = source,
-		.manager.counters = { .pmus = pmus, .cpus = &d.manager.source.counting },
+		.manager.counters = { .pmus = pmus,
+				      .cpus = &d.manager.source.counting,
+				      .excluded = &d.manager.source.excluded,
+				      .no_wait = "this release does not measure it" },
 	};
 	int r;
 

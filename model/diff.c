@@ -65,12 +65,17 @@ static const struct cgperf_cgroup *find_earlier(const struct differ *d,
 	return entry ? entry->cgroup : NULL;
 }
 
+static bool grew(uint64_t before, uint64_t after)
+{
+	return after >= before || has_wrapped(before, after);
+}
+
 /* Whether `after` can be a later value of the same total. */
 static bool continues(const struct cgperf_counter *before, const struct cgperf_counter *after)
 {
-	return before->state != CGPERF_NOT_SUPPORTED && after->value >= before->value &&
-	       after->raw >= before->raw && after->enabled_ns >= before->enabled_ns &&
-	       after->running_ns >= before->running_ns;
+	return before->state != CGPERF_NOT_SUPPORTED && grew(before->value, after->value) &&
+	       grew(before->raw, after->raw) && grew(before->enabled_ns, after->enabled_ns) &&
+	       grew(before->running_ns, after->running_ns);
 }
 
 static void match_events(struct differ *d)

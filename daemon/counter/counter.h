@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 #pragma once
 
-/* The counters that exist. Those who ask for the same event share one. */
+/* The counters that exist. */
 
 #include "common/buffer.h"
+#include "daemon/counter/trial.h"
 #include "daemon/counter/uncore.h"
 
 enum counter_feed {
@@ -11,6 +12,7 @@ enum counter_feed {
 	FEED_PERF,     /* A perf event on each CPU. */
 	FEED_CLOCK,    /* The clock that every CPU reads anyway. */
 	FEED_SWITCHES, /* The scheduler hook's count of its own calls. */
+	FEED_WAIT,     /* The scheduler hook's measure of cpu-wait. */
 	FEED_UNCORE,
 };
 
@@ -19,11 +21,13 @@ struct counter {
 	struct event_spec spec; /* As its first user spelled it. Empty in an earlier daemon's. */
 	char *key; /* What it counts, in words that another daemon will find the same. */
 	enum counter_feed feed;
-	char *reason;      /* Why it is not supported. */
-	unsigned slot;     /* Its index in every account. */
-	unsigned users;    /* At 0 it only waits to be taken off the CPUs. */
-	bool started;      /* It has been put on the CPUs. */
-	uint64_t since_ns; /* When its totals began, or 0 if it has never counted. */
+	struct trial *trials; /* With FEED_PERF, one for each binding. */
+	bool starved;         /* Its group is closed on some CPU, so nobody may share it. */
+	char *reason;         /* Why it is not supported, or starved. */
+	unsigned slot;        /* Its index in every account. */
+	unsigned users;       /* At 0 it only waits to be taken off the CPUs. */
+	bool started;         /* It has been put on the CPUs. */
+	uint64_t since_ns;    /* When its totals began, or 0 if it has never counted. */
 
 	/* The configuration's names for it, each with a NUL. They last from one daemon to the next.
 	 */
@@ -47,25 +51,45 @@ struct counters {
 	struct counter *list;
 	unsigned last_group;
 	struct pmu_registry *pmus;
-	const struct cpuset *cpus; /* Where events can be tried. */
+	const struct cpuset *cpus;     /* Where events can be tried. */
+	const struct cpuset *excluded; /* Those to leave alone. */
+	const char *no_wait;           /* Why this kernel cannot give cpu-wait, or NULL. */
+
+	/* A pause, in which only software events are open. It ends at this time; 0: there is none.
+	 */
+	uint64_t paused_until_ns;
+	bool pause_changed; /* Since the CPUs got their plans. */
 };
 
-/*
- * Finds or makes a counter for each event of the list, and adds a user to it. `ret` has room for
- * one per event. An event that the machine refuses gets a counter that says why.
- */
-int counters_acquire(struct counters *set, const struct event_list *list, struct counter **ret);
+/* A counter that has no users, and has not been tried. NULL: no memory. */
+struct counter *counters_add(struct counters *set, const struct event_spec *spec, unsigned group);
 
-/* A counter in use for this event, in whatever group, or NULL. */
-struct counter *counters_find(const struct counters *set, const struct event_spec *spec);
+/* Starts a pause, or with 0 ends it. It takes effect with the CPUs' next plans. */
+void counters_pause(struct counters *set, uint64_t until_ns);
 
-/* Whether one has come, or lost its last user, since the CPUs got their plans. */
+static inline bool counter_is_paused(const struct counters *set, const struct counter *counter)
+{
+	return set->paused_until_ns > 0 && counter->spec.kind != EVENT_SOFTWARE &&
+	       counter->feed != FEED_NONE;
+}
+
+/* Whether the CPUs need new plans: a counter has come or lost its last user, or for a pause. */
 bool counters_have_changed(const struct counters *set);
 
 size_t counters_in_use(const struct counters *set);
 
 /* Takes the counters that have no users out of their groups. */
 void counters_regroup(struct counters *set);
+
+/* How it opens on a CPU, or NULL if that CPU's core type lacks it. For FEED_PERF. */
+const struct trial *counter_trial_on(const struct counter *counter, unsigned cpu);
+
+/*
+ * Lists the perf events that a group's counters are on one CPU, and returns how many. ret_index
+ * gets each counter's place among them, or -1 if the CPU lacks it. Twins have the same place.
+ */
+size_t counters_list_attrs(const struct counter *const *members, size_t n, unsigned cpu,
+			   const struct perf_event_attr **ret_attrs, int *ret_index);
 
 /* An earlier daemon's counter. It has no users, and only passes its totals on. NULL: no memory. */
 struct counter *counters_add_saved(struct counters *set, unsigned slot, const char *key);

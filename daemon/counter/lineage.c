@@ -24,7 +24,7 @@ static struct counter *find_predecessor(const struct counters *set,
 		if (!counter->configured || counter->since_ns == 0 ||
 		    !streq(counter->key, item->counter->key))
 			continue;
-		if (has_name(counter, item->name))
+		if (has_name(counter, item->spec.name))
 			return counter;
 		if (!found)
 			found = counter;
@@ -32,26 +32,33 @@ static struct counter *find_predecessor(const struct counters *set,
 	return found;
 }
 
+int lineage_link(struct counters *set, struct named_counter *item, struct counter *predecessor)
+{
+	struct counter *heir = item->counter;
+
+	/* This counter has other totals to carry on. */
+	if (heir->started || (heir->predecessor && heir->predecessor != predecessor)) {
+		heir = counters_add_twin(set, heir);
+		if (!heir)
+			return -ENOMEM;
+		item->counter->users--;
+		item->counter = heir;
+		heir->users++;
+	}
+	heir->predecessor = predecessor;
+	return 0;
+}
+
 int lineage_trace(struct counters *set, struct subscription *next)
 {
 	for (struct named_counter *item = next->items; item < next->items + next->n_items; item++) {
-		struct counter *predecessor = find_predecessor(set, item), *heir = item->counter;
+		struct counter *predecessor = find_predecessor(set, item);
 
 		/* Only the first use of a name is ever read. */
-		if (!predecessor || predecessor == heir ||
-		    subscription_find(next, item->name) != item)
-			continue;
-
-		/* This counter has other totals to carry on. */
-		if (heir->started || (heir->predecessor && heir->predecessor != predecessor)) {
-			heir = counters_add_twin(set, heir);
-			if (!heir)
-				return -ENOMEM;
-			item->counter->users--;
-			item->counter = heir;
-			heir->users++;
-		}
-		heir->predecessor = predecessor;
+		if (predecessor && predecessor != item->counter &&
+		    subscription_find(next, item->spec.name) == item &&
+		    lineage_link(set, item, predecessor) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }
@@ -71,6 +78,7 @@ void lineage_begin(struct counters *set)
 	struct counter *heir;
 
 	counters_regroup(set);
+	set->pause_changed = false;
 	DL_FOREACH(set->list, heir) {
 		if (heir->users == 0 || !heir->predecessor)
 			continue;
@@ -123,7 +131,8 @@ void lineage_finish(struct counters *set, const struct subscription *configured,
 		const struct named_counter *item = &configured->items[i];
 
 		item->counter->configured = true;
-		if (subscription_find(configured, item->name) == item)
-			buffer_append(&item->counter->names, item->name, strlen(item->name) + 1);
+		if (subscription_find(configured, item->spec.name) == item)
+			buffer_append(&item->counter->names, item->spec.name,
+				      strlen(item->spec.name) + 1);
 	}
 }

@@ -10,6 +10,9 @@
 #include "daemon/accounting/tallies.h"
 #include "daemon/counter/subscription.h"
 
+/* Makes the item's counter carry on a predecessor's totals. That may give the item a twin. */
+int lineage_link(struct counters *set, struct named_counter *item, struct counter *predecessor);
+
 /* Finds a predecessor for each event of the next configuration. That may add twins. */
 int lineage_trace(struct counters *set, struct subscription *next);
 

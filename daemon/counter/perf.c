@@ -41,22 +41,32 @@ static struct perf_event_attr member_attr(const struct perf_event_attr *const *a
 	return attr;
 }
 
-static int open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu,
-		      bool trial, int *fds)
+/* Opens members until one fails. Returns how many are open, and leaves errno from the failure. */
+static size_t open_members(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu,
+			   bool trial, int *fds)
 {
+	assert(n <= MAX_GROUP_EVENTS);
+
 	for (size_t i = 0; i < n; i++) {
 		struct perf_event_attr attr = member_attr(attrs, n, i, trial);
 
 		fds[i] = (int)syscall(SYS_perf_event_open, &attr, -1, (int)cpu, i > 0 ? fds[0] : -1,
 				      PERF_FLAG_FD_CLOEXEC);
-		if (fds[i] < 0) {
-			int r = negative_errno(errno);
-
-			perf_close_group(fds, i);
-			return r;
-		}
+		if (fds[i] < 0)
+			return i;
 	}
-	return 0;
+	return n;
+}
+
+static int open_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu,
+		      bool trial, int *fds)
+{
+	size_t n_open = open_members(attrs, n, cpu, trial, fds);
+	int r = n_open < n ? negative_errno(errno) : 0;
+
+	if (r < 0)
+		perf_close_group(fds, n_open);
+	return r;
 }
 
 /* Starting them later would meet the kernel's fault inactive-cpu-context. */
@@ -83,12 +93,38 @@ void perf_close_group(const int *fds, size_t n)
 
 int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu)
 {
-	int fds[MAX_EVENTS];
+	int fds[MAX_GROUP_EVENTS];
 	int r = open_group(attrs, n, cpu, true, fds);
 
 	if (r >= 0)
 		perf_close_group(fds, n);
 	return r;
+}
+
+size_t perf_count_fitting(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu)
+{
+	int fds[MAX_GROUP_EVENTS];
+	size_t n_open = open_members(attrs, n, cpu, true, fds);
+
+	perf_close_group(fds, n_open);
+	return n_open;
+}
+
+/* A new group is the last in line, so it takes no counter from another CPU-wide event. */
+bool perf_group_has_room(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu)
+{
+	struct perf_value value = { 0 };
+	int fds[MAX_GROUP_EVENTS];
+
+	assert(n > 0);
+
+	if (open_group(attrs, n, cpu, true, fds) < 0)
+		return false;
+	if (perf_start_group(fds[0]) >= 0)
+		(void)perf_read(fds[0], &value);
+	perf_stop_group(fds[0]);
+	perf_close_group(fds, n);
+	return value.running_ns > 0;
 }
 
 int perf_read(int fd, struct perf_value *ret)
@@ -110,32 +146,4 @@ int perf_get_id(int fd, uint64_t *ret)
 bool perf_error_is_shortage(int error)
 {
 	return error == -EMFILE || error == -ENFILE || error == -ENOMEM;
-}
-
-unsigned perf_cpu_for(const struct event_binding *binding, const struct cpuset *cpus)
-{
-	const struct cpuset *own = binding->pmu ? pmu_cpus(binding->pmu) : NULL;
-
-	CPUSET_FOREACH(cpu, cpus)
-		if (!own || cpuset_has(own, cpu))
-			return cpu;
-	return MAX_CPUS;
-}
-
-int perf_try_event(const struct event_spec *spec, const struct cpuset *cpus)
-{
-	int r = -ENOENT;
-
-	for (size_t i = 0; i < spec->n_bindings; i++) {
-		const struct event_binding *binding = &spec->bindings[i];
-		const struct perf_event_attr *attr = &binding->attr;
-		bool uncore = spec->kind == EVENT_UNCORE;
-		unsigned cpu = perf_cpu_for(binding, uncore ? pmu_cpus(binding->pmu) : cpus);
-
-		/* A core type that is offline may yet come back. */
-		r = cpu < MAX_CPUS ? perf_try_group(&attr, 1, cpu) : 0;
-		if (r >= 0 || perf_error_is_shortage(r))
-			break;
-	}
-	return r;
 }

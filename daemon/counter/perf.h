@@ -5,6 +5,9 @@
 
 #include "daemon/event/spec.h"
 
+/* The most perf events in a group: the counters, a leader that they need, and a clock. */
+#define MAX_GROUP_EVENTS (MAX_EVENTS + 2)
+
 /* What read() gives for every event opened here. */
 struct perf_value {
 	uint64_t count;
@@ -26,6 +29,12 @@ void perf_close_group(const int *fds, size_t n);
 /* Whether perf_open_group() would succeed. Takes no counter to find out. */
 int perf_try_group(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
 
+/* How many of its first members an empty PMU would take. Takes no counter either. */
+size_t perf_count_fitting(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
+
+/* Whether the group would count at this moment, beside all other CPU-wide events. */
+bool perf_group_has_room(const struct perf_event_attr *const *attrs, size_t n, unsigned cpu);
+
 /* -ENODATA: a pinned event that found no counter, and will not try again until started. */
 int perf_read(int fd, struct perf_value *ret);
 
@@ -33,9 +42,3 @@ int perf_get_id(int fd, uint64_t *ret);
 
 /* The daemon ran short of something, as opposed to the machine not having the event. */
 bool perf_error_is_shortage(int error);
-
-/* One of `cpus` on which the binding can open, or MAX_CPUS. */
-unsigned perf_cpu_for(const struct event_binding *binding, const struct cpuset *cpus);
-
-/* 0 if any of its bindings opens, or else why not. */
-int perf_try_event(const struct event_spec *spec, const struct cpuset *cpus);

@@ -7,26 +7,28 @@
 const struct named_counter *subscription_find(const struct subscription *s, const char *name)
 {
 	for (size_t i = 0; i < s->n_items; i++)
-		if (streq(s->items[i].name, name))
+		if (streq(s->items[i].spec.name, name))
 			return &s->items[i];
 	return NULL;
 }
 
-static int append(struct subscription *s, const char *name, struct counter *counter)
+static int append(struct subscription *s, const struct event_spec *spec, struct counter *counter)
 {
-	_cleanup_free_ char *copy = NULL;
+	_cleanup_(event_spec_clear) struct event_spec copy = { 0 };
 
 	for (size_t i = 0; i < s->n_items; i++)
-		if (s->items[i].counter == counter && streq(s->items[i].name, name))
+		if (s->items[i].counter == counter && streq(s->items[i].spec.name, spec->name))
 			return 0;
 	if (s->n_items >= MAX_EVENTS)
 		return -E2BIG;
 
-	copy = strdup(name);
-	if (!copy || GROW_ZEROED(s->items, s->n_items, s->n_items + 1) < 0)
+	if (event_spec_copy(spec, &copy) < 0 ||
+	    GROW_ZEROED(s->items, s->n_items, s->n_items + 1) < 0)
 		return -ENOMEM;
 
-	s->items[s->n_items - 1] = (struct named_counter){ TAKE_PTR(copy), counter };
+	copy.group += copy.group > 0 ? s->last_group : 0;
+	s->items[s->n_items - 1] = (struct named_counter){ copy, counter };
+	copy = (struct event_spec){ 0 };
 	counter->users++;
 	return 0;
 }
@@ -53,9 +55,10 @@ int subscription_add(struct subscription *s, struct counters *set, const struct 
 
 	for (size_t i = 0; i < list->n_specs; i++) {
 		if (r >= 0)
-			r = append(s, list->specs[i].name, counters[i]);
+			r = append(s, &list->specs[i], counters[i]);
 		counters[i]->users--;
 	}
+	s->last_group += event_list_new_group(list);
 	if (r < 0)
 		subscription_truncate(s, n_before);
 	return r;
@@ -64,7 +67,7 @@ int subscription_add(struct subscription *s, struct counters *set, const struct 
 static void release(struct named_counter *item)
 {
 	item->counter->users--;
-	free(item->name);
+	event_spec_clear(&item->spec);
 }
 
 void subscription_remove(struct subscription *s, const char *name)
@@ -72,7 +75,7 @@ void subscription_remove(struct subscription *s, const char *name)
 	size_t n_kept = 0;
 
 	for (size_t i = 0; i < s->n_items; i++) {
-		if (streq(s->items[i].name, name))
+		if (streq(s->items[i].spec.name, name))
 			release(&s->items[i]);
 		else
 			s->items[n_kept++] = s->items[i];

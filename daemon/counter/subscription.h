@@ -3,10 +3,10 @@
 
 /* Who holds which counters. */
 
-#include "daemon/counter/counter.h"
+#include "daemon/counter/sharing.h"
 
 struct named_counter {
-	char *name;
+	struct event_spec spec; /* As this holder asked for it: its name, scale, unit and group. */
 	struct counter *counter;
 };
 
@@ -17,6 +17,7 @@ struct named_counter {
 struct subscription {
 	size_t n_items;
 	struct named_counter *items;
+	unsigned last_group; /* Of the items' specs. */
 };
 
 /*

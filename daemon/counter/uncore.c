@@ -4,10 +4,18 @@
 
 #include "daemon/counter/uncore.h"
 
+/* The kernel's count does not overflow, so reads only serve the estimates and the state log. */
+#define LAZY_READ_NS (10 * NSEC_PER_SEC)
+
 static void close_box(struct uncore_box *box)
 {
-	if (box->fd >= 0)
-		close(TAKE_FD(box->fd));
+	closep(&box->fd);
+}
+
+/* A socket's only box counts for the other CPUs too, so it stays open, and is read on demand. */
+static bool should_rest(const struct uncore_box *box, struct uncore_request request)
+{
+	return request.paused || (box->has_others && cpuset_has(request.excluded, box->cpu));
 }
 
 static int open_box(struct uncore_box *box)
@@ -21,27 +29,56 @@ static int open_box(struct uncore_box *box)
 	return r < 0 ? r : perf_get_id(box->fd, &box->id);
 }
 
-int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus)
+static int add_boxes(struct uncore *u, const struct event_binding *binding,
+		     const struct pmu_registry *pmus)
 {
-	for (size_t i = 0; i < spec->n_bindings; i++)
-		CPUSET_FOREACH(cpu, pmu_cpus(spec->bindings[i].pmu)) {
-			int r = GROW_ZEROED(u->boxes, u->n_boxes, u->n_boxes + 1);
+	size_t first = u->n_boxes;
 
-			if (r >= 0) {
-				u->boxes[u->n_boxes - 1] = (struct uncore_box){
-					.binding = &spec->bindings[i],
-					.cpu = cpu,
-					.socket = pmu_registry_socket_of(pmus, cpu),
-					.fd = -1,
-				};
-				r = open_box(&u->boxes[u->n_boxes - 1]);
-			}
-			if (r < 0) {
-				uncore_close(u);
-				return r;
-			}
-		}
-	return u->n_boxes > 0 ? 0 : -ENODEV;
+	CPUSET_FOREACH(cpu, pmu_cpus(binding->pmu)) {
+		struct uncore_box box = { binding, cpu, pmu_registry_socket_of(pmus, cpu), -1,
+					  .collected_ns = now_ns() };
+
+		if (GROW_ZEROED(u->boxes, u->n_boxes, u->n_boxes + 1) < 0)
+			return -ENOMEM;
+		for (size_t i = first; i < u->n_boxes - 1; i++)
+			if (u->boxes[i].socket == box.socket)
+				u->boxes[i].has_others = box.has_others = true;
+		u->boxes[u->n_boxes - 1] = box;
+	}
+	return 0;
+}
+
+static int open_boxes(struct uncore *u, const struct cpuset *excluded)
+{
+	int error = -ENODEV;
+	bool opened = false;
+
+	for (struct uncore_box *box = u->boxes; box < u->boxes + u->n_boxes; box++) {
+		box->resting = should_rest(box, (struct uncore_request){ excluded });
+		if (box->resting)
+			continue;
+
+		box->refusal = open_box(box);
+		if (perf_error_is_shortage(box->refusal))
+			return box->refusal;
+		opened |= box->refusal == 0;
+		error = box->refusal;
+	}
+	return opened ? 0 : error;
+}
+
+int uncore_open(struct uncore *u, const struct event_spec *spec, const struct pmu_registry *pmus,
+		const struct cpuset *excluded)
+{
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < spec->n_bindings; i++)
+		r = add_boxes(u, &spec->bindings[i], pmus);
+	if (r >= 0)
+		r = open_boxes(u, excluded);
+	if (r < 0)
+		uncore_close(u);
+	return r;
 }
 
 void uncore_close(struct uncore *u)
@@ -64,6 +101,7 @@ void uncore_inherit(struct uncore *heir, struct uncore *old)
 		to->fd = TAKE_FD(from->fd);
 		to->id = from->id;
 		to->last = from->last;
+		to->resting = false;
 		from->id = 0; /* Or the next daemon might give the descriptor to this box. */
 	}
 }
@@ -79,7 +117,8 @@ static bool collect_box(struct uncore_box *box)
 		return false;
 
 	box->last = now;
-	if (now.count < last.count || now.running_ns < last.running_ns)
+	if ((now.count < last.count && !has_wrapped(last.count, now.count)) ||
+	    now.running_ns < last.running_ns)
 		return false;
 
 	gain = (struct tally){
@@ -88,19 +127,62 @@ static bool collect_box(struct uncore_box *box)
 		.running_ns =
 			MIN(now.running_ns - last.running_ns, now.enabled_ns - last.enabled_ns),
 	};
+	box->missed_time = gain.running_ns < gain.enabled_ns;
 	gain.estimated = scaler_add(&box->scaler, &gain, &box->total, now_ns());
 	tally_add(&box->total, &gain);
 	return true;
 }
 
-bool uncore_collect(struct uncore *u)
+/* The time of a rest is missed, and nothing is estimated for it. */
+static unsigned rest_box(struct uncore_box *box, bool rest, uint64_t now)
 {
-	bool changed = false;
+	bool was_resting = box->resting;
 
-	for (size_t i = 0; i < u->n_boxes; i++)
-		if (!collect_box(&u->boxes[i])) {
-			changed |= u->boxes[i].fd >= 0;
-			changed |= open_box(&u->boxes[i]) >= 0;
-		}
-	return changed;
+	if (was_resting) {
+		box->total.enabled_ns += now - box->collected_ns;
+	} else if (box->fd >= 0) {
+		(void)collect_box(box);
+		perf_stop_group(box->fd); /* systemd has a descriptor too. */
+		close_box(box);
+	}
+
+	box->resting = rest;
+	if (!rest && open_box(box) < 0)
+		return UNCORE_COUNTED | UNCORE_LOST;
+	return UNCORE_COUNTED | (rest == was_resting ? 0 : UNCORE_REOPENED);
+}
+
+static unsigned read_box(struct uncore_box *box)
+{
+	bool was_open = box->fd >= 0;
+
+	if (collect_box(box))
+		return UNCORE_COUNTED;
+	return open_box(box) >= 0 || was_open ? UNCORE_COUNTED | UNCORE_REOPENED | UNCORE_LOST : 0;
+}
+
+static bool is_due(const struct uncore_box *box, struct uncore_request request, uint64_t now)
+{
+	if (request.all || box->resting != should_rest(box, request))
+		return true;
+	if (cpuset_has(request.excluded, box->cpu))
+		return false;
+	return box->missed_time || (box->fd < 0 && !box->resting) ||
+	       now - box->collected_ns >= LAZY_READ_NS;
+}
+
+unsigned uncore_collect(struct uncore *u, struct uncore_request request)
+{
+	uint64_t now = now_ns();
+	unsigned result = 0;
+
+	for (struct uncore_box *box = u->boxes; box < u->boxes + u->n_boxes; box++) {
+		bool rest = should_rest(box, request);
+
+		if (box->refusal < 0 || !is_due(box, request, now))
+			continue;
+		result |= rest || box->resting ? rest_box(box, rest, now) : read_box(box);
+		box->collected_ns = now;
+	}
+	return result;
 }

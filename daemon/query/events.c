@@ -1,38 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 
-/* AddEvents and RemoveEvents. */
+/* The methods that change what is counted: AddEvents, RemoveEvents, Pause and Resume. */
 
+#include "common/log.h"
 #include "daemon/event/parse.h"
 #include "daemon/query/methods.h"
 
-static const char *const kind_names[] = {
-	[EVENT_SOFTWARE] = "software",
-	[EVENT_HARDWARE] = "hardware",
-	[EVENT_UNCORE] = "uncore",
-};
-
-void json_put_event(struct buffer *b, const struct client *client, const char *name,
-		    const struct counter *counter)
-{
-	bool supported = counter->feed != FEED_NONE;
-
-	json_begin_object(b, NULL);
-	json_put_string(b, "name", name);
-	json_put_string(b, "kind", kind_names[counter->spec.kind]);
-	json_put_string(b, "state", supported ? "counting" : "not-supported");
-	json_put_optional_string(b, "reason", counter->reason);
-	json_put_bool(b, "configured", counter->configured);
-	json_put_u64(b, "users", client->privileged ? counter->users : 1);
-	if (supported && counter->spec.kind == EVENT_HARDWARE && client->privileged)
-		json_put_u64(b, "group", counter->group);
-	if (counter->since_ns > 0)
-		json_put_u64(b, "age_ns", now_ns() - counter->since_ns);
-	if (counter->spec.unit) {
-		json_put_double(b, "scale", counter->spec.scale);
-		json_put_string(b, "unit", counter->spec.unit);
-	}
-	json_end_object(b);
-}
+#define MAX_PAUSE_S 86400
 
 void call_fail_no_such_event(struct call *call, const char *name)
 {
@@ -110,11 +84,11 @@ int answer_add_events(struct query *query)
 
 	json_begin_array(call->reply, "events");
 	for (size_t i = 0; i < query->events.n_specs; i++) {
-		const char *name = query->events.specs[i].name;
+		const struct named_counter *item =
+			subscription_find(added, query->events.specs[i].name);
 
 		if (!repeats_name(&query->events, i))
-			json_put_event(call->reply, query->client, name,
-				       subscription_find(added, name)->counter);
+			json_put_event(call->reply, query->client, &item->spec, item->counter);
 	}
 	json_end_array(call->reply);
 	return 0;
@@ -138,5 +112,33 @@ int prepare_remove_events(struct query *query)
 		subscription_remove(added, json_string_at(names, i));
 	if (!names)
 		subscription_clear(added);
+	return 0;
+}
+
+int prepare_pause(struct query *query)
+{
+	uint64_t seconds = 0;
+
+	if (!call_get_parameters(query->call, JSON_FIELDS({ "seconds", JSON_UNSIGNED, &seconds,
+							    .required = true })))
+		return 0;
+	if (seconds < 1 || seconds > MAX_PAUSE_S) {
+		call_fail_parameter(query->call, "seconds");
+		return 0;
+	}
+
+	counters_pause(query->client->service->counters, now_ns() + seconds * NSEC_PER_SEC);
+	log_with(LOG_FIELDS(FIELD_USER(query->client->uid)), LOG_INFO, 0,
+		 "user %u has paused the hardware events for %u s", query->client->uid,
+		 (unsigned)seconds);
+	return 0;
+}
+
+int prepare_resume(struct query *query)
+{
+	struct counters *set = query->client->service->counters;
+
+	if (call_get_parameters(query->call, NO_PARAMETERS) && set->paused_until_ns > 0)
+		counters_pause(set, 0);
 	return 0;
 }

@@ -17,6 +17,7 @@ daemon_query = declare_dependency(
     'daemon-query',
     files(
       'delegations.c',
+      'describe.c',
       'events.c',
       'list-events.c',
       'query.c',

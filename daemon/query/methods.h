@@ -33,11 +33,14 @@ int prepare_add_events(struct query *query);
 int answer_add_events(struct query *query);
 int prepare_remove_events(struct query *query);
 
+int prepare_pause(struct query *query);
+int prepare_resume(struct query *query);
+
 int answer_list_events(struct query *query);
 int answer_status(struct query *query);
 
 void call_fail_no_such_event(struct call *call, const char *name);
 
 /* Writes an Event, with as much as the client may know. */
-void json_put_event(struct buffer *b, const struct client *client, const char *name,
-		    const struct counter *counter);
+void json_put_event(struct buffer *b, const struct client *client,
+		    const struct event_spec *as_asked, const struct counter *counter);

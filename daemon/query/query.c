@@ -53,13 +53,15 @@ static const struct method {
 	const char *name;
 	int (*prepare)(struct query *q); /* May be NULL. */
 	int (*answer)(struct query *q);  /* Likewise. Writes the reply's parameters. */
-	bool privileged;
+	const char *privileged;          /* What it does, if only the privileged may. */
 } methods[] = {
 	{ INTERFACE ".Read", prepare_read, answer_read },
 	{ INTERFACE ".Watch", prepare_watch, answer_read },
-	{ INTERFACE ".AddEvents", prepare_add_events, answer_add_events, true },
+	{ INTERFACE ".AddEvents", prepare_add_events, answer_add_events, "add or list events" },
 	{ INTERFACE ".RemoveEvents", prepare_remove_events },
-	{ INTERFACE ".ListEvents", NULL, answer_list_events, true },
+	{ INTERFACE ".ListEvents", NULL, answer_list_events, "add or list events" },
+	{ INTERFACE ".Pause", prepare_pause, NULL, "pause or resume counting" },
+	{ INTERFACE ".Resume", prepare_resume, NULL, "pause or resume counting" },
 	{ INTERFACE ".Status", NULL, answer_status },
 	{ VARLINK_INTERFACE ".GetInfo", NULL, answer_get_info },
 	{ VARLINK_INTERFACE ".GetInterfaceDescription", NULL, answer_get_interface_description },
@@ -90,7 +92,8 @@ void query_prepare(struct query *q)
 		q->error = fail_unknown_method(q->call);
 	else if (q->method->privileged && !q->client->privileged)
 		call_fail(q->call, "PermissionDenied", NULL, NULL,
-			  "only root and the group " PRIVILEGED_GROUP " may add or list events");
+			  "only root and the group " PRIVILEGED_GROUP " may %s",
+			  q->method->privileged);
 	else if (q->method->prepare)
 		q->error = q->method->prepare(q);
 }

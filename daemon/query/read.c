@@ -38,12 +38,12 @@ static void select_event(struct reading_spec *spec, const struct named_counter *
 		return;
 
 	for (size_t i = 0; i < selection->n; i++)
-		if (streq(selection->events[i].name, item->name))
+		if (streq(selection->events[i].name, item->spec.name))
 			return;
 
 	selection->events[selection->n] =
-		(struct reading_event){ item->name, item->counter->since_ns };
-	selection->counters[selection->n++] = item->counter;
+		(struct reading_event){ item->spec.name, item->counter->since_ns };
+	selection->items[selection->n++] = item;
 }
 
 /* A connection's own name for an event hides the configuration's. */
@@ -61,7 +61,7 @@ static void select_all_events(struct reading_spec *spec, const struct client *cl
 		const struct named_counter *item = &service->configured.items[i];
 
 		if (!service->default_events || item->counter->feed != FEED_NONE)
-			select_event(spec, find_event(client, item->name));
+			select_event(spec, find_event(client, item->spec.name));
 	}
 	for (size_t i = 0; i < client->added.n_items; i++)
 		select_event(spec, &client->added.items[i]);

@@ -57,7 +57,7 @@ static const struct cgperf_counter *fill_row(struct builder *b, size_t index,
 	struct cgperf_counter *row = b->matrix + index * b->head.n_events;
 
 	for (size_t i = 0; i < b->head.n_events; i++) {
-		const struct counter *counter = b->spec->events.counters[i];
+		const struct counter *counter = b->spec->events.items[i]->counter;
 
 		row[i] = counter_from_tally(counter, tallies_get(counts, counter->slot));
 	}
@@ -95,19 +95,21 @@ static int put_cgroup(struct builder *b, struct cgroup *cgroup)
 
 /* Appends an entry for each PMU and socket. A socket with several dies has a box on each. */
 static void list_uncore(struct buffer *list, const struct reading_event *event,
-			const struct counter *counter)
+			const struct named_counter *item)
 {
+	const struct counter *counter = item->counter;
 	const struct uncore_box *boxes = counter->uncore.boxes;
 
 	for (size_t i = 0; i < counter->uncore.n_boxes; i++) {
 		struct reading_uncore entry = { .epoch = event->epoch };
 		struct tally sum = { 0 };
-		bool listed = false;
+		bool listed = false, supported = false;
 
 		for (size_t k = 0; k < counter->uncore.n_boxes; k++)
 			if (boxes[k].binding == boxes[i].binding &&
 			    boxes[k].socket == boxes[i].socket) {
 				listed |= k < i;
+				supported |= boxes[k].refusal == 0;
 				tally_add(&sum, &boxes[k].total);
 			}
 		if (listed)
@@ -117,10 +119,12 @@ static void list_uncore(struct buffer *list, const struct reading_event *event,
 			.event = event->name,
 			.pmu = pmu_name(boxes[i].binding->pmu),
 			.socket = boxes[i].socket,
-			.counter = counter_from_tally(counter, sum),
-			.scale = counter->spec.scale,
-			.unit = counter->spec.unit,
+			.counter.state = CGPERF_NOT_SUPPORTED,
+			.scale = item->spec.scale,
+			.unit = item->spec.unit,
 		};
+		if (supported)
+			entry.public.counter = counter_from_tally(counter, sum);
 		buffer_append(list, &entry, sizeof(entry));
 	}
 }
@@ -135,7 +139,7 @@ static int put_tail(struct builder *b)
 	};
 
 	for (size_t i = 0; i < spec->uncore.n; i++)
-		list_uncore(&uncore, &spec->uncore.events[i], spec->uncore.counters[i]);
+		list_uncore(&uncore, &spec->uncore.events[i], spec->uncore.items[i]);
 	if (uncore.failed)
 		return -ENOMEM;
 

@@ -3,7 +3,7 @@
 
 /* The reply to Read and Watch. */
 
-#include "daemon/counter/counter.h"
+#include "daemon/counter/subscription.h"
 #include "daemon/query/target.h"
 #include "daemon/varlink/call.h"
 #include "model/reading.h"
@@ -14,7 +14,7 @@
 struct event_selection {
 	size_t n;
 	struct reading_event events[MAX_READING_EVENTS];
-	struct counter *counters[MAX_READING_EVENTS];
+	const struct named_counter *items[MAX_READING_EVENTS];
 };
 
 /* What a client has asked for, and may see. */

@@ -2,6 +2,8 @@
 
 /* The life of the service and of its clients. */
 
+#include <utlist.h>
+
 #include "daemon/query/service.h"
 
 void service_reload(struct service *service)
@@ -14,6 +16,7 @@ void service_close(struct service *service)
 {
 	server_clear(&service->server);
 	map_clear(&service->trials, NULL);
+	census_clear(&service->census);
 	delegations_clear(&service->delegations);
 	subscription_clear(&service->configured);
 }
@@ -25,12 +28,14 @@ int client_new(struct connection *connection, const struct peer *peer, void *ser
 	if (!client)
 		return -ENOMEM;
 	*client = (struct client){ service, connection, peer->uid, peer->privileged };
+	DL_APPEND(client->service->clients, client);
 	*ret = client;
 	return 0;
 }
 
 void client_free(struct client *client)
 {
+	DL_DELETE(client->service->clients, client);
 	subscription_clear(&client->added);
 	free(client);
 }

@@ -4,6 +4,7 @@
 /* What the methods of io.cgperf.Counters work on, and the clients that call them. */
 
 #include "daemon/cgroup/mirror.h"
+#include "daemon/counter/census.h"
 #include "daemon/counter/subscription.h"
 #include "daemon/naming/namer.h"
 #include "daemon/query/view.h"
@@ -20,9 +21,11 @@ struct service {
 	struct subscription configured;
 	bool default_events; /* The configuration names none. */
 	bool has_pmu;
+	struct census census;
 	uint64_t started_ns;
 
 	struct server server;
+	struct client *clients;
 	struct delegations delegations;
 
 	/* What ListEvents has found out, and on which CPUs. */
@@ -36,6 +39,7 @@ struct client {
 	uid_t uid;
 	bool privileged;
 	struct subscription added;
+	struct client *prev, *next;
 };
 
 void service_close(struct service *service);

@@ -16,22 +16,79 @@ static void put_cpus(struct buffer *b, const char *key, const struct cpuset *cpu
 	json_put_string(b, key, list.data ?: "");
 }
 
-/* A counter goes by the configuration's name for it, or else by its first user's. */
+/* Lists the counter under each name that the subscription has for it. Returns whether it has any.
+ */
+static bool put_names(struct buffer *b, const struct client *client, const struct subscription *s,
+		      const struct counter *counter)
+{
+	bool found = false;
+
+	for (const struct named_counter *item = s->items; item < s->items + s->n_items; item++)
+		if (item->counter == counter) {
+			json_put_event(b, client, &item->spec, counter);
+			found = true;
+		}
+	return found;
+}
+
+/* A counter goes by the configuration's names for it, or else the caller's, or its first user's. */
 static void put_events(struct buffer *b, const struct client *client)
 {
 	const struct service *service = client->service;
 	const struct counter *counter;
 
 	json_begin_array(b, "events");
-	DL_FOREACH(service->counters->list, counter) {
-		const char *name = counter->spec.name;
+	DL_FOREACH(service->counters->list, counter)
+		if (!put_names(b, client, &service->configured, counter) && client->privileged &&
+		    !put_names(b, client, &client->added, counter))
+			json_put_event(b, client, &counter->spec, counter);
+	json_end_array(b);
+}
 
-		for (size_t i = service->configured.n_items; i-- > 0;)
-			if (service->configured.items[i].counter == counter)
-				name = service->configured.items[i].name;
-		if (counter->configured || client->privileged)
-			json_put_event(b, client, name, counter);
+static void put_pmu(struct buffer *b, const struct client *client, const struct pmu_census *c)
+{
+	const struct service *service = client->service;
+	struct cpuset cpus = { 0 };
+
+	CPUSET_FOREACH(cpu, &service->source->counting)
+		if (!pmu_cpus(c->pmu) || cpuset_has(pmu_cpus(c->pmu), cpu))
+			cpuset_add(&cpus, cpu);
+
+	json_begin_object(b, NULL);
+	json_put_string(b, "name", pmu_name(c->pmu));
+	put_cpus(b, "cpus", &cpus);
+	json_put_u64(b, "counters", c->counters);
+	if (service->census.read_is_timed) {
+		json_put_u64(b, "read_ns", service->census.read_ns);
+		json_put_bool(b, "slow_reads", service->census.read_ns > SLOW_READ_NS);
 	}
+	if (client->privileged && service->counters->paused_until_ns == 0) {
+		json_put_u64(b, "watchdog", c->watchdog);
+		json_put_u64(b, "configured", c->configured);
+		json_put_u64(b, "clients", c->clients);
+		json_put_u64(b, "others", c->others);
+		json_put_u64(b, "free", c->free);
+		json_put_bool(b, "multiplexed", source_is_multiplexing(service->source, &cpus));
+		json_put_u64(b, "reads", c->reads);
+	}
+	json_end_object(b);
+}
+
+static void put_hardware(struct buffer *b, const struct client *client)
+{
+	struct service *service = client->service;
+	uint64_t now = now_ns(), paused_until_ns = service->counters->paused_until_ns;
+
+	json_put_bool(b, "pmu", service->has_pmu);
+	json_put_optional_string(b, "cpu_id", pmu_registry_cpuid(service->counters->pmus));
+	if (paused_until_ns > 0)
+		json_put_u64(b, "pause_ns", MAX(paused_until_ns, now + 1) - now);
+
+	if (service->has_pmu && client->privileged)
+		census_update(&service->census, service->counters);
+	json_begin_array(b, "pmus");
+	for (size_t i = 0; i < service->census.n_pmus; i++)
+		put_pmu(b, client, &service->census.pmus[i]);
 	json_end_array(b);
 }
 
@@ -99,7 +156,7 @@ int answer_status(struct query *query)
 	json_put_u64(b, "pid", (uint64_t)getpid());
 	json_put_string(b, "kernel", system.release);
 	json_put_u64(b, "uptime_ns", now_ns() - service->started_ns);
-	json_put_bool(b, "pmu", service->has_pmu);
+	put_hardware(b, client);
 	json_put_string(b, "time_source",
 			service->source->hooks.have_read_value ? "helper" : "sibling");
 	json_put_string(b, "cgroup_root", service->mirror->root);

@@ -15,7 +15,8 @@ static uint32_t current_generation(const struct cpu *cpu)
 
 bool cpu_needs_sync(const struct cpu *cpu)
 {
-	return cpu->incomplete || cpu->generation != current_generation(cpu);
+	return cpu->incomplete || cpu->generation != current_generation(cpu) ||
+	       cpu_groups_need_plan(&cpu->groups);
 }
 
 static struct plan *active_plan(struct cpu *cpu)
@@ -58,17 +59,11 @@ static void note_multiplexing(struct cpu *cpu)
 {
 	const struct journal *j = cpu->drain.journal;
 	const struct plan *plan = &j->plans[j->sealed_plan & 1];
-	bool *always_on = cpu->drain.always_on;
 
-	for (size_t i = 0; i < plan->n_fields; i++) {
-		struct group *group = cpu->field_groups[i];
-
-		if (i > 0 && group == cpu->field_groups[i - 1])
-			always_on[i] = always_on[i - 1];
-		else
-			always_on[i] = group && plan->fields[i].running_column > 0 &&
-				       !group_was_multiplexed(group);
-	}
+	cpu_groups_look(&cpu->groups);
+	for (size_t i = 0; i < plan->n_fields; i++)
+		cpu->drain.always_on[i] =
+			cpu->field_groups[i] && !group_was_multiplexed(cpu->field_groups[i]);
 }
 
 /* An offline CPU is no error. Returns whether the flush took place. */

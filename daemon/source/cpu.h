@@ -49,5 +49,5 @@ unsigned cpu_losses(struct cpu *cpu);
 /* Makes its plans leave out the slots that the change empties. */
 void cpu_forget_slots(struct cpu *cpu, const struct slot_map *map);
 
-/* It has gone down or come up, or an error left it without some event. */
+/* It has gone down or come up, lacks some event after an error, or has a starved group. */
 bool cpu_needs_sync(const struct cpu *cpu);

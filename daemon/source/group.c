@@ -6,6 +6,11 @@
 
 #include "daemon/source/group.h"
 
+struct watched {
+	struct starvation starvation;
+	bool planned;
+};
+
 static int add_member(struct cpu_groups *groups, struct group *group, int fd)
 {
 	bool *unused = memchr(groups->cell_taken, false, sizeof(groups->cell_taken));
@@ -39,7 +44,7 @@ static int group_open(struct cpu_groups *groups, const struct perf_event_attr *c
 {
 	_cleanup_free_ struct group *group =
 		calloc(1, sizeof(*group) + n * sizeof(group->members[0]));
-	int fds[MAX_EVENTS + 1];
+	int fds[MAX_GROUP_EVENTS];
 	int r = group ? perf_open_group(attrs, n, groups->cpu, fds) : -ENOMEM;
 
 	if (r < 0)
@@ -64,18 +69,43 @@ static void group_free(struct group *group)
 	free(group);
 }
 
-int cpu_groups_use(struct cpu_groups *groups, unsigned number,
-		   const struct perf_event_attr *const *attrs, size_t n, struct group **ret)
+/* A single event is never closed: it needs no more than any other, so it keeps nobody waiting. */
+static int check_starvation(struct cpu_groups *groups, unsigned number,
+			    const struct group_attrs *attrs)
+{
+	struct watched *w;
+
+	if (attrs->n_hardware < 2)
+		return 0;
+	w = map_get(&groups->watched, KEY(number), sizeof(*w));
+	if (!w)
+		return -ENOMEM;
+
+	w->planned = true;
+	if (w->starvation.closed && now_ns() >= w->starvation.retry_ns)
+		starvation_retry(&w->starvation,
+				 perf_group_has_room(attrs->attrs, attrs->n, groups->cpu),
+				 now_ns());
+	return w->starvation.closed ? -EBUSY : 0;
+}
+
+int cpu_groups_use(struct cpu_groups *groups, unsigned number, const struct group_attrs *attrs,
+		   struct group **ret)
 {
 	struct group *group;
+	int r = check_starvation(groups, number, attrs);
+
+	if (r < 0)
+		return r;
 
 	LL_SEARCH_SCALAR(groups->list, group, number, number);
 	if (!group) {
-		int r = group_open(groups, attrs, n, &group);
-
+		r = group_open(groups, attrs->attrs, attrs->n, &group);
 		if (r < 0)
 			return r;
 		group->number = number;
+		group->n_hardware = attrs->n_hardware;
+		group->looked_ns = now_ns();
 		LL_PREPEND(groups->list, group);
 	}
 
@@ -116,11 +146,20 @@ void cpu_groups_unplan(struct cpu_groups *groups)
 
 	LL_FOREACH(groups->list, group)
 		group->planned = false;
+	for (struct watched *w = NULL; (w = map_next(&groups->watched, w));)
+		w->planned = false;
+	groups->in_doubt = false;
 }
 
 void cpu_groups_close_unplanned(struct cpu_groups *groups)
 {
 	struct group *group, *next;
+
+	for (struct watched *after, *w = map_next(&groups->watched, NULL); w; w = after) {
+		after = map_next(&groups->watched, w);
+		if (!w->planned)
+			map_remove(&groups->watched, w);
+	}
 
 	LL_FOREACH_SAFE(groups->list, group, next) {
 		if (group->planned)
@@ -141,26 +180,78 @@ void cpu_groups_abandon(struct cpu_groups *groups)
 	LL_FOREACH_SAFE(groups->list, group, next)
 		group_free(group);
 	groups->list = NULL;
+	map_clear(&groups->watched, NULL);
 }
 
 /*
  * The rows cannot answer this: their running time and their clock are read a moment apart, and so
  * always differ a little. read() gives both times from one instant.
  */
-bool group_was_multiplexed(struct group *group)
+static void read_times(struct group *group)
 {
-	bool missed_before = group->missed_lately;
 	struct perf_value reading;
 
+	group->missed_before = group->missed_lately;
 	if (perf_read(group->members[0].fd, &reading) < 0) {
 		(void)perf_start_group(group->members[0].fd);
 		group->missed_lately = true;
-		return true;
+		group->ran_lately = false;
+		return;
 	}
 
 	group->missed_lately = reading.enabled_ns - reading.running_ns != group->missed_ns;
 	group->missed_ns = reading.enabled_ns - reading.running_ns;
 
-	/* The last call came a little after its flush, and so saw the start of these rows. */
-	return group->missed_lately || missed_before;
+	/* The first look cannot go by that: a leader counts while its group is being put together.
+	 */
+	group->ran_lately =
+		group->has_times ? reading.running_ns != group->running_ns : !group->missed_lately;
+	group->running_ns = reading.running_ns;
+	group->has_times = true;
+}
+
+void cpu_groups_look(struct cpu_groups *groups)
+{
+	struct look look = { .now_ns = now_ns() };
+	struct group *group;
+
+	LL_FOREACH(groups->list, group)
+		if (group->n_hardware > 0) {
+			read_times(group);
+			look.others_ran |= group->ran_lately;
+			look.n_groups++;
+		}
+
+	groups->in_doubt = false;
+	LL_FOREACH(groups->list, group) {
+		struct watched *w = map_find(&groups->watched, KEY(group->number));
+
+		if (!w || w->starvation.closed)
+			continue;
+		look.elapsed_ns = look.now_ns - group->looked_ns;
+		look.ran = group->ran_lately;
+		group->looked_ns = look.now_ns;
+		groups->in_doubt |= starvation_look(&w->starvation, look);
+	}
+}
+
+bool cpu_groups_need_plan(const struct cpu_groups *groups)
+{
+	const struct group *group;
+
+	for (const struct watched *w = NULL; (w = map_next(&groups->watched, w));) {
+		if (!w->starvation.closed)
+			continue;
+		LL_SEARCH_SCALAR(groups->list, group, number, *(const unsigned *)map_key(w));
+		if (group || now_ns() >= w->starvation.retry_ns)
+			return true;
+	}
+	return false;
+}
+
+bool cpu_groups_is_starved(const struct cpu_groups *groups, unsigned number)
+{
+	const struct watched *w = map_find(&groups->watched, KEY(number));
+
+	return w && w->starvation.starved;
 }

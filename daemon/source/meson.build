@@ -5,7 +5,16 @@ daemon_source_dependencies = [daemon_counter, libbpf]
 daemon_source = declare_dependency(
   link_with: static_library(
     'daemon-source',
-    files('cpu.c', 'drain.c', 'group.c', 'hooks.c', 'notices.c', 'plan.c', 'source.c'),
+    files(
+      'cpu.c',
+      'drain.c',
+      'group.c',
+      'hooks.c',
+      'notices.c',
+      'plan.c',
+      'source.c',
+      'starvation.c',
+    ),
     bpf_skeletons,
     dependencies: daemon_source_dependencies,
   ),

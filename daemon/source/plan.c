@@ -58,92 +58,81 @@ static bool counts_all_cycles(const struct perf_event_attr *attr)
 	       !attr->exclude_user && !attr->exclude_host;
 }
 
-/* Twins are neighbours, and share one perf event. */
-static bool is_twin(const struct counter *const *members, size_t i)
-{
-	return i > 0 && streq(members[i]->key, members[i - 1]->key);
-}
-
-/* A group's members share their running time, so it is read once: with the leader, or after all. */
+/* A group's members share their running time, so it is read once: with the first, or after all. */
 static void add_members(struct draft *d, struct cpu_groups *groups,
 			const struct counter *const *members, size_t n)
 {
-	const struct perf_event_attr *attrs[MAX_EVENTS + 1];
 	bool hardware = members[0]->spec.kind == EVENT_HARDWARE;
-	bool timed_leader = hardware && groups->hooks->have_read_value;
-	bool clock_member = hardware && !timed_leader;
+	bool timed = hardware && groups->hooks->have_read_value;
 	struct field *fields = &d->plan->fields[d->plan->n_fields];
-	unsigned column = 0, running_column = 0;
-	size_t n_events = 0;
-	struct group *group;
-	int r;
+	unsigned columns[MAX_GROUP_EVENTS] = { 0 }, running_column = 0;
+	struct group *group = NULL;
+	struct group_attrs g;
+	int index[MAX_EVENTS];
 
-	for (size_t i = 0; i < n; i++)
-		if (!is_twin(members, i))
-			attrs[n_events++] =
-				&event_spec_binding_on(&members[i]->spec, groups->cpu)->attr;
-	attrs[n_events] = &perf_task_clock;
+	g.n = counters_list_attrs(members, n, groups->cpu, g.attrs, index);
+	g.n_hardware = hardware ? g.n : 0;
+	if (g.n_hardware > 0 && !timed)
+		g.attrs[g.n++] = &perf_task_clock;
 
-	r = cpu_groups_use(groups, members[0]->group, attrs, n_events + clock_member, &group);
-	if (r < 0) {
+	if (g.n > 0) {
+		int r = cpu_groups_use(groups, members[0]->group, &g, &group);
+
 		if (perf_error_is_shortage(r))
 			d->error = r;
-		for (size_t i = 0; i < n; i++)
+	}
+
+	for (size_t i = 0; i < n; i++) {
+		int at = index[i];
+
+		if (!group || at < 0) {
 			add_field(d, members[i], NULL, 0);
-		return;
-	}
-
-	for (size_t i = 0, event = 0; i < n; i++) {
-		if (!is_twin(members, i)) {
-			unsigned cell = group->members[event].cell;
-			bool timed = timed_leader && i == 0;
-
-			column = add_step(d, groups, cell,
-					  timed ? STEP_TIMED : untimed_kind(attrs[event]));
-			if (timed)
-				running_column = add_step(d, groups, cell, STEP_RUNNING);
-			event++;
+			continue;
 		}
-		add_field(d, members[i], group, column);
-		fields[i].is_pulse = counts_all_cycles(attrs[event - 1]);
-	}
-	if (clock_member)
-		running_column = add_step(d, groups, group->members[n_events].cell, STEP_COUNT);
+		if (columns[at] == 0)
+			columns[at] = add_step(d, groups, group->members[at].cell,
+					       timed ? STEP_TIMED : untimed_kind(g.attrs[at]));
+		if (timed)
+			running_column = add_step(d, groups, group->members[at].cell, STEP_RUNNING);
+		timed = false;
 
+		add_field(d, members[i], group, columns[at]);
+		fields[i].is_pulse = counts_all_cycles(g.attrs[at]);
+	}
+
+	if (group && hardware && running_column == 0)
+		running_column = add_step(d, groups, group->members[g.n - 1].cell, STEP_COUNT);
 	for (size_t i = 0; i < n; i++)
-		fields[i].running_column = (uint16_t)running_column;
+		if (fields[i].count_column > 0)
+			fields[i].running_column = (uint16_t)running_column;
 }
 
 /* Adds the group that starts at `first`, and returns the counter after it. */
 static const struct counter *add_group(struct draft *d, struct cpu_groups *groups,
 				       const struct counter *first)
 {
-	const struct counter *members[MAX_EVENTS], *counter;
-	size_t n = 0;
+	const struct counter *members[MAX_EVENTS] = { first }, *counter;
+	size_t n = 1;
 
-	for (counter = first; counter; counter = counter->next) {
+	for (counter = first->next; counter; counter = counter->next) {
 		if (counter->users == 0)
 			continue;
 		if (counter->group != first->group)
 			break;
-		if (event_spec_binding_on(&counter->spec, groups->cpu))
-			members[n++] = counter;
-		else
-			add_field(d, counter, NULL, 0);
+		members[n++] = counter;
 	}
-	if (n > 0)
-		add_members(d, groups, members, n);
+	add_members(d, groups, members, n);
 	return counter;
 }
 
 int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counters *set)
 {
-	const struct perf_event_attr *attr = &perf_cpu_clock;
+	const struct group_attrs attrs = { 1, 0, { &perf_cpu_clock } };
 	struct group *clock;
 	int r;
 
 	cpu_groups_unplan(groups);
-	r = cpu_groups_use(groups, GROUP_CLOCK, &attr, 1, &clock);
+	r = cpu_groups_use(groups, GROUP_CLOCK, &attrs, &clock);
 	if (r < 0)
 		return r;
 
@@ -152,16 +141,17 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 
 	for (const struct counter *counter = set->list; counter;) {
 		enum counter_feed feed = counter->users > 0 ? counter->feed : FEED_NONE;
+		bool paused = feed == FEED_PERF && counter_is_paused(set, counter);
 
-		/* An event that was counted once, and may be again, shows the time that it misses.
-		 */
-		if (feed == FEED_NONE && counter->users > 0 && counter->since_ns > 0)
+		/* An event that may be counted again shows the time that it misses. */
+		if (paused || (feed == FEED_NONE && counter->users > 0 && counter->since_ns > 0))
 			add_field(d, counter, NULL, 0);
 		if (feed == FEED_CLOCK)
 			add_field(d, counter, NULL, COLUMN_CLOCK);
 		if (feed == FEED_SWITCHES)
 			add_field(d, counter, NULL, COLUMN_SWITCHES);
-		counter = feed == FEED_PERF ? add_group(d, groups, counter) : counter->next;
+		counter = feed == FEED_PERF && !paused ? add_group(d, groups, counter)
+						       : counter->next;
 	}
 	return 0;
 }

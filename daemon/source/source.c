@@ -19,6 +19,7 @@ int source_find_cpus(struct source *s, const struct cpuset *excluded)
 	CPUSET_FOREACH(number, &s->possible)
 		s->n_cpus = number + 1;
 
+	s->excluded = *excluded;
 	CPUSET_FOREACH(number, &online)
 		if (!cpuset_has(excluded, number))
 			cpuset_add(&s->counting, number);
@@ -71,6 +72,7 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 		return 0;
 
 	s->counting = (struct cpuset){ 0 };
+	s->in_doubt = s->needs_plans = false;
 	for (unsigned number = 0; number < s->n_cpus; number++) {
 		struct cpu *cpu = &s->cpus[number];
 		int r = 0;
@@ -101,9 +103,28 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 		if (cpu->counting) {
 			cpuset_add(&s->counting, number);
 			cpuset_add(&s->ever_counted, number);
+			s->in_doubt |= cpu->groups.in_doubt;
+			s->needs_plans |= !cpu->outdated && cpu_groups_need_plan(&cpu->groups);
 		}
 	}
 	return error;
+}
+
+void source_find_starved(const struct source *s, unsigned group, struct cpuset *ret)
+{
+	*ret = (struct cpuset){ 0 };
+	for (unsigned number = 0; number < s->n_cpus; number++)
+		if (cpu_groups_is_starved(&s->cpus[number].groups, group))
+			cpuset_add(ret, number);
+}
+
+bool source_is_multiplexing(const struct source *s, const struct cpuset *cpus)
+{
+	CPUSET_FOREACH(number, cpus)
+		for (const struct group *g = s->cpus[number].groups.list; g; g = g->next)
+			if (g->missed_lately)
+				return true;
+	return false;
 }
 
 struct cpu *source_next_sealed(struct source *s, const struct cpu *previous)

@@ -13,6 +13,10 @@ struct source {
 	size_t n_cpus;
 	struct cpu *cpus; /* By number. Only the possible ones are used. */
 	struct cpuset possible, excluded, counting, ever_counted;
+
+	/* As of the last flush. */
+	bool in_doubt;    /* Some group may be starving, which only more flushes can tell. */
+	bool needs_plans; /* Some group is to be closed or tried again, by a flush for hotplug. */
 };
 
 /* What a flush is to do. To flush a CPU is to interrupt it, so that it seals its journal's rows. */
@@ -33,6 +37,12 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 
 /* The next CPU that has sealed rows, ready for drain_next(); or NULL. `previous` starts as NULL. */
 struct cpu *source_next_sealed(struct source *s, const struct cpu *previous);
+
+/* The CPUs on which a group is closed because it never got onto the PMU. */
+void source_find_starved(const struct source *s, unsigned group, struct cpuset *ret);
+
+/* Whether some hardware group has lately been off the PMU of one of these CPUs. */
+bool source_is_multiplexing(const struct source *s, const struct cpuset *cpus);
 
 /* Makes the CPUs' plans leave out the slots that the change empties. */
 void source_forget_slots(struct source *s, const struct slot_map *map);

@@ -141,6 +141,8 @@ void record_counters(struct buffer *out, const struct counters *set)
 	}
 	DL_FOREACH(set->list, counter)
 		record_uncore(out, counter);
+	if (set->paused_until_ns > 0)
+		PUT(out, RECORD_PAUSED, set->paused_until_ns);
 }
 
 static void put_shelf(struct buffer *out, uint64_t owner, const struct shelf *shelf)

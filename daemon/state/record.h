@@ -38,6 +38,7 @@ enum record_type {
 	RECORD_HISTORY,    /* id, first_id, its losses, 1 + its expired predecessors' or 0 */
 	RECORD_BYTES,      /* n, and n bytes that only a RECORD_SHELVED gives a meaning */
 	RECORD_SHELVED,    /* owner + 1, n_slots, n_rows, row_size, offset: all its own counts */
+	RECORD_PAUSED,     /* until_ns. It holds until the next RECORD_CONFIGURED. */
 };
 
 /* How far a CPU's journal has got into the log. */

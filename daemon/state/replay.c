@@ -334,6 +334,9 @@ static int replay_record(const struct replay *replay, struct cursor *c)
 		return replay_shelved(replay, c);
 	case RECORD_HISTORY:
 		return replay_history(replay, c);
+	case RECORD_PAUSED:
+		replay->counters->paused_until_ns = get_number(c);
+		return 0;
 	case RECORD_UNCORE:
 		return replay_uncore(replay, c);
 	default:

@@ -56,11 +56,13 @@ WRAP(int, perf_try_event, const struct event_spec *spec, const struct cpuset *wh
 
 WRAP(int, perf_try_group, const struct perf_event_attr *const *attrs, size_t n, unsigned cpu)
 {
+	if (n == 1 && attrs[0]->config % 7 == 6)
+		return -ENOENT;
 	return n <= PMU_COUNTERS ? 0 : -EINVAL;
 }
 
 WRAP(int, uncore_open, struct uncore *u, const struct event_spec *spec,
-     const struct pmu_registry *pmus)
+     const struct pmu_registry *pmus, const struct cpuset *excluded)
 {
 	return 0;
 }
@@ -144,7 +146,9 @@ static void host_init(struct host *host)
 	world_init(m, loop);
 	add_users_cgroups(host);
 
-	m->counters = (struct counters){ .pmus = fuzz_machine(0).pmus, .cpus = &cpus };
+	m->counters = (struct counters){ .pmus = fuzz_machine(0).pmus,
+					 .cpus = &cpus,
+					 .excluded = &m->source.excluded };
 	m->source.hooks.have_read_value = true;
 	m->source.ever_counted = cpus;
 	check(event_list_parse(&events, m->counters.pmus, "cycles,faults", NULL) == 0);
@@ -223,6 +227,7 @@ static void converse(struct host *host, uid_t uid, const struct buffer *input, s
 		check(sd_event_run(loop, UINT64_MAX) >= 0);
 	check(counters_in_use(counters) == host->manager.service.configured.n_items);
 	counters->last_group = last_group;
+	counters->paused_until_ns = 0;
 }
 
 static bool is_declared_error(const char *name)
