@@ -90,14 +90,14 @@ int next_option(int argc, char **argv, const struct syntax *syntax)
 	}
 }
 
-uint64_t option_number(const char *option, uint64_t min, uint64_t max)
+uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
 {
 	char *end;
-	uint64_t number = strtoull(optarg, &end, 10);
+	uint64_t number = strtoull(text, &end, 10);
 
-	if (!isdigit((unsigned char)*optarg) || *end || number < min || number > max)
+	if (!isdigit((unsigned char)*text) || *end || number < min || number > max)
 		usage_error("%s needs a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
-			    option, min, max, optarg);
+			    what, min, max, text);
 	return number;
 }
 
@@ -150,9 +150,4 @@ int write_line(FILE *file, const char *line)
 {
 	fprintf(file, "%s\n", line);
 	return finish_write(file, 0);
-}
-
-int write_reading(FILE *file, const struct cgperf_reading *reading)
-{
-	return finish_write(file, cgperf_reading_write_json(reading, file));
 }

@@ -18,6 +18,8 @@ extern bool arg_json;
 enum {
 	OPTION_SOCKET = 0x100,
 	OPTION_VERSION,
+	OPTION_NAMESPACE,
+	OPTION_GROUP_BY,
 	OPTION_FIRST_FREE,
 };
 
@@ -49,8 +51,9 @@ int next_option(int argc, char **argv, const struct syntax *syntax);
 
 _Noreturn void usage_error(const char *format, ...) _printf_(1, 2);
 
-/* optarg as a number from min to max, or else a usage error. */
-uint64_t option_number(const char *option, uint64_t min, uint64_t max);
+/* The text as a number from min to max, or else a usage error. */
+uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
+#define option_number(option, min, max) parse_number(option, optarg, min, max)
 
 /* Adds optarg to a list with commas. */
 void option_append(struct buffer *list);
@@ -74,4 +77,3 @@ int check_call(const struct cgperf *c, int r);
 
 int write_text(FILE *file, const struct buffer *text);
 int write_line(FILE *file, const char *line);
-int write_reading(FILE *file, const struct cgperf_reading *reading);

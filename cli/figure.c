@@ -4,41 +4,43 @@
 
 #include <math.h>
 
+#include "cli/event-list.h"
 #include "cli/figure.h"
 
-#define CLOCKS "cpu-clock task-clock"
-#define CYCLES "cycles cpu-cycles cpu_cycles"
-#define INSTRUCTIONS "instructions inst_retired"
+#define SMALL_COUNT 100
 
-/* clang-format off */
-#define SHARE(label, heading) { label, heading, 100, 2, .percent = true }
-#define MISS_RATIO(cache, what) \
-	{ cache "-load-misses", cache "-loads", SHARE("of all " what " accesses", "miss%") }
+#define MPKI "misses_per_kiloinstruction"
 
-/* Names are listed with their aliases. An event gets the first of these that it can have. */
+/* The other names of the events that the metrics are defined by. */
 static const struct {
-	const char *event, *base;
-	struct formula formula;
-} ratios[] = {
-	{ CYCLES, CLOCKS, { "GHz", NULL, 1, 3 } },
-	{ INSTRUCTIONS, CYCLES, { "insn per cycle", "IPC", 1, 2 } },
-	{ "stalled-cycles-frontend idle-cycles-frontend", CYCLES,
-	  SHARE("frontend cycles idle", "stall%") },
-	{ "stalled-cycles-backend idle-cycles-backend", CYCLES,
-	  SHARE("backend cycles idle", "stall%") },
-	{ "branch-misses", "branches branch-instructions", SHARE("of all branches", "miss%") },
-	{ "cache-misses", "cache-references", SHARE("of all cache refs", "miss%") },
-	MISS_RATIO("L1-dcache", "L1-dcache"),
-	MISS_RATIO("L1-icache", "L1-icache"),
-	MISS_RATIO("LLC", "LL-cache"),
-	MISS_RATIO("dTLB", "dTLB cache"),
-	MISS_RATIO("iTLB", "iTLB cache"),
+	const char *name, *alias;
+} aliases[] = {
+	{ "cpu-clock", "task-clock" },
+	{ "cycles", "cpu-cycles" },
+	{ "cycles", "cpu_cycles" },
+	{ "instructions", "inst_retired" },
+	{ "branches", "branch-instructions" },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend" },
+	{ "stalled-cycles-backend", "idle-cycles-backend" },
 };
-/* clang-format on */
 
-static const struct formula utilization = { "CPUs utilized", "CPUs", 1, 3 };
-static const struct formula per_thousand_instructions = { "per 1000 insn", "MPKI", 1000, 2 };
-static const struct formula per_second = { "/sec", NULL, 1e9, 3, .rate = true };
+/* By the end of a metric's name. */
+static const struct {
+	const char *ending, *heading;
+} headings[] = {
+	{ "instructions_per_cycle", "IPC" }, { MPKI, "MPKI" },
+	{ "_idle_percent", "stall%" },       { "_miss_percent", "miss%" },
+	{ "cpus_utilized", "CPUs" },
+};
+
+/* For an event that has no other figure. */
+static const struct builtin_metric per_second = {
+	.name = "",
+	.base = "cpu-clock",
+	.factor = 1e9,
+	.unit = "",
+	.label = "/sec",
+};
 
 /* "name:modifiers" or "pmu/name/modifiers" */
 struct spelling {
@@ -46,6 +48,18 @@ struct spelling {
 	size_t pmu_length, name_length;
 	unsigned int modifiers;
 };
+
+/* A colon is also part of a tracepoint's name, and of libpfm4's. */
+static size_t length_without_modifiers(const char *name)
+{
+	size_t length = strlen(name);
+
+	for (const char *colon; (colon = memrchr(name, ':', length));
+	     length = (size_t)(colon - name))
+		if (colon + 1 + strspn(colon + 1, "ukhIGHpPSDWebR") < name + length)
+			break;
+	return length;
+}
 
 static struct spelling split(const char *event)
 {
@@ -55,21 +69,24 @@ static struct spelling split(const char *event)
 	struct spelling s = { .pmu = event, .name = slash ? slash + 1 : event };
 
 	s.pmu_length = slash ? (size_t)(slash - event) : 0;
-	s.name_length = strcspn(s.name, slash ? "/" : ":");
+	s.name_length = slash ? strcspn(s.name, "/") : length_without_modifiers(s.name);
 	for (size_t i = 0; filters[i]; i++)
 		if (strchr(s.name + s.name_length, filters[i]))
 			s.modifiers |= 1U << i;
 	return s;
 }
 
-static bool is_one_of(const struct spelling *s, const char *names)
+static bool is_spelled(const struct spelling *s, const char *name)
 {
-	for (size_t n; *names; names += n + (names[n] == ' ')) {
-		n = strcspn(names, " ");
-		if (n == s->name_length && strncasecmp(names, s->name, n) == 0)
+	return strncasecmp(name, s->name, s->name_length) == 0 && !name[s->name_length];
+}
+
+static bool is_event(const struct spelling *s, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+		if (streq(aliases[i].name, name) && is_spelled(s, aliases[i].alias))
 			return true;
-	}
-	return false;
+	return is_spelled(s, name);
 }
 
 static bool counts_misses(const struct spelling *s)
@@ -83,21 +100,43 @@ bool event_is_clock(const char *name)
 {
 	struct spelling s = split(name);
 
-	return is_one_of(&s, CLOCKS);
+	return is_event(&s, "cpu-clock");
+}
+
+static void add_figure(struct figures *figures, const struct builtin_metric *metric, size_t base)
+{
+	struct figure figure = {
+		.metric = metric,
+		.base = base,
+		.percent = streq(metric->unit, "%"),
+		.rate = metric == &per_second,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+		if (endswith(metric->name, headings[i].ending))
+			figure.heading = headings[i].heading;
+	figure.decimals = figure.heading && base != FIGURE_PER_ELAPSED ? 2 : 3;
+
+	assert(figures->n < MAX_FIGURES_PER_EVENT);
+	figures->items[figures->n++] = figure;
 }
 
 /* Adds the figure if one of the events is a base for it. */
 static void try_figure(struct figures *figures, const char *const *events, size_t n_events,
-		       const struct spelling *s, const char *bases, const struct formula *formula)
+		       const struct spelling *s, const struct builtin_metric *metric)
 {
+	if (streq(metric->base, DURATION_TIME)) {
+		add_figure(figures, metric, FIGURE_PER_ELAPSED);
+		return;
+	}
+
 	for (size_t i = 0; i < n_events; i++) {
 		struct spelling base = split(events[i]);
 
-		if (is_one_of(&base, bases) && base.modifiers == s->modifiers &&
+		if (is_event(&base, metric->base) && base.modifiers == s->modifiers &&
 		    base.pmu_length == s->pmu_length &&
 		    strncmp(base.pmu, s->pmu, s->pmu_length) == 0) {
-			assert(figures->n < MAX_FIGURES_PER_EVENT);
-			figures->items[figures->n++] = (struct figure){ formula, i };
+			add_figure(figures, metric, i);
 			return;
 		}
 	}
@@ -108,18 +147,14 @@ struct figures figures_of_event(const char *const *events, size_t n_events, size
 	struct spelling s = split(events[event]);
 	struct figures figures = { 0 };
 
-	if (is_one_of(&s, CLOCKS))
-		return (struct figures){ 1, { { &utilization, FIGURE_PER_ELAPSED } } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(ratios) && figures.n == 0; i++)
-		if (is_one_of(&s, ratios[i].event))
-			try_figure(&figures, events, n_events, &s, ratios[i].base,
-				   &ratios[i].formula);
+	/* An event gets the first metric that it can have. Any kind of miss gets MPKI as well. */
+	for (const struct builtin_metric *m = builtin_metrics; m->name && figures.n == 0; m++)
+		if (is_event(&s, m->event) && !streq(m->name, MPKI))
+			try_figure(&figures, events, n_events, &s, m);
 	if (counts_misses(&s))
-		try_figure(&figures, events, n_events, &s, INSTRUCTIONS,
-			   &per_thousand_instructions);
-	if (figures.n == 0)
-		try_figure(&figures, events, n_events, &s, CLOCKS, &per_second);
+		try_figure(&figures, events, n_events, &s, builtin_metric_find(MPKI));
+	if (figures.n == 0 && !event_is_tool(events[event]))
+		try_figure(&figures, events, n_events, &s, &per_second);
 	return figures;
 }
 
@@ -133,7 +168,11 @@ double figure_value(const struct figure *figure, size_t event,
 								      : 0;
 	if (base == 0 || counters[event].state != CGPERF_COUNTED)
 		return NAN;
-	return figure->formula->factor * (double)counters[event].value / (double)base;
+	if (figure->base != FIGURE_PER_ELAPSED &&
+	    counter_is_unscaled(&counters[event]) != counter_is_unscaled(&counters[figure->base]) &&
+	    counted_percent(&counters[event]) != counted_percent(&counters[figure->base]))
+		return NAN;
+	return builtin_metric_value(figure->metric, (double)counters[event].value, (double)base);
 }
 
 double reduce_rate(double rate, const char **ret_prefix)
@@ -145,15 +184,6 @@ double reduce_rate(double rate, const char **ret_prefix)
 		rate /= 1000;
 	*ret_prefix = prefixes[i];
 	return rate;
-}
-
-uint64_t time_run(const struct cgperf_reading *reading, const struct cgperf_counter *counters)
-{
-	uint64_t longest = 0;
-
-	for (size_t i = 0; i < reading->n_events; i++)
-		longest = MAX(longest, counters[i].enabled_ns);
-	return longest;
 }
 
 bool event_is_supported(const struct cgperf_reading *reading, size_t event)
@@ -189,6 +219,14 @@ double counted_percent(const struct cgperf_counter *counter)
 
 	percent = 100 * (double)counter->running_ns / (double)counter->enabled_ns;
 	return MIN(MAX(percent, 0.01), 99.99);
+}
+
+bool counter_is_unscaled(const struct cgperf_counter *counter)
+{
+	/* A small count may well be estimated as itself. */
+	return counter->state == CGPERF_COUNTED && counter->value == counter->raw &&
+	       (double)counter->raw * (100 - counted_percent(counter)) >= 100 * SMALL_COUNT &&
+	       counted_percent(counter) < 99;
 }
 
 double least_counted_percent(const struct cgperf_reading *reading,

@@ -10,6 +10,7 @@
 
 #define ID_LENGTH 64
 #define SHORT_ID_LENGTH 12
+#define LINE_WIDTH 80
 
 struct number number_printf(const char *format, ...)
 {
@@ -88,6 +89,16 @@ struct number format_duration(uint64_t ns)
 	return number_printf("%.*f %s", decimals_for_three_digits(value), value, units[unit]);
 }
 
+struct number format_time(time_t time, bool with_date)
+{
+	struct number number = { 0 };
+	struct tm local;
+
+	if (localtime_r(&time, &local))
+		strftime(number.text, sizeof(number.text), with_date ? "%F %T %z" : "%T", &local);
+	return number;
+}
+
 void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup)
 {
 	const struct cgperf_container *container = cgroup->container;
@@ -153,4 +164,37 @@ size_t text_fit(const char *text, size_t columns)
 	size_t width;
 
 	return measure(text, columns, &width);
+}
+
+/* How many bytes of the text go on a line: whole words, and at least one. */
+static size_t fit_words(const char *text, size_t columns)
+{
+	size_t n = text_fit(text, columns);
+
+	while (n > 0 && text[n] && text[n] != ' ')
+		n--;
+	return n ?: strcspn(text, " ");
+}
+
+void put_paragraph(struct buffer *out, const char *first_prefix, const char *prefix,
+		   const char *format, ...)
+{
+	_cleanup_(buffer_clear) struct buffer raw = { 0 }, safe = { 0 };
+	const char *text, *start = first_prefix;
+	va_list ap;
+
+	va_start(ap, format);
+	buffer_vprintf(&raw, format, ap);
+	va_end(ap);
+	terminal_escape(&safe, raw.data ?: "");
+	out->failed |= raw.failed || safe.failed;
+
+	text = safe.data ?: "";
+	do {
+		size_t n = fit_words(text, LINE_WIDTH - MIN(text_width(start), LINE_WIDTH));
+
+		buffer_printf(out, "%s%.*s\n", start, (int)n, text);
+		text += n + strspn(text + n, " ");
+		start = prefix;
+	} while (*text);
 }

@@ -25,11 +25,18 @@ struct number format_compact(double value);
 /* 850 ns, 1.23 ms, 45.6 s, 2m 05s, 3h 20m, 12d 04h */
 struct number format_duration(uint64_t ns);
 
+/* The local time: 14:05:09, or 2026-03-01 14:05:09 +0100 */
+struct number format_time(time_t time, bool with_date);
+
 /* The name of a container or pod, or nothing. Not escaped. */
 void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup);
 
 /* Cuts every container id in the path, which is 64 hexadecimal digits, to 12 and a star. */
 void put_short_path(struct buffer *out, const char *path);
+
+/* Appends text that is made safe for a terminal, in lines of at most 80 columns where it can. */
+void put_paragraph(struct buffer *out, const char *first_prefix, const char *prefix,
+		   const char *format, ...) _printf_(4, 5);
 
 /* The columns that UTF-8 text takes on a terminal. */
 size_t text_width(const char *text);

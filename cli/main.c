@@ -15,9 +15,12 @@ static const struct verb {
 } verbs[] = {
 	{ "top", verb_top, "Show live rates as a tree of cgroups" },
 	{ "stat", verb_stat, "Count for a while, or for one command, like perf stat" },
+	{ "compare", verb_compare, "Run two commands in turn, and say what differs" },
 	{ "read", verb_read, "Print the totals so far" },
 	{ "list", verb_list, "List the events that this machine offers" },
 	{ "status", verb_status, "Show what the daemon is counting, and its health" },
+	{ "pause", verb_pause, "Free the hardware counters for another tool, for a while" },
+	{ "resume", verb_resume, "End a pause" },
 	{ "doctor", verb_doctor, "Check this machine, and how its kernel keeps time" },
 };
 

@@ -1,13 +1,28 @@
 # SPDX-License-Identifier: MIT
 
+libm = meson.get_compiler('c').find_library('m')
+
 # What needs no terminal and no daemon, and has unit tests.
 cli_core = declare_dependency(
   link_with: static_library(
     'cli',
-    files('figure.c', 'format.c', 'table.c', 'top/columns.c', 'top/layout.c', 'top/model.c'),
-    dependencies: common,
+    files(
+      'cgroupfs.c',
+      'counts.c',
+      'event-list.c',
+      'figure.c',
+      'format.c',
+      'pmu.c',
+      'selection.c',
+      'statistics.c',
+      'table.c',
+      'top/columns.c',
+      'top/layout.c',
+      'top/model.c',
+    ),
+    dependencies: [common, libm, model_metric],
   ),
-  dependencies: common,
+  dependencies: [common, libm, model_metric],
 )
 
 subdir('doctor')
@@ -17,28 +32,34 @@ cgperf = executable(
   doctor_sources,
   files(
     'cli.c',
+    'compare.c',
     'list.c',
     'main.c',
+    'meter.c',
+    'pause.c',
     'read.c',
     'report/by-cgroup.c',
     'report/by-event.c',
     'report/csv.c',
+    'report/json.c',
     'report/notes.c',
     'report/report.c',
     'report/text.c',
     'session.c',
     'stat/child.c',
+    'stat/measurement.c',
     'stat/options.c',
     'stat/scope.c',
     'stat/stat.c',
     'stat/systemd.c',
+    'stat/times.c',
     'status.c',
     'targets.c',
     'ticker.c',
     'top/screen.c',
     'top/top.c',
   ),
-  dependencies: [cli_core, libcgperf, libsystemd, reproducers, dependency('ncursesw')],
+  dependencies: [cli_core, libcgperf, libsystemd, model, reproducers, dependency('ncursesw')],
   install: true,
   install_rpath: library_rpath,
 )

@@ -4,27 +4,49 @@
 /* The CLI's connection to the daemon. */
 
 #include "cgperf.h"
-#include "common/util.h"
+#include "common/buffer.h"
 
 /* A connection, with the events that the user chose and what the daemon says about them. */
 struct session {
+	const char *wanted_events;
 	struct cgperf *connection;
-	struct cgperf_status *status;
-	struct cgperf_events *added; /* NULL for the configured events, as is events. */
-	const char **events;         /* Their names, once each. Ends in NULL. */
+	struct cgperf_status *status; /* From when the connection was made. */
+	struct cgperf_status *latest; /* From session_refresh(), or NULL. */
+	uint64_t refreshed_ns;
+	struct cgperf_events *added; /* May be NULL. */
+
+	/*
+	 * What to read, once each and ending in NULL; or NULL for the configured events. The first
+	 * n_events are the user's. One more may follow, which only tells for how long cgroups ran:
+	 * an event that is not supported, or that a restart of the daemon drops, cannot.
+	 */
+	const char **events;
 	size_t n_events;
+	const char *timekeeper; /* That one, or NULL. */
 };
 
 void session_clear(struct session *s);
 
-/* events is in perf's syntax, or NULL. Logs a failure. */
+/* events is in perf's syntax; NULL for the configured events, and "" for none. Logs a failure. */
 int session_open(struct session *s, const char *events);
 
 /*
  * Starts again after the connection broke. After a failure the connection has the message, and the
  * session can only be reopened or cleared.
  */
-int session_reopen(struct session *s, const char *events);
+int session_reopen(struct session *s);
 
 /* NULL if the daemon did not describe it. */
 const struct cgperf_event *session_find_event(const struct session *s, const char *name);
+
+/* Whether some events are counted only for the life of this connection. */
+bool session_has_own_events(const struct session *s);
+
+/* Asks the daemon which events it is not counting, at most once a second. A failure is ignored. */
+void session_refresh(struct session *s);
+
+/* Why it was not counting this event then, or NULL. */
+const char *session_why_stopped(const struct session *s, const char *name);
+
+/* The age of the oldest configured event's totals. 0: unknown. */
+uint64_t totals_age_ns(const struct cgperf_status *status);

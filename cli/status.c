@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/format.h"
+#include "cli/pmu.h"
 #include "cli/session.h"
 #include "cli/table.h"
 #include "cli/verbs.h"
@@ -17,14 +18,14 @@ static const struct syntax syntax = {
 	.options = (const struct option[]){ COMMON_OPTIONS },
 };
 
-#define add_fact(t, label, ...)                        \
-	do {                                           \
-		table_add(t, CELL_RIGHT, label ":");   \
-		table_add(t, CELL_CLOSE, __VA_ARGS__); \
-		table_end_row(t);                      \
-	} while (0)
+#define LABEL_WIDTH 14
 
-static void add_losses(struct table *t, const struct cgperf_status *s)
+/* A label, and text that goes on under its own beginning. */
+#define put_fact(out, label, ...)                                               \
+	put_paragraph(out, number_printf("%*s: ", LABEL_WIDTH - 1, label).text, \
+		      number_printf("%*s ", LABEL_WIDTH, "").text, __VA_ARGS__)
+
+static void put_losses(struct buffer *out, const struct cgperf_status *s)
 {
 	_cleanup_(buffer_clear) struct buffer list = { 0 };
 
@@ -32,40 +33,57 @@ static void add_losses(struct table *t, const struct cgperf_status *s)
 		if (s->losses[i]->count > 0)
 			buffer_printf(&list, "%s%s %s", list.size > 0 ? ", " : "",
 				      format_count(s->losses[i]->count).text, s->losses[i]->cause);
-	t->cells.failed |= list.failed;
-	add_fact(t, "Losses", "%s", list.data ?: "none");
+	out->failed |= list.failed;
+	put_fact(out, "Losses", "%s", list.data ?: "none");
 }
 
-static void add_facts(struct table *t, const struct cgperf_status *s)
+static void put_pmu_fact(const char *label, const char *text, bool is_trouble, void *out)
 {
-	add_fact(t, "Daemon", "cgperfd %s, pid %" PRIu64 ", counting for %s", s->version, s->pid,
+	put_fact(out, label, "%s", text);
+}
+
+static void put_facts(struct buffer *out, const struct cgperf_status *s)
+{
+	uint64_t age = totals_age_ns(s);
+
+	put_fact(out, "Daemon", "cgperfd %s, pid %" PRIu64 ", running for %s", s->version, s->pid,
 		 format_duration(s->uptime_ns).text);
-	add_fact(t, "Kernel", "%s", s->kernel);
-	add_fact(t, "PMU", "%s", s->pmu ? "yes" : "none, so only software events are counted");
-	add_fact(t, "Time source", "%s", s->time_source);
-	add_fact(t, "CPUs", "%s", s->cpus);
+	if (age > 0)
+		put_fact(out, "Totals", "of the last %s", format_duration(age).text);
+	put_fact(out, "Kernel", "%s", s->kernel);
+	put_fact(out, "PMU", "%s", s->pmu ? "yes" : "none, so only software events are counted");
+	out->failed |= pmu_describe(s, put_pmu_fact, out) < 0;
+	put_fact(out, "Time source", "%s", s->time_source);
+	put_fact(out, "CPUs", "%s", s->cpus);
 	if (*s->excluded_cpus)
-		add_fact(t, "Excluded CPUs", "%s", s->excluded_cpus);
-	add_fact(t, "Cgroups", "%s under %s, and %s removed but still readable",
+		put_fact(out, "Excluded CPUs", "%s", s->excluded_cpus);
+	put_fact(out, "Cgroups", "%s under %s, and %s removed but still readable",
 		 format_count(s->cgroups).text, s->cgroup_root,
 		 format_count(s->removed_cgroups).text);
 	if (s->untracked_cgroups > 0)
-		add_fact(t, "Untracked", "%s, which count for their ancestors (MaxCgroups=%s)",
+		put_fact(out, "Untracked", "%s, which count for their ancestors (MaxCgroups=%s)",
 			 format_count(s->untracked_cgroups).text,
 			 format_count(s->max_cgroups).text);
-	add_fact(t, "Clients", "%s", format_count(s->clients).text);
-	add_fact(t, "Event limit", "%s", format_count(s->max_events).text);
+	put_fact(out, "Clients", "%s", format_count(s->clients).text);
+	put_fact(out, "Event limit", "%s", format_count(s->max_events).text);
 	if (!s->has_health)
 		return;
 
 	if (s->n_losses > 0)
-		add_losses(t, s);
-	add_fact(t, "Read errors", "%s%s", format_count(s->read_errors).text,
+		put_losses(out, s);
+	put_fact(out, "Read errors", "%s%s", format_count(s->read_errors).text,
 		 s->read_errors > 0 ? " (impossible readings, which were dropped)" : "");
-	add_fact(t, "Overflows", "%s%s", format_count(s->overflows).text,
+	put_fact(out, "Overflows", "%s%s", format_count(s->overflows).text,
 		 s->overflows > 0 ? " (time slices that were charged to \"lost\")" : "");
-	add_fact(t, "Rescans", "%s, for %s lost cgroup notifications",
+	put_fact(out, "Rescans", "%s, for %s lost cgroup notifications",
 		 format_count(s->rescans).text, format_count(s->lost_notifications).text);
+}
+
+static const char *state_of(const struct cgperf_event *event)
+{
+	if (!event->supported)
+		return "not supported";
+	return event->counting ? "counting" : "not counted";
 }
 
 static void add_events(struct table *t, const struct cgperf_status *s)
@@ -87,15 +105,38 @@ static void add_events(struct table *t, const struct cgperf_status *s)
 		table_add(t, CELL_LEFT, "%s", event->configured ? "configuration" : "client");
 		table_add(t, CELL_RIGHT, "%u", event->users);
 		table_add(t, CELL_RIGHT, "%s", event->group ? format_count(event->group).text : "");
-		table_add(t, CELL_LEFT, "%s%s%s", event->supported ? "counting" : "not supported",
-			  event->reason ? ": " : "", event->reason ?: "");
+		table_add(t, CELL_LEFT, "%s", state_of(event));
 		table_end_row(t);
+	}
+}
+
+static const char *remark_on(const struct cgperf_event *event)
+{
+	return event->reason ?: event->note ?: "";
+}
+
+/* Under the table, once for all the events that it is about. */
+static void put_remark(struct buffer *out, const struct cgperf_status *s, size_t first)
+{
+	_cleanup_(buffer_clear) struct buffer names = { 0 };
+	const char *remark = remark_on(s->events[first]);
+
+	for (size_t i = 0; *remark && i < s->n_events; i++) {
+		if (!streq(remark_on(s->events[i]), remark))
+			continue;
+		if (i < first)
+			return;
+		buffer_printf(&names, "%s%s", i > first ? ", " : "", s->events[i]->name);
+	}
+	if (names.data) {
+		buffer_putc(out, '\n');
+		put_paragraph(out, "", "  ", "%s: %s", names.data, remark);
 	}
 }
 
 int verb_status(int argc, char **argv)
 {
-	_cleanup_(table_clear) struct table facts = { 0 }, events = { 0 };
+	_cleanup_(table_clear) struct table events = { 0 };
 	_cleanup_(session_clear) struct session session = { 0 };
 	_cleanup_(buffer_clear) struct buffer text = { 0 };
 	int r;
@@ -110,9 +151,10 @@ int verb_status(int argc, char **argv)
 	if (arg_json)
 		return write_line(stdout, session.status->json);
 
-	add_facts(&facts, session.status);
+	put_facts(&text, session.status);
 	add_events(&events, session.status);
-	table_render(&facts, &text);
 	table_render(&events, &text);
+	for (size_t i = 0; i < session.status->n_events; i++)
+		put_remark(&text, session.status, i);
 	return write_text(stdout, &text);
 }

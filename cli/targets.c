@@ -1,42 +1,23 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Turns the names and regular expressions that a user gave into cgroup paths. */
+/* Finds out what each name that a user gave stands for: a path, a process or a pattern. */
 
-#include <regex.h>
-#include <search.h>
+#include <limits.h>
 
-#include "cli/cli.h"
+#include "cli/cgroupfs.h"
 #include "cli/targets.h"
+#include "common/privilege.h"
 
 struct lookup {
 	struct cgperf *connection;
-	struct targets *targets;
-	struct cgperf_reading *everything; /* Read when the first expression needs it. */
-	void *seen;                        /* A tsearch() tree of the targets' paths. */
+	struct selection *selection;
+	bool lasting;
+	struct cgperf_reading *everything; /* Read when it is first needed. */
 };
-
-static int compare_paths(const void *a, const void *b)
-{
-	return strcmp(a, b);
-}
-
-/* The paths belong to the targets. */
-static void keep_path(void *path)
-{
-}
 
 static void lookup_clear(struct lookup *l)
 {
-	tdestroy(l->seen, keep_path);
 	cgperf_reading_free(l->everything);
-}
-
-void targets_clear(struct targets *t)
-{
-	for (size_t i = 0; i < t->n_paths; i++)
-		free(t->paths[i]);
-	free(t->paths);
-	*t = (struct targets){ 0 };
 }
 
 const char **targets_split(char *list)
@@ -61,20 +42,7 @@ const char **targets_split(char *list)
 
 static int add_path(struct lookup *l, const char *path)
 {
-	struct targets *t = l->targets;
-	size_t n = t->n_paths;
-
-	if (tfind(path, &l->seen, compare_paths))
-		return 0;
-
-	/* One more for the path, and one for the NULL after it. */
-	if (GROW_ZEROED(t->paths, n, t->n_paths + 2) < 0)
-		return log_oom();
-	t->has_root |= streq(path, "/");
-	t->paths[t->n_paths] = strdup(path);
-	if (!t->paths[t->n_paths] || !tsearch(t->paths[t->n_paths++], &l->seen, compare_paths))
-		return log_oom();
-	return 0;
+	return selection_add_path(l->selection, path) < 0 ? log_oom() : 0;
 }
 
 static int look_up(struct lookup *l, const char *const *names, struct cgperf_reading **ret)
@@ -86,12 +54,29 @@ static int look_up(struct lookup *l, const char *const *names, struct cgperf_rea
 			   ret);
 }
 
+static int look_up_everything(struct lookup *l)
+{
+	return l->everything ? 0 : check_call(l->connection, look_up(l, NULL, &l->everything));
+}
+
+bool target_is_directory(const char *name)
+{
+	size_t dots = strspn(name, ".");
+
+	return (dots == 1 || dots == 2) && (!name[dots] || name[dots] == '/');
+}
+
 /* Returns 1 if the daemon knows all the names. Otherwise it adds none, and returns 0. */
 static int add_known(struct lookup *l, const char *const *names)
 {
 	_cleanup_(cgperf_reading_freep) struct cgperf_reading *reading = NULL;
-	int r = look_up(l, names, &reading);
+	int r;
 
+	for (const char *const *name = names; *name; name++)
+		if (target_is_directory(*name))
+			return 0;
+
+	r = look_up(l, names, &reading);
 	if (r < 0)
 		return r == -ENOENT ? 0 : check_call(l->connection, r);
 
@@ -100,114 +85,170 @@ static int add_known(struct lookup *l, const char *const *names)
 	return r < 0 ? r : 1;
 }
 
-static bool matches_whole(const regex_t *regex, const char *text)
+static int add_id(struct lookup *l, const char *name, uint64_t id)
 {
-	regmatch_t match;
+	int r = look_up_everything(l);
 
-	return regexec(regex, text, 1, &match, 0) == 0 && match.rm_so == 0 && !text[match.rm_eo];
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < l->everything->n_cgroups; i++)
+		if (l->everything->cgroups[i]->id == id)
+			return add_path(l, l->everything->cgroups[i]->path);
+	return log_error_errno(ENOENT,
+			       "the cgroup of \"%s\" is not delegated to you, or cgperfd does not "
+			       "track it; 'cgperf read' lists those that you can read",
+			       name);
 }
 
-/* Returns whether there was any match. */
-static int add_matches(struct lookup *l, const regex_t *regex)
+static int add_directory(struct lookup *l, const char *name)
 {
-	int r = l->everything ? 0 : check_call(l->connection, look_up(l, NULL, &l->everything));
-	bool any = false;
+	uint64_t id;
+	int r = cgroupfs_id_of_directory(name, &id);
 
-	for (size_t i = 0; r == 0 && i < l->everything->n_cgroups; i++) {
-		const struct cgperf_cgroup *cgroup = l->everything->cgroups[i];
+	if (r < 0)
+		return log_error_errno(
+			r, "\"%s\" is no cgroup's directory%s%s; the root cgroup is /", name,
+			r == -ENOMEDIUM ? "" : ": ", r == -ENOMEDIUM ? "" : strerror(-r));
+	return add_id(l, name, id);
+}
 
-		if (!cgroup->removed && (matches_whole(regex, cgroup->path) ||
-					 matches_whole(regex, cgroup->path + 1))) {
-			r = add_path(l, cgroup->path);
-			any = true;
-		}
-	}
-	return r < 0 ? r : any;
+/* The process that "self" or "pid:N" names, or 0. */
+static pid_t process_of(const char *name)
+{
+	const char *digits = startswith(name, "pid:");
+	unsigned long pid = digits ? strtoul(digits, NULL, 10) : 0;
+
+	if (streq(name, "self"))
+		return getpid();
+	return digits && !digits[strspn(digits, "0123456789")] && pid <= INT_MAX ? (pid_t)pid : 0;
+}
+
+static int add_process(struct lookup *l, const char *name)
+{
+	uint64_t id;
+	int r = cgroupfs_id_of_process(process_of(name), &id);
+
+	if (r < 0)
+		return log_error_errno(r, "cannot find the cgroup of \"%s\": %s", name,
+				       r == -ENOMEDIUM ? "it is not mounted under /sys/fs/cgroup"
+						       : strerror(-r));
+	return add_id(l, name, id);
+}
+
+static bool matches_any(const struct lookup *l, const struct selector *pattern)
+{
+	for (size_t i = 0; i < l->everything->n_cgroups; i++)
+		if (!l->everything->cgroups[i]->removed &&
+		    pattern_matches(pattern, l->everything->cgroups[i]))
+			return true;
+	return false;
 }
 
 /* For a name that the daemon has just refused, so the connection still has its message. */
-static int add_expression(struct lookup *l, const char *name)
+static int add_pattern(struct lookup *l, const char *name)
 {
 	_cleanup_free_ char *complaint = strdup(cgperf_error_message(l->connection));
+	_cleanup_free_ char *problem = NULL;
 	bool looks_like_one = strpbrk(name, "{}[]()|*+?^$");
-	char problem[128] = "it matches no cgroup's whole path";
-	regex_t regex;
+	struct selector *pattern;
 	int r;
 
-	if (!complaint)
+	r = selection_add_pattern(l->selection, name, &pattern, &problem);
+	if (!complaint || (r < 0 && !problem))
 		return log_oom();
 
-	r = regcomp(&regex, name, REG_EXTENDED);
-	if (r != 0) {
-		regerror(r, &regex, problem, sizeof(problem));
-	} else {
-		r = add_matches(l, &regex);
-		regfree(&regex);
-		l->targets->matched = true;
-		if (r != 0)
+	if (r == 0) {
+		r = look_up_everything(l);
+		if (r < 0)
 			return r;
+		pattern->has_matched = matches_any(l, pattern);
+		if (pattern->has_matched)
+			return 0;
+		if (looks_like_one && l->lasting) {
+			log_warning("'%s' matches no cgroup's whole path or name yet", name);
+			return 0;
+		}
+		selection_drop_pattern(l->selection, pattern);
 	}
 
 	if (!looks_like_one)
 		return log_error_errno(ENOENT, "%s", complaint);
-	return log_error_errno(ENOENT, "%s (as a regular expression: %s)", complaint, problem);
+	return log_error_errno(ENOENT, "%s (as a regular expression: %s)", complaint,
+			       problem ?: "it matches no cgroup's whole path or name");
 }
 
-static bool has_ancestor(const struct lookup *l, const char *path)
+static int add_name(struct lookup *l, const char *name)
 {
-	char *ancestor = strdupa(path);
+	int r;
 
-	for (char *slash; ancestor[1] && (slash = strrchr(ancestor, '/'));) {
-		slash[slash == ancestor] = '\0';
-		if (tfind(ancestor, &l->seen, compare_paths))
-			return true;
-	}
-	return false;
+	if (target_is_directory(name))
+		return add_directory(l, name);
+
+	r = add_known(l, (const char *[]){ name, NULL });
+	if (r != 0)
+		return r;
+	return process_of(name) > 0 ? add_process(l, name) : add_pattern(l, name);
 }
 
-static void drop_descendants(struct lookup *l)
+int targets_try(struct selection *s, struct cgperf *c, const char *name)
 {
-	struct targets *t = l->targets;
-	size_t n = 0;
-
-	for (size_t i = 0; i < t->n_paths; i++) {
-		char *path = TAKE_PTR(t->paths[i]);
-
-		if (has_ancestor(l, path)) {
-			tdelete(path, &l->seen, compare_paths);
-			free(path);
-		} else {
-			t->paths[n++] = path;
-		}
-	}
-	t->n_paths = n;
-}
-
-int targets_try(struct targets *t, struct cgperf *c, const char *name)
-{
-	_cleanup_(lookup_clear) struct lookup lookup = { c, t };
+	_cleanup_(lookup_clear) struct lookup lookup = { c, s };
 
 	return add_known(&lookup, (const char *[]){ name, NULL });
 }
 
-int targets_resolve(struct targets *t, struct cgperf *c, const char *const *names, bool recursive)
+int targets_resolve(struct selection *s, struct cgperf *c, const char *const *names, bool lasting)
 {
-	_cleanup_(lookup_clear) struct lookup lookup = { c, t };
-	int all_known = add_known(&lookup, names);
+	_cleanup_(lookup_clear) struct lookup lookup = { c, s, lasting };
+	int r = add_known(&lookup, names);
 
-	if (all_known < 0)
-		return all_known;
+	if (r != 0)
+		return MIN(r, 0);
 
-	for (; !all_known && *names; names++) {
-		int r = add_known(&lookup, (const char *[]){ *names, NULL });
-
-		if (r == 0)
-			r = add_expression(&lookup, *names);
+	for (; *names; names++) {
+		r = add_name(&lookup, *names);
 		if (r < 0)
 			return r;
 	}
-
-	if (recursive)
-		drop_descendants(&lookup);
 	return 0;
+}
+
+bool take_selection_option(struct selection *s, int option)
+{
+	if (option == OPTION_NAMESPACE) {
+		if (!*optarg)
+			usage_error("--namespace needs a name");
+		s->pod_namespace = optarg;
+		return true;
+	}
+	if (option != OPTION_GROUP_BY)
+		return false;
+
+	for (s->grouping = GROUP_BY_NAMESPACE; s->grouping < N_GROUPINGS; s->grouping++)
+		if (strcasecmp(optarg, grouping_names[s->grouping]) == 0)
+			return true;
+	usage_error("--group-by needs namespace, pod, image or container, not '%s'", optarg);
+}
+
+void explain_empty_selection(const struct selection *s, struct buffer *out)
+{
+	if (s->pod_namespace)
+		buffer_printf(out, "no pod here is in the namespace %s", s->pod_namespace);
+	else if (s->grouping != GROUP_BY_NOTHING)
+		buffer_printf(out, "there are no %s to add up",
+			      s->grouping <= GROUP_BY_POD ? "pods" : "containers");
+	else if (s->paths || s->patterns)
+		buffer_puts(out, "no cgroup matches");
+	else
+		buffer_puts(out,
+			    "no cgroup is delegated to you; root and the group " PRIVILEGED_GROUP
+			    " see them all");
+}
+
+void warn_of_empty_selection(const struct selection *s)
+{
+	_cleanup_(buffer_clear) struct buffer why = { 0 };
+
+	explain_empty_selection(s, &why);
+	log_warning("%s", why.data ?: "no cgroup is selected");
 }

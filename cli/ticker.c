@@ -31,15 +31,20 @@ int catch_signals(int another, sigset_t *ret_old_mask)
 	return fd;
 }
 
-struct signalfd_siginfo wait_until(int signal_fd, int input_fd, int output_fd, uint64_t deadline)
+struct signalfd_siginfo wait_until(const struct wakers *wakers, uint64_t deadline)
 {
-	struct pollfd fds[] = { { signal_fd, POLLIN }, { input_fd, POLLIN }, { output_fd, 0 } };
+	struct pollfd fds[] = {
+		{ wakers->signals, POLLIN },
+		{ wakers->input, POLLIN },
+		{ wakers->output, 0 },
+		{ wakers->daemon, 0 },
+	};
 	uint64_t now = now_ns(), left = deadline - MIN(now, deadline);
 	struct timespec timeout = { (time_t)(left / NSEC_PER_SEC), (long)(left % NSEC_PER_SEC) };
 	struct signalfd_siginfo info;
 
 	ppoll(fds, ARRAY_SIZE(fds), deadline == NEVER ? NULL : &timeout, NULL);
-	if (read(signal_fd, &info, sizeof(info)) == sizeof(info))
+	if (read(wakers->signals, &info, sizeof(info)) == sizeof(info))
 		return info;
 	return (struct signalfd_siginfo){ .ssi_signo = (fds[1].revents & ~POLLIN) || fds[2].revents
 							       ? SIGHUP

@@ -22,9 +22,15 @@ static inline uint64_t next_tick(uint64_t start, uint64_t period, uint64_t now)
  */
 int catch_signals(int another, sigset_t *ret_old_mask);
 
+/* Each descriptor but the first may be -1. */
+struct wakers {
+	int signals;
+	int input, output; /* The terminal. */
+	int daemon;
+};
+
 /*
- * Sleeps until a signal comes, input_fd is readable or now_ns() reaches the deadline. The result's
- * ssi_signo is 0 unless it was a signal, and SIGHUP if the input or output is gone. Either may be
- * -1.
+ * Sleeps until a signal comes, the input is readable, the daemon hangs up or now_ns() reaches the
+ * deadline. The result's ssi_signo is 0 unless it was a signal, and SIGHUP if the terminal is gone.
  */
-struct signalfd_siginfo wait_until(int signal_fd, int input_fd, int output_fd, uint64_t deadline);
+struct signalfd_siginfo wait_until(const struct wakers *wakers, uint64_t deadline);

@@ -21,8 +21,7 @@ struct layout {
 };
 
 struct row {
-	const struct cgperf_cgroup *cgroup;
-	uint64_t time_ns;
+	const struct counts_row *counts;
 	size_t position;
 };
 
@@ -48,44 +47,50 @@ static void add_heading(const struct layout *l)
 	table_add(l->table, right, "CPU");
 	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++) {
 		table_add(l->table, right, "%s", l->report->reading->events[c->event]);
+		table_add(l->table, right, "spread");
 		for (size_t i = 0; i < c->figures.n; i++)
-			table_add(l->table, right, "%s",
-				  c->figures.items[i].formula->heading ?: "");
+			table_add(l->table, right, "%s", c->figures.items[i].heading ?: "");
 	}
 	table_add(l->table, right, "counted");
 	table_add(l->table, CELL_HEADING, "name");
-	table_add(l->table, CELL_HEADING, "cgroup");
+	table_add(l->table, CELL_HEADING, "%s", l->report->counts->grouped_by ?: "cgroup");
 	table_end_row(l->table);
 }
 
-static void add_cells(const struct layout *l, const struct column *c,
+static void add_cells(const struct layout *l, const struct column *c, const struct counts_row *row,
 		      const struct cgperf_counter *counters)
 {
 	const struct cgperf_counter *counter = &counters[c->event];
 	const char *unit = counter_placeholder(counter) ? "" : c->measure.unit;
+	double spread = counts_spread(row, counter);
 
-	if (c->measure.clock && !counter_placeholder(counter))
+	if (report_skips(l->report, counters, c->event))
+		table_skip(l->table, 1);
+	else if (c->measure.clock && !counter_placeholder(counter))
 		table_add(l->table, CELL_RIGHT, "%s", format_duration(counter->value).text);
 	else
 		table_add(l->table, CELL_RIGHT, "%s%s%s",
 			  format_counter(counter, c->measure.scale).text, *unit ? " " : "", unit);
+	table_add(l->table, CELL_RIGHT, "%s",
+		  isnan(spread) ? "" : number_printf("%.2f%%", spread).text);
 
 	for (size_t i = 0; i < c->figures.n; i++) {
 		const struct figure *figure = &c->figures.items[i];
 		double value =
 			figure_value(figure, c->event, counters, l->report->reading->elapsed_ns);
 
-		if (isnan(value) || !figure->formula->heading)
+		if (isnan(value) || !figure->heading)
 			table_skip(l->table, 1);
 		else
 			table_add(l->table, CELL_RIGHT, "%s",
-				  format_decimal(value, figure->formula->decimals).text);
+				  format_decimal(value, figure->decimals).text);
 	}
 }
 
-static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
+static void add_line(const struct layout *l, const struct counts_row *row,
 		     const struct cgperf_cpu *cpu)
 {
+	const struct cgperf_cgroup *cgroup = &row->cgroup;
 	const struct cgperf_counter *counters = cpu ? cpu->counters : cgroup->counters;
 	_cleanup_(buffer_clear) struct buffer name = { 0 }, path = { 0 };
 	double least = least_counted_percent(l->report->reading, counters);
@@ -96,7 +101,7 @@ static void add_line(const struct layout *l, const struct cgperf_cgroup *cgroup,
 		table_add(l->table, CELL_RIGHT, "%s", cgroup->n_cpus > 0 ? "all" : "");
 
 	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++)
-		add_cells(l, c, counters);
+		add_cells(l, c, row, counters);
 
 	/* 100% is marked as a heading, so the column is left out if every row has it. */
 	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);
@@ -115,8 +120,8 @@ static int busiest_first(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
 
-	if (a->time_ns != b->time_ns)
-		return a->time_ns > b->time_ns ? -1 : 1;
+	if (a->counts->ran_ns != b->counts->ran_ns)
+		return a->counts->ran_ns > b->counts->ran_ns ? -1 : 1;
 	return a->position < b->position ? -1 : 1;
 }
 
@@ -127,10 +132,10 @@ static size_t choose_rows(const struct report *report, struct row *rows)
 	size_t n = 0;
 
 	for (size_t i = 0; i < reading->n_cgroups; i++) {
-		const struct cgperf_cgroup *cgroup = reading->cgroups[i];
+		const struct counts_row *row = counts_row(report->counts, i);
 
-		if (!ranked || report_has_activity(report, cgroup->counters))
-			rows[n++] = (struct row){ cgroup, time_run(reading, cgroup->counters), i };
+		if (!ranked || report_has_activity(report, row->matrix))
+			rows[n++] = (struct row){ row, i };
 	}
 	if (ranked)
 		qsort(rows, n, sizeof(*rows), busiest_first);
@@ -142,8 +147,7 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	const struct cgperf_reading *reading = report->reading;
 	_cleanup_free_ struct column *columns = calloc(reading->n_events + 1, sizeof(*columns));
 	_cleanup_free_ struct row *rows = calloc(reading->n_cgroups + 1, sizeof(*rows));
-	const struct cgperf_cgroup idle = { .path = "(idle)", .counters = reading->idle };
-	const struct cgperf_cgroup lost = { .path = "(lost)", .counters = reading->lost };
+	const char *what = report->counts->grouped_by ?: "cgroup";
 	struct layout l = { report, t, columns };
 	size_t n_rows, n_left_out;
 
@@ -156,8 +160,9 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	n_left_out = reading->n_cgroups - n_rows;
 
 	if (reading->elapsed_ns > 0)
-		report_add_title(report, t,
-				 "Performance counter stats by cgroup, each with all below it");
+		report_add_title(report, t, "Performance counter stats by %s%s%s", what,
+				 report->counts->grouped_by ? "" : ", each with all below it",
+				 report_runs(report).text);
 	if (report->timestamp) {
 		table_end_row(t);
 		table_add_line(t, "# time %s", report->timestamp);
@@ -166,17 +171,17 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	if (n_rows > 0 || reading->idle)
 		add_heading(&l);
 	for (const struct row *row = rows; row < rows + n_rows; row++) {
-		add_line(&l, row->cgroup, NULL);
-		for (size_t i = 0; i < row->cgroup->n_cpus; i++)
-			add_line(&l, row->cgroup, row->cgroup->cpus[i]);
+		add_line(&l, row->counts, NULL);
+		for (size_t i = 0; i < row->counts->cgroup.n_cpus; i++)
+			add_line(&l, row->counts, row->counts->cgroup.cpus[i]);
 	}
 	if (reading->idle)
-		add_line(&l, &idle, NULL);
+		add_line(&l, report->counts->idle, NULL);
 	if (report_has_activity(report, reading->lost))
-		add_line(&l, &lost, NULL);
+		add_line(&l, report->counts->lost, NULL);
 
 	if (n_left_out > 0)
-		table_add_line(t, "(%s cgroup%s that did not run %s left out)",
-			       format_count(n_left_out).text, n_left_out == 1 ? "" : "s",
+		table_add_line(t, "(%s %s%s that did not run %s left out)",
+			       format_count(n_left_out).text, what, n_left_out == 1 ? "" : "s",
 			       n_left_out == 1 ? "is" : "are");
 }

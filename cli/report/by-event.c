@@ -4,20 +4,21 @@
 
 #include <math.h>
 
+#include "cli/event-list.h"
 #include "cli/figure.h"
 #include "cli/report/by-event.h"
 
 /* The columns before the comment: time, CPU, count, unit, event and cgroup. */
 #define N_LEADING_COLUMNS 6
 
-static void add_figure(struct table *t, const struct formula *formula, double value)
+static void add_figure(struct table *t, const struct figure *figure, double value)
 {
 	const char *prefix = "";
 
-	if (formula->rate)
+	if (figure->rate)
 		value = reduce_rate(value, &prefix);
-	table_add(t, CELL_LEFT, "# %8s%s %s%s", format_decimal(value, formula->decimals).text,
-		  formula->percent ? "%" : " ", prefix, formula->label);
+	table_add(t, CELL_LEFT, "# %8s%s %s%s", format_decimal(value, figure->decimals).text,
+		  figure->percent ? "%" : " ", prefix, figure->metric->label);
 }
 
 static void add_count(const struct report *report, struct table *t, size_t event,
@@ -35,14 +36,27 @@ static void add_count(const struct report *report, struct table *t, size_t event
 	table_add(t, CELL_CLOSE, "%s", measure.unit);
 }
 
-static void add_line(const struct report *report, struct table *t, const char *subject,
-		     const struct cgperf_cpu *cpu, const struct cgperf_counter *counters,
-		     size_t event)
+static void add_shares(struct table *t, const struct counts_row *row,
+		       const struct cgperf_counter *counter)
 {
+	double spread = counts_spread(row, counter), percent = counted_percent(counter);
+
+	table_add(t, CELL_RIGHT, "%s",
+		  isnan(spread) ? "" : number_printf("( +-%6.2f%% )", spread).text);
+	if (percent < 100)
+		table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
+}
+
+static void add_line(const struct report *report, struct table *t, const char *subject,
+		     const struct counts_row *row, const struct cgperf_cpu *cpu, size_t event)
+{
+	const struct cgperf_counter *counters = cpu ? cpu->counters : row->matrix;
 	const struct cgperf_reading *reading = report->reading;
 	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
-	double percent = counted_percent(&counters[event]);
 	size_t n_shown = 0;
+
+	if (report_skips(report, counters, event))
+		return;
 
 	table_add(t, CELL_RIGHT, "%*s", report->timestamp ? 16 : 0, report->timestamp ?: "");
 	table_add(t, CELL_LEFT, "%s", cpu ? number_printf("CPU%u", cpu->cpu).text : "");
@@ -51,8 +65,7 @@ static void add_line(const struct report *report, struct table *t, const char *s
 	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
 
 	for (size_t i = 0; i < figures.n; i++) {
-		double value =
-			figure_value(&figures.items[i], event, counters, reading->elapsed_ns);
+		double value = report_figure(report, &figures.items[i], event, counters);
 
 		if (isnan(value))
 			continue;
@@ -60,34 +73,34 @@ static void add_line(const struct report *report, struct table *t, const char *s
 			table_end_row(t);
 			table_skip(t, N_LEADING_COLUMNS);
 		}
-		add_figure(t, figures.items[i].formula, value);
-		if (n_shown == 1 && percent < 100)
-			table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
+		add_figure(t, &figures.items[i], value);
+		if (n_shown == 1)
+			add_shares(t, row, &counters[event]);
 	}
-	if (n_shown == 0 && percent < 100) {
+	if (n_shown == 0) {
 		table_skip(t, 1);
-		table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
+		add_shares(t, row, &counters[event]);
 	}
 	table_end_row(t);
 }
 
 static void add_block(const struct report *report, struct table *t, const char *subject,
-		      const struct cgperf_cgroup *cgroup)
+		      const struct counts_row *row)
 {
-	report_add_title(report, t, "Performance counter stats for %s", subject);
+	report_add_title(report, t, "Performance counter stats for %s%s", subject,
+			 report_runs(report).text);
 
 	for (size_t event = 0; event < report->reading->n_events; event++) {
-		for (size_t i = 0; i < cgroup->n_cpus; i++)
-			add_line(report, t, subject, cgroup->cpus[i], cgroup->cpus[i]->counters,
-				 event);
-		if (cgroup->n_cpus == 0)
-			add_line(report, t, subject, NULL, cgroup->counters, event);
+		for (size_t i = 0; i < row->cgroup.n_cpus; i++)
+			add_line(report, t, subject, row, row->cgroup.cpus[i], event);
+		if (row->cgroup.n_cpus == 0 || event_is_tool(report->reading->events[event]))
+			add_line(report, t, subject, row, NULL, event);
 	}
 }
 
-static void add_cgroup(const struct report *report, struct table *t,
-		       const struct cgperf_cgroup *cgroup)
+static void add_cgroup(const struct report *report, struct table *t, const struct counts_row *row)
 {
+	const struct cgperf_cgroup *cgroup = &row->cgroup;
 	_cleanup_(buffer_clear) struct buffer subject = { 0 }, name = { 0 };
 	const char *quote = report->timestamp ? "" : "'";
 
@@ -101,7 +114,7 @@ static void add_cgroup(const struct report *report, struct table *t,
 		buffer_puts(&subject, " (incomplete)");
 
 	t->cells.failed |= subject.failed || name.failed;
-	add_block(report, t, subject.data ?: "", cgroup);
+	add_block(report, t, subject.data ?: "", row);
 }
 
 static void add_interval_heading(struct table *t)
@@ -123,11 +136,9 @@ void report_add_by_event(const struct report *report, struct table *t)
 		add_interval_heading(t);
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
-		add_cgroup(report, t, reading->cgroups[i]);
+		add_cgroup(report, t, counts_row(report->counts, i));
 	if (reading->idle)
-		add_block(report, t, "(idle)",
-			  &(struct cgperf_cgroup){ .counters = reading->idle });
+		add_block(report, t, "(idle)", report->counts->idle);
 	if (report_has_activity(report, reading->lost))
-		add_block(report, t, "(lost)",
-			  &(struct cgperf_cgroup){ .counters = reading->lost });
+		add_block(report, t, "(lost)", report->counts->lost);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * The columns of perf stat -x: [time] [CPU] count, unit, event, [cgroup] running time, percentage
- * of the time counted, derived figure, its unit.
+ * The columns of perf stat -x: [time] [CPU] count, unit, event, [cgroup] [spread] running time,
+ * percentage of the time counted, derived figure, its unit.
  */
 
 #include <inttypes.h>
 #include <math.h>
 
+#include "cli/event-list.h"
 #include "cli/figure.h"
 #include "cli/report/csv.h"
 #include "cli/report/notes.h"
@@ -15,8 +16,8 @@
 
 struct csv {
 	const struct report *report;
-	const char *separator;
-	bool cgroup_column, cpu_column;
+	const struct csv_style *style;
+	bool cpu_column;
 	struct buffer *out;
 	bool in_line;
 };
@@ -26,8 +27,8 @@ struct line {
 	const struct cgperf_counter *counter;
 	struct measure measure;
 	const char *event, *cgroup;
-	const struct formula *formula;
-	double figure;
+	const struct figure *figure;
+	double figure_value, spread;
 };
 
 /* perf never quotes, and so breaks on an event with a comma. This quotes as RFC 4180 does. */
@@ -45,8 +46,8 @@ static _printf_(2, 3) void put_field(struct csv *csv, const char *format, ...)
 	if (csv->out->failed)
 		return;
 
-	quote = strstr(text.data, csv->separator) || strchr(text.data, '"') ? "\"" : "";
-	buffer_printf(csv->out, "%s%s", csv->in_line ? csv->separator : "", quote);
+	quote = strstr(text.data, csv->style->separator) || strchr(text.data, '"') ? "\"" : "";
+	buffer_printf(csv->out, "%s%s", csv->in_line ? csv->style->separator : "", quote);
 	for (const char *p = text.data; *p; p++) {
 		if (*p == '"')
 			buffer_putc(csv->out, '"');
@@ -75,17 +76,21 @@ static void put_line(struct csv *csv, const struct line *line)
 		put_field(csv, "%.2f", (double)counter->value * line->measure.scale);
 	put_field(csv, "%s", line->measure.unit);
 	put_field(csv, "%s", line->event);
-	if (csv->cgroup_column)
+	if (csv->style->cgroup_column)
 		put_field(csv, "%s", line->cgroup);
+	if (csv->report->counts->n_runs > 1)
+		put_field(csv, "%s",
+			  isnan(line->spread) ? "" : number_printf("%.2f%%", line->spread).text);
 	put_field(csv, "%" PRIu64, counter->running_ns);
 	put_field(csv, "%.2f", counted_percent(counter));
 
-	if (line->formula && !isnan(line->figure)) {
+	if (line->figure && !isnan(line->figure_value)) {
 		const char *prefix = "";
 
-		put_field(csv, "%.*f", line->formula->decimals,
-			  line->formula->rate ? reduce_rate(line->figure, &prefix) : line->figure);
-		put_field(csv, "%s%s", prefix, line->formula->label);
+		put_field(csv, "%.*f", line->figure->decimals,
+			  line->figure->rate ? reduce_rate(line->figure_value, &prefix)
+					     : line->figure_value);
+		put_field(csv, "%s%s", prefix, line->figure->metric->label);
 	} else {
 		put_field(csv, "%s", "");
 		put_field(csv, "%s", "");
@@ -95,26 +100,29 @@ static void put_line(struct csv *csv, const struct line *line)
 	csv->in_line = false;
 }
 
-static void put_event(struct csv *csv, const struct cgperf_cgroup *cgroup, size_t event)
+static void put_event(struct csv *csv, const struct counts_row *row, size_t event)
 {
+	const struct cgperf_cgroup *cgroup = &row->cgroup;
 	const struct cgperf_reading *reading = csv->report->reading;
 	struct figures figures = figures_of_event(reading->events, reading->n_events, event);
 	struct line line = {
 		.measure = report_measure(csv->report, event),
 		.event = reading->events[event],
 		.cgroup = cgroup->path,
-		.formula = figures.items[0].formula,
+		.figure = figures.n > 0 ? figures.items : NULL,
 	};
+	size_t n_cpus = event_is_tool(line.event) ? 0 : cgroup->n_cpus;
 
-	for (size_t i = 0; i < MAX(cgroup->n_cpus, 1); i++) {
+	for (size_t i = 0; i < MAX(n_cpus, 1); i++) {
 		const struct cgperf_counter *counters;
 
-		line.cpu = cgroup->n_cpus > 0 ? cgroup->cpus[i] : NULL;
+		line.cpu = n_cpus > 0 ? cgroup->cpus[i] : NULL;
 		counters = line.cpu ? line.cpu->counters : cgroup->counters;
 		line.counter = &counters[event];
-		if (line.formula)
-			line.figure =
-				figure_value(figures.items, event, counters, reading->elapsed_ns);
+		line.spread = counts_spread(row, line.counter);
+		if (line.figure)
+			line.figure_value =
+				report_figure(csv->report, figures.items, event, counters);
 		put_line(csv, &line);
 	}
 }
@@ -124,44 +132,52 @@ static void put_uncore(struct csv *csv, size_t index)
 {
 	const struct cgperf_reading *reading = csv->report->reading;
 	const struct cgperf_uncore *first = reading->uncore[index];
-	struct cgperf_counter sum = { .state = CGPERF_COUNTED };
+	struct cgperf_counter sum = { .state = CGPERF_NOT_SUPPORTED };
+	_cleanup_(buffer_clear) struct buffer name = { 0 };
 
 	for (size_t i = 0; i < reading->n_uncore; i++) {
 		const struct cgperf_counter *part = &reading->uncore[i]->counter;
 
-		if (!streq(reading->uncore[i]->event, first->event))
+		if (!streq(reading->uncore[i]->event, first->event) ||
+		    (csv->style->no_merge && !streq(reading->uncore[i]->pmu, first->pmu)))
 			continue;
 		if (i < index)
 			return;
-		sum.state = MAX(sum.state, part->state);
+
+		/* A box that refuses the event is left out. One that missed it spoils the sum. */
+		if (part->state != CGPERF_NOT_SUPPORTED && sum.state != CGPERF_NOT_COUNTED)
+			sum.state = part->state;
 		sum.value += part->value;
 		sum.enabled_ns += part->enabled_ns;
 		sum.running_ns += part->running_ns;
 	}
 
+	buffer_puts(&name, first->event);
+	if (csv->style->no_merge)
+		buffer_printf(&name, " [%s]", first->pmu);
+	csv->out->failed |= name.failed;
 	put_line(csv, &(struct line){
 			      .counter = &sum,
 			      .measure = { first->scale, first->unit ?: "" },
-			      .event = first->event,
+			      .event = name.data ?: "",
 			      .cgroup = "",
+			      .spread = NAN,
 		      });
 }
 
-void report_put_csv(const struct report *report, const char *separator, bool cgroup_column,
-		    struct buffer *out)
+void report_put_csv(const struct report *report, const struct csv_style *style, struct buffer *out)
 {
 	const struct cgperf_reading *reading = report->reading;
 	struct csv csv = {
 		.report = report,
-		.separator = separator,
-		.cgroup_column = cgroup_column,
+		.style = style,
 		.cpu_column = reading->n_cgroups > 0 && reading->cgroups[0]->n_cpus > 0,
 		.out = out,
 	};
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		for (size_t event = 0; event < reading->n_events; event++)
-			put_event(&csv, reading->cgroups[i], event);
+			put_event(&csv, counts_row(report->counts, i), event);
 	for (size_t i = 0; i < reading->n_uncore; i++)
 		put_uncore(&csv, i);
 

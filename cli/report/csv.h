@@ -5,5 +5,10 @@
 
 #include "cli/report/report.h"
 
-void report_put_csv(const struct report *report, const char *separator, bool cgroup_column,
-		    struct buffer *out);
+struct csv_style {
+	const char *separator;
+	bool cgroup_column;
+	bool no_merge; /* A line for each PMU of an uncore event. */
+};
+
+void report_put_csv(const struct report *report, const struct csv_style *style, struct buffer *out);

@@ -3,6 +3,7 @@
 /* Explains, under a table, why counts are missing or may be too low. */
 
 #include "cli/report/notes.h"
+#include "cli/event-list.h"
 #include "cli/figure.h"
 
 void report_put_losses(const struct report *report, const char *prefix, struct buffer *out)
@@ -10,108 +11,194 @@ void report_put_losses(const struct report *report, const char *prefix, struct b
 	if (any_cgroup_is_incomplete(report->reading))
 		buffer_printf(out,
 			      "%s(incomplete): cgperfd dropped counts, so these may be too low; "
-			      "'cgperf status' as root says why.\n",
+			      "see cgperf status\n",
 			      prefix);
 }
 
-static bool any_cgroup_has(const struct cgperf_reading *reading, size_t event,
-			   enum cgperf_state state)
+static bool is_not_supported(const struct cgperf_counter *counter)
 {
-	for (size_t i = 0; i < reading->n_cgroups; i++)
-		if (reading->cgroups[i]->counters[event].state == state)
+	return counter->state == CGPERF_NOT_SUPPORTED;
+}
+
+static bool is_not_counted(const struct cgperf_counter *counter)
+{
+	return counter->state == CGPERF_NOT_COUNTED;
+}
+
+static bool has_gap(const struct cgperf_counter *counter)
+{
+	return counter->state != CGPERF_NOT_SUPPORTED && counted_percent(counter) < 100;
+}
+
+/* Whether the test holds for the event in any cgroup, or on any socket. */
+static bool any_counter(const struct cgperf_reading *reading, const char *event,
+			bool (*test)(const struct cgperf_counter *counter))
+{
+	int index = reading_find_event(reading, event);
+
+	for (size_t i = 0; index >= 0 && i < reading->n_cgroups; i++)
+		if (test(&reading->cgroups[i]->counters[index]))
+			return true;
+
+	/* A box that refuses an uncore event is left out of its sum, as the event's note says. */
+	for (size_t i = 0; test != is_not_supported && i < reading->n_uncore; i++)
+		if (streq(reading->uncore[i]->event, event) && test(&reading->uncore[i]->counter))
 			return true;
 	return false;
 }
 
-static int find_event(const struct cgperf_reading *reading, const char *name)
+bool reading_has_gaps(const struct cgperf_reading *reading)
 {
-	for (size_t i = 0; i < reading->n_events; i++)
-		if (streq(reading->events[i], name))
-			return (int)i;
-	return -ENOENT;
+	for (size_t i = 0; i < reading->n_uncore; i++)
+		if (has_gap(&reading->uncore[i]->counter))
+			return true;
+	return least_counted_percent_of_any_cgroup(reading) < 100;
 }
 
-/* Why the event has no count, or NULL. */
-static const char *reason_of(const struct report *report, const char *name)
+/* Each of these gives what there is to say of one event, or NULL. */
+typedef const char *(*remark)(const struct report *report, const char *name);
+
+static const char *why_unsupported(const struct report *report, const char *name)
 {
 	const struct cgperf_event *event = session_find_event(report->session, name);
-	int index = find_event(report->reading, name);
 
-	if ((!event || event->supported) &&
-	    (index < 0 || !any_cgroup_has(report->reading, (size_t)index, CGPERF_NOT_SUPPORTED)))
+	if ((!event || event->supported) && !any_counter(report->reading, name, is_not_supported))
 		return NULL;
 	return event && event->reason ? event->reason : "the kernel does not offer it here";
 }
 
-/* Why the user is to be told that the session's event number i has no count, or NULL. */
-static const char *reason_at(const struct report *report, size_t i, const char **ret_name)
+static const char *why_stopped(const struct report *report, const char *name)
 {
-	const struct session *session = report->session;
-	const struct cgperf_event *event = session->added ? NULL : session->status->events[i];
-
-	*ret_name = event ? event->name : session->events[i];
-
-	/* Without a PMU, one note covers the default events that are left out of readings. */
-	if (event && (!event->configured ||
-		      (!session->status->pmu && find_event(report->reading, event->name) < 0)))
-		return NULL;
-	return reason_of(report, *ret_name);
+	return any_counter(report->reading, name, has_gap)
+		       ? session_why_stopped(report->session, name)
+		       : NULL;
 }
 
-/* One line per reason, with all the events that it applies to. Returns whether there was any. */
-static bool add_reasons(const struct report *report, struct table *t)
+static const char *why_starved(const struct report *report, const char *name)
+{
+	if (why_stopped(report, name) || !any_counter(report->reading, name, is_not_counted))
+		return NULL;
+	return "no counter while the cgroup ran; count for longer, use fewer events or smaller "
+	       "groups, or free a counter with sysctl kernel.nmi_watchdog=0";
+}
+
+static const char *why_unscaled(const struct report *report, const char *name)
+{
+	if (!any_counter(report->reading, name, counter_is_unscaled))
+		return NULL;
+	return "the count is of the share shown, since nothing is estimated for a pause or a "
+	       "closed group";
+}
+
+static const char *what_is_left_out(const struct report *report, const char *name)
+{
+	const struct cgperf_event *event = session_find_event(report->session, name);
+
+	return event && event->supported ? event->note : NULL;
+}
+
+/* The name of event number i of those that the user should hear about, or NULL to skip it. */
+static const char *event_at(const struct report *report, size_t i)
 {
 	const struct session *session = report->session;
-	size_t n = session->added ? session->n_events : session->status->n_events;
-	_cleanup_free_ struct {
-		const char *name, *reason;
-	} *events = calloc(n + 1, sizeof(*events));
+	const struct cgperf_event *event = session->events ? NULL : session->status->events[i];
 
-	for (size_t i = 0; events && i < n; i++)
-		events[i].reason = reason_at(report, i, &events[i].name);
+	if (!event)
+		return session->events[i];
 
-	for (size_t i = 0; events && i < n; i++) {
+	/* Without a PMU, one note covers the default events that are left out of readings. */
+	if (!session->status->pmu && !event->supported &&
+	    reading_find_event(report->reading, event->name) < 0)
+		return NULL;
+	return event->configured ? event->name : NULL;
+}
+
+/* A line "title: a, b (remark)" for each distinct remark. Returns whether there was any. */
+static bool put_remarks(const struct report *report, const char *prefix, const char *title,
+			remark find, struct buffer *out)
+{
+	const struct session *session = report->session;
+	size_t n = session->events ? session->n_events : session->status->n_events;
+	_cleanup_free_ const char **remarks = calloc(n + 1, sizeof(*remarks));
+	size_t start = out->size;
+
+	for (size_t i = 0; remarks && i < n; i++)
+		remarks[i] = event_at(report, i) ? find(report, event_at(report, i)) : NULL;
+
+	for (size_t i = 0; remarks && i < n; i++) {
 		_cleanup_(buffer_clear) struct buffer list = { 0 };
-		const char *reason = events[i].reason;
+		const char *text = remarks[i];
 
-		for (size_t j = i; reason && j < n; j++)
-			if (events[j].reason && streq(events[j].reason, reason)) {
-				buffer_printf(&list, "%s%s", j > i ? ", " : "", events[j].name);
-				events[j].reason = NULL;
+		for (size_t j = i; text && j < n; j++)
+			if (remarks[j] && streq(remarks[j], text)) {
+				buffer_printf(&list, "%s%s", j > i ? ", " : "",
+					      event_at(report, j));
+				remarks[j] = NULL;
 			}
 		if (list.data)
-			table_add_line(t, "Not supported: %s (%s)", list.data, reason);
+			put_paragraph(out, prefix, *prefix ? prefix : "  ", "%s: %s (%s)", title,
+				      list.data, text);
 	}
-	t->cells.failed |= !events;
-	return t->cells.size > 0;
+	out->failed |= !remarks;
+	return out->size > start;
+}
+
+const char *report_find_stoppage(const struct report *report)
+{
+	for (size_t i = 0; i < report->reading->n_events; i++) {
+		const char *reason = why_stopped(report, report->reading->events[i]);
+
+		if (reason)
+			return reason;
+	}
+	return NULL;
+}
+
+void report_put_stoppages(const struct report *report, struct buffer *out)
+{
+	put_remarks(report, "# ", "Not counted", why_stopped, out);
+}
+
+#define put_note(out, ...) put_paragraph(out, "", "  ", __VA_ARGS__)
+
+static void put_tool_note(const struct cgperf_reading *reading, struct buffer *out)
+{
+	if (any_counter(reading, tool_event_names[TOOL_USER], is_not_counted) ||
+	    any_counter(reading, tool_event_names[TOOL_SYSTEM], is_not_counted))
+		put_note(out, "user_time and system_time come from a cgroup's cpu.stat, so it has "
+			      "to exist under /sys/fs/cgroup until the end.");
 }
 
 void report_put_notes(const struct report *report, struct buffer *out)
 {
+	_cleanup_(buffer_clear) struct buffer notes = { 0 };
 	const struct cgperf_reading *reading = report->reading;
 	const struct session *session = report->session;
-	_cleanup_(table_clear) struct table t = { 0 };
-	bool unsupported = add_reasons(report, &t), not_counted = false;
+	bool unsupported = put_remarks(report, "", "Not supported", why_unsupported, &notes);
 
 	/* The lack of a PMU does not matter to someone who chose only software events. */
-	if (!session->status->pmu && (unsupported || !session->added))
-		table_add_line(&t, "This machine has no PMU, as is common in virtual machines, so "
-				   "only software events are counted.");
+	if (!session->status->pmu && (unsupported || !session->events))
+		put_note(&notes, "This machine has no PMU, as is common in virtual machines, so "
+				 "only software events are counted.");
 
-	for (size_t i = 0; i < reading->n_events; i++)
-		not_counted |= any_cgroup_has(reading, i, CGPERF_NOT_COUNTED);
-	if (not_counted) {
-		table_add_line(&t, "<not counted>: the event had no counter while the cgroup ran. "
-				   "Count for longer, use fewer");
-		table_add_line(&t, "events or smaller groups, or free the NMI watchdog's counter: "
-				   "sysctl kernel.nmi_watchdog=0");
-	}
+	if (put_remarks(report, "", "Not counted", why_stopped, &notes) &&
+	    session->latest->pause_ns > 0)
+		put_note(&notes, "The pause ends in %s, or with 'cgperf resume'.",
+			 format_duration(session->latest->pause_ns).text);
+	if (report->restarted)
+		put_note(&notes, "cgperfd restarted. An event that it dropped meanwhile has an "
+				 "estimate from the share shown, or no count.");
+	else
+		put_remarks(report, "", "Not counted", why_starved, &notes);
+	put_remarks(report, "", "Not scaled up", why_unscaled, &notes);
+	put_remarks(report, "", "Note", what_is_left_out, &notes);
+	put_tool_note(reading, &notes);
 
 	if (report_has_activity(report, reading->lost))
-		table_add_line(&t, "(lost) is what could be charged to no cgroup; "
-				   "'cgperf status' says why.");
+		put_note(&notes, "(lost) is what could be charged to no cgroup; 'cgperf status' "
+				 "says why.");
 
-	if (t.cells.size > 0)
-		buffer_putc(out, '\n');
-	table_render(&t, out);
+	out->failed |= notes.failed;
+	if (notes.size > 0)
+		buffer_printf(out, "\n%s", notes.data);
 }

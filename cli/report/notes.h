@@ -8,5 +8,14 @@
 /* One line after the prefix, if any cgroup may lack counts. A table and CSV end with it. */
 void report_put_losses(const struct report *report, const char *prefix, struct buffer *out);
 
-/* What the table's reader should know about events that have no count. */
+/* Whether some event was not counted for all of the time, so that the daemon may have a reason. */
+bool reading_has_gaps(const struct cgperf_reading *reading);
+
+/* Why the daemon is not counting one of the report's events, or NULL. */
+const char *report_find_stoppage(const struct report *report);
+
+/* What the table's reader should know about events that have no count, or only part of one. */
 void report_put_notes(const struct report *report, struct buffer *out);
+
+/* Those of the notes that are about events that the daemon is not counting, as comments. */
+void report_put_stoppages(const struct report *report, struct buffer *out);

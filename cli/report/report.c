@@ -3,6 +3,7 @@
 /* The helpers that all layouts of a report share: units, missing counts and activity. */
 
 #include "cli/report/report.h"
+#include "cli/event-list.h"
 #include "cli/figure.h"
 
 struct measure report_measure(const struct report *report, size_t event)
@@ -12,9 +13,39 @@ struct measure report_measure(const struct report *report, size_t event)
 
 	if (event_is_clock(name))
 		return (struct measure){ 1e-6, "msec", .clock = true };
+	if (event_is_tool(name))
+		return (struct measure){ 1, "ns" };
 	if (description)
 		return (struct measure){ description->scale, description->unit ?: "" };
 	return (struct measure){ 1, "" };
+}
+
+double report_figure(const struct report *report, const struct figure *figure, size_t event,
+		     const struct cgperf_counter *counters)
+{
+	double value = figure_value(figure, event, counters, report->reading->elapsed_ns);
+
+	return figure->rate ? value * report_measure(report, event).scale : value;
+}
+
+struct number report_runs(const struct report *report)
+{
+	unsigned n = report->counts->n_runs;
+
+	return n > 1 ? number_printf(" (%u runs)", n) : (struct number){ 0 };
+}
+
+const char *state_name(enum cgperf_state state)
+{
+	if (state == CGPERF_COUNTED)
+		return "counted";
+	return state == CGPERF_NOT_SUPPORTED ? "not-supported" : "not-counted";
+}
+
+bool report_skips(const struct report *report, const struct cgperf_counter *counters, size_t event)
+{
+	return counters[event].state == CGPERF_NOT_SUPPORTED &&
+	       event_is_tool(report->reading->events[event]);
 }
 
 const char *counter_placeholder(const struct cgperf_counter *counter)
@@ -37,8 +68,9 @@ struct number format_counter(const struct cgperf_counter *counter, double scale)
 bool report_has_activity(const struct report *report, const struct cgperf_counter *counters)
 {
 	for (size_t i = 0; counters && i < report->reading->n_events; i++)
-		if (counters[i].enabled_ns > 0 || counters[i].raw > 0 ||
-		    counters[i].state == CGPERF_NOT_COUNTED)
+		if (counters[i].enabled_ns > 0 ||
+		    ((counters[i].raw > 0 || counters[i].state == CGPERF_NOT_COUNTED) &&
+		     !event_is_tool(report->reading->events[i])))
 			return true;
 	return false;
 }

@@ -3,6 +3,8 @@
 
 /* What is to be printed, and the helpers that all layouts share. */
 
+#include "cli/counts.h"
+#include "cli/figure.h"
 #include "cli/format.h"
 #include "cli/session.h"
 #include "cli/table.h"
@@ -10,12 +12,15 @@
 /* A reading, or the difference of two, as text for a person or as perf's CSV. */
 struct report {
 	const struct session *session;
-	const struct cgperf_reading *reading;
-	bool survey;           /* The cgroups were found, rather than named one by one. */
-	const char *command;   /* What the only cgroup was made for, or NULL. */
-	const char *timestamp; /* With stat -I, or NULL. */
-	bool continued;        /* A later interval, which needs no heading. */
-	bool short_ids;        /* Shorten container ids in the line of each cgroup. */
+	const struct counts *counts;
+	const struct cgperf_reading *reading; /* That of the counts. */
+	bool survey;            /* The cgroups were found, rather than named one by one. */
+	const char *command;    /* What the only cgroup was made for, or NULL. */
+	const char *timestamp;  /* With stat -I, or NULL. */
+	const uint64_t *run_ns; /* With stat -r, the elapsed time of each run. */
+	bool restarted;         /* The daemon did, meanwhile. */
+	bool continued;         /* A later interval, which needs no heading. */
+	bool short_ids;         /* Shorten container ids in the line of each cgroup. */
 };
 
 /* How to show an event's count: value * scale, in unit. */
@@ -26,6 +31,19 @@ struct measure {
 };
 
 struct measure report_measure(const struct report *report, size_t event);
+
+/* figure_value(), with the event's scale if it is a rate. */
+double report_figure(const struct report *report, const struct figure *figure, size_t event,
+		     const struct cgperf_counter *counters);
+
+/* " (5 runs)", or nothing for one. */
+struct number report_runs(const struct report *report);
+
+/* As JSON spells it. */
+const char *state_name(enum cgperf_state state);
+
+/* Tool events have no count for one CPU, or for idle, and are left out there. */
+bool report_skips(const struct report *report, const struct cgperf_counter *counters, size_t event);
 
 /* "<not counted>" or "<not supported>". NULL if there is a count. */
 const char *counter_placeholder(const struct cgperf_counter *counter);

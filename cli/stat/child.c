@@ -2,18 +2,28 @@
 
 /* Forks stat's COMMAND, and holds it on a socket just before exec until it is released. */
 
+#include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "cli/stat/child.h"
 #include "common/log.h"
 
+static uint64_t nanoseconds(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * NSEC_PER_SEC + (uint64_t)time.tv_usec * NSEC_PER_USEC;
+}
+
 static bool reap(struct child *child, int flags)
 {
+	struct rusage usage;
 	int status;
 
-	if (child->pid > 0 && waitpid(child->pid, &status, flags) == child->pid) {
+	if (child->pid > 0 && wait4(child->pid, &status, flags, &usage) == child->pid) {
 		child->pid = 0;
+		child->times = (struct cpu_times){ nanoseconds(usage.ru_utime),
+						   nanoseconds(usage.ru_stime) };
 		child->status = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status)
 						    : WEXITSTATUS(status);
 	}
@@ -50,9 +60,9 @@ static _Noreturn void wait_and_exec(int fd, char **argv, const sigset_t *mask)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int child_fork(struct child *child, char **argv, const sigset_t *mask)
+int child_fork(struct child *child, char **argv, const sigset_t *mask, bool silent)
 {
-	_cleanup_close_ int ours = -1, theirs = -1;
+	_cleanup_close_ int ours = -1, theirs = -1, null = -1;
 	int fds[2], ready;
 	pid_t pid;
 
@@ -60,6 +70,9 @@ int child_fork(struct child *child, char **argv, const sigset_t *mask)
 		return log_error_errno(errno, "cannot start %s: %m", argv[0]);
 	ours = fds[0];
 	theirs = fds[1];
+
+	if (silent && (null = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0)
+		return log_error_errno(errno, "cannot open /dev/null: %m");
 
 	/* If our parent left SIGCHLD ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
@@ -69,6 +82,8 @@ int child_fork(struct child *child, char **argv, const sigset_t *mask)
 		return log_error_errno(errno, "cannot start %s: %m", argv[0]);
 	if (pid == 0) {
 		close(ours);
+		if (silent && (dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0))
+			_exit(EXIT_CANNOT_RUN);
 		wait_and_exec(theirs, argv, mask);
 	}
 

@@ -2,13 +2,19 @@
 
 /* stat's command line: the options of perf stat that apply, and advice for those that do not. */
 
+#include <limits.h>
+
 #include "cli/stat/options.h"
-#include "cli/cli.h"
+#include "cli/targets.h"
 
 enum {
 	OPTION_APPEND = OPTION_FIRST_FREE,
 	OPTION_INTERVAL_COUNT,
+	OPTION_LOG_FD,
+	OPTION_NO_MERGE,
+	OPTION_QUIET,
 	OPTION_RECURSIVE,
+	OPTION_TABLE,
 	OPTION_TIMEOUT,
 	OPTION_ALWAYS_SO,
 };
@@ -19,16 +25,22 @@ static const char help[] =
 	"or -a it only bounds the time, and with no COMMAND counting ends at Ctrl-C.\n\n"
 	"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
 	"  -G, --cgroup TARGETS     Cgroup paths, containers, pods, units or regular\n"
-	"      --for-each-cgroup    expressions for paths, with commas between them\n"
-	"      --recursive          Add their descendants\n"
+	"      --for-each-cgroup    expressions for those, with commas between them\n"
+	"      --recursive          Add their descendants\n" SELECTION_HELP
 	"  -a, --all-cpus           Count the whole machine, which is the cgroup /\n"
+	"  -C, --cpu CPUS           Count only on these CPUs, such as 0-3,8\n"
 	"  -A, --per-cpu, --no-aggr Show each CPU's part\n"
+	"      --no-merge           In CSV, give each uncore PMU its own line\n"
+	"  -r, --repeat N           Run COMMAND N times, and print the mean and spread\n"
+	"      --table              Also print the time of each run\n"
 	"  -I, --interval-print MS  Print the counts of every MS milliseconds\n"
 	"      --interval-count N   Stop after N intervals\n"
 	"      --timeout MS         Stop after MS milliseconds\n"
 	"  -x, --field-separator S  Print perf's CSV columns, with S between them\n"
 	"  -o, --output FILE        Print to FILE rather than to standard error\n"
-	"      --append             Keep what FILE holds\n" COMMON_HELP;
+	"      --append             Keep what FILE holds\n"
+	"      --log-fd FD          Print to a descriptor that is open already\n"
+	"      --quiet              Print no counts and no warnings\n" COMMON_HELP;
 
 static const struct option supported[] = {
 	{ "event", required_argument, NULL, 'e' },
@@ -36,6 +48,12 @@ static const struct option supported[] = {
 	{ "for-each-cgroup", required_argument, NULL, 'G' },
 	{ "recursive", no_argument, NULL, OPTION_RECURSIVE },
 	{ "all-cpus", no_argument, NULL, 'a' },
+	{ "cpu", required_argument, NULL, 'C' },
+	{ "no-merge", no_argument, NULL, OPTION_NO_MERGE },
+	{ "repeat", required_argument, NULL, 'r' },
+	{ "table", no_argument, NULL, OPTION_TABLE },
+	{ "log-fd", required_argument, NULL, OPTION_LOG_FD },
+	{ "quiet", no_argument, NULL, OPTION_QUIET },
 	{ "per-cpu", no_argument, NULL, 'A' },
 	{ "no-aggr", no_argument, NULL, 'A' },
 	{ "interval-print", required_argument, NULL, 'I' },
@@ -48,13 +66,17 @@ static const struct option supported[] = {
 	{ "big-num", no_argument, NULL, 'B' },
 	{ "bpf-counters", no_argument, NULL, OPTION_ALWAYS_SO },
 	{ "scale", no_argument, NULL, OPTION_ALWAYS_SO },
+	{ "hybrid-merge", no_argument, NULL, OPTION_ALWAYS_SO },
+	SELECTION_OPTIONS,
 	COMMON_OPTIONS,
 };
 
-#define BY_CGROUP "counts are per cgroup, so name one with -G"
-#define BY_CPU "use --per-cpu"
+#define BY_CGROUP "counts are per cgroup; -G pid:N counts the one that a process is in"
+#define BY_CPU "use --per-cpu, or choose CPUs with -C"
 #define BY_EVENT "name the events with -e"
 #define BY_SHELL "do that in a shell script"
+#define BY_DAEMON "cgperfd opens the events, so leave it out"
+#define BY_PERF "cgperf does not sample; use perf, after 'cgperf pause'"
 
 /* The rest of perf stat's options, so that each can be refused with advice. */
 static const struct refusal {
@@ -64,38 +86,51 @@ static const struct refusal {
 } refusals[] = {
 	{ "pid", 'p', BY_CGROUP },
 	{ "tid", 't', BY_CGROUP },
-	{ "bpf-prog", 'b', BY_CGROUP },
-	{ "no-inherit", 'i', BY_CGROUP },
 	{ "per-thread", 0, BY_CGROUP },
-	{ "cpu", 'C', BY_CPU },
+	{ "no-inherit", 'i', "a command is counted as a cgroup, with all that it starts" },
+	{ "bpf-prog", 'b', "counts are per cgroup; use bpftool prog profile" },
 	{ "per-socket", 0, BY_CPU },
 	{ "per-die", 0, BY_CPU },
 	{ "per-cluster", 0, BY_CPU },
 	{ "per-cache", 0, BY_CPU },
 	{ "per-core", 0, BY_CPU },
 	{ "per-node", 0, BY_CPU },
+	{ "percore-show-thread", 0, BY_CPU },
 	{ "detailed", 'd', BY_EVENT },
 	{ "metrics", 'M', BY_EVENT },
-	{ "transaction", 'T', BY_EVENT },
 	{ "topdown", 0, BY_EVENT },
+	{ "td-level", 0, BY_EVENT },
+	{ "metric-no-group", 0, BY_EVENT },
+	{ "metric-no-merge", 0, BY_EVENT },
+	{ "metric-no-threshold", 0, BY_EVENT },
+	{ "transaction", 'T', BY_EVENT },
 	{ "smi-cost", 0, BY_EVENT },
-	{ "pfm-events", 0, BY_EVENT },
-	{ "null", 'n', BY_EVENT },
+	{ "iostat", 0, "name the uncore_iio events with -e" },
+	{ "pfm-events", 0, "-e takes libpfm4's names too" },
+	{ "null", 'n', "-e duration_time counts nothing but the time" },
+	{ "cputype", 0, "name the core type in the event, as in cpu_atom/cycles/" },
+	{ "pmu-filter", 0, "name the PMU in the event, as in cpu_atom/cycles/" },
 	{ "all-user", 0, "add :u to the events" },
 	{ "all-kernel", 0, "add :k to the events" },
 	{ "group", 'g', "put the events in braces" },
-	{ "repeat", 'r', BY_SHELL },
-	{ "delay", 'D', BY_SHELL },
+	{ "filter", 0, "counters are shared, and take no filter; use perf for that" },
+	{ "record-tpebs", 0, BY_PERF },
+	{ "tpebs-mode", 0, BY_PERF },
+	{ "bpf-attr-map", 0, BY_DAEMON },
+	{ "affinity", 0, BY_DAEMON },
+	{ "no-affinity", 0, BY_DAEMON },
+	{ "delay", 'D', "use -I, and skip the first intervals" },
 	{ "sync", 'S', BY_SHELL },
 	{ "pre", 0, BY_SHELL },
 	{ "post", 0, BY_SHELL },
-	{ "control", 0, BY_SHELL },
-	{ "log-fd", 0, "use -o /dev/fd/N --append" },
+	{ "control", 0, "run 'cgperf read --json' at both moments, and subtract" },
 	{ "no-scale", 0, "--json has the raw counts" },
 	{ "no-big-num", 0, "-x prints plain numbers" },
 	{ "metric-only", 0, "use -x and take the last two columns" },
+	{ "hide-zero-events", 0, "use -x, and filter the lines" },
 	{ "interval-clear", 0, "use cgperf top" },
 	{ "summary", 0, "add up the intervals" },
+	{ "no-csv-summary", 0, "there is no summary, so leave it out" },
 	{ "verbose", 'v', "cgperf status describes the events" },
 };
 
@@ -118,6 +153,15 @@ static _Noreturn void refuse(int option)
 	usage_error("perf stat's --%s is not supported: %s", refusals[i].name, refusals[i].advice);
 }
 
+static void take_cpus(struct stat_options *o)
+{
+	static struct cpuset cpus;
+
+	if (cpuset_parse(&cpus, optarg) < 0 || cpuset_next(&cpus, 0) == MAX_CPUS)
+		usage_error("-C needs a list of CPUs such as 0-3,8, not '%s'", optarg);
+	o->only_cpus = &cpus;
+}
+
 static void take_option(struct stat_options *o, int option)
 {
 	switch (option) {
@@ -130,13 +174,32 @@ static void take_option(struct stat_options *o, int option)
 		option_append(&o->cgroups);
 		break;
 	case OPTION_RECURSIVE:
-		o->recursive = true;
+		o->selection.recursive = true;
 		break;
 	case 'a':
 		o->all = true;
 		break;
 	case 'A':
 		o->per_cpu = true;
+		break;
+	case 'C':
+		take_cpus(o);
+		break;
+	case OPTION_NO_MERGE:
+		o->no_merge = true;
+		break;
+	case 'r':
+		/* As in perf, 0 repeats until Ctrl-C. */
+		o->n_runs = (unsigned)option_number("-r", 0, MAX_RUNS) ?: MAX_RUNS;
+		break;
+	case OPTION_TABLE:
+		o->table = true;
+		break;
+	case OPTION_LOG_FD:
+		o->output_fd = (int)option_number("--log-fd", 1, INT_MAX);
+		break;
+	case OPTION_QUIET:
+		o->quiet = true;
 		break;
 	case 'I':
 		o->interval_ns = option_number("-I", 1, UINT32_MAX) * NSEC_PER_MSEC;
@@ -162,8 +225,43 @@ static void take_option(struct stat_options *o, int option)
 	case OPTION_ALWAYS_SO:
 		break;
 	default:
-		refuse(option);
+		if (!take_selection_option(&o->selection, option))
+			refuse(option);
 	}
+}
+
+int stat_options_take_tools(struct stat_options *o)
+{
+	_cleanup_(buffer_clear) struct buffer all = o->events;
+
+	o->events = (struct buffer){ 0 };
+	if (all.data)
+		event_list_take_tools(all.data, &o->tools, &o->events);
+	return all.failed || o->events.failed ? log_oom() : 0;
+}
+
+static void check_combination(const struct stat_options *o)
+{
+	if (o->separator && arg_json)
+		usage_error("-x and --json cannot be used together");
+	if (o->interval_count > 0 && o->interval_ns == 0)
+		usage_error("--interval-count needs -I");
+	if (o->append && !o->output && !o->output_fd)
+		usage_error("--append needs -o");
+	if (o->output && o->output_fd)
+		usage_error("-o and --log-fd cannot be used together");
+	if (o->n_runs > 1 && o->interval_ns > 0)
+		usage_error("-r and -I cannot be used together");
+	if (o->n_runs > 1 && !o->command && o->timeout_ns == 0)
+		usage_error("-r needs a COMMAND or --timeout");
+	if (o->table && (o->n_runs < 2 || o->separator))
+		usage_error("--table needs -r with 2 or more, and has no place in CSV");
+
+	if ((tool_events_have(&o->tools, TOOL_USER) || tool_events_have(&o->tools, TOOL_SYSTEM)) &&
+	    (o->only_cpus || o->selection.grouping != GROUP_BY_NOTHING))
+		usage_error(
+			"user_time and system_time are of whole cgroups, and go with neither -C "
+			"nor --group-by");
 }
 
 int stat_options_parse(struct stat_options *o, int argc, char **argv)
@@ -177,22 +275,21 @@ int stat_options_parse(struct stat_options *o, int argc, char **argv)
 					      refusal_value(i) };
 	memcpy(options + ARRAY_SIZE(refusals), supported, sizeof(supported));
 
+	o->n_runs = 1;
 	while ((option = next_option(argc, argv, &syntax)) >= 0)
 		take_option(o, option);
 	if (optind < argc)
 		o->command = argv + optind;
 
-	if (o->separator && arg_json)
-		usage_error("-x and --json cannot be used together");
-	if (o->interval_count > 0 && o->interval_ns == 0)
-		usage_error("--interval-count needs -I");
-	if (o->append && !o->output)
-		usage_error("--append needs -o");
-	return o->events.failed || o->cgroups.failed ? log_oom() : 0;
+	if (stat_options_take_tools(o) < 0)
+		return -ENOMEM;
+	check_combination(o);
+	return o->cgroups.failed ? log_oom() : 0;
 }
 
 void stat_options_clear(struct stat_options *o)
 {
 	buffer_clear(&o->events);
 	buffer_clear(&o->cgroups);
+	selection_clear(&o->selection);
 }

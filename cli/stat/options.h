@@ -3,16 +3,30 @@
 
 /* What stat's command line asks for. */
 
-#include "common/buffer.h"
+#include "cli/event-list.h"
+#include "cli/selection.h"
+
+#define MAX_RUNS 1000000U
 
 struct stat_options {
-	struct buffer events, cgroups; /* Lists with commas. Their data is NULL unless given. */
-	bool all, recursive, per_cpu, append;
+	/* Lists with commas. Their data is NULL unless given. The tool events are not in `events`.
+	 */
+	struct buffer events, cgroups;
+	struct tool_events tools;
+	struct selection selection; /* Its targets come later, from `cgroups` or the command. */
+	struct cpuset *only_cpus;   /* NULL unless given. */
+	bool all, per_cpu, append, quiet, table, no_merge;
 	uint64_t interval_ns, interval_count, timeout_ns; /* 0 unless given. */
+	unsigned n_runs;
 	const char *separator, *output;
+	int output_fd;  /* 0 unless given. */
 	char **command; /* NULL if there is none. */
+	bool silence_command;
 };
 
 /* Exits on wrong usage. */
 int stat_options_parse(struct stat_options *o, int argc, char **argv);
 void stat_options_clear(struct stat_options *o);
+
+/* Once all -e options are in `events`: moves the tool events out of it. Logs a failure. */
+int stat_options_take_tools(struct stat_options *o);

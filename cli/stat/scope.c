@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 #include <systemd/sd-daemon.h>
 
+#include "cli/cgroupfs.h"
 #include "cli/stat/scope.h"
 #include "cli/stat/systemd.h"
 #include "common/cgroup-util.h"
@@ -82,6 +83,20 @@ int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root)
 		refusal ? " (nor can systemd: " : "", refusal ?: "", refusal ? ")" : "",
 		r == -EACCES || r == -EPERM ? "run as root, or count an existing cgroup with -G"
 					    : "count an existing cgroup with -G");
+}
+
+void scope_warn_of_limits(const struct scope *scope)
+{
+	_cleanup_(buffer_clear) struct buffer limits = { 0 };
+	const char *root = cgroupfs_root();
+	_cleanup_free_ char *own = NULL;
+
+	if (root && cg_path_of(0, NULL, &own) == 0)
+		cgroupfs_list_limits_left(root, own, scope->path, &limits);
+	if (limits.size > 0)
+		log_warning("the command runs in a scope of its own, free of the %s; to keep it "
+			    "there, count with -G self",
+			    limits.data);
 }
 
 static int remove_directory(const char *directory)

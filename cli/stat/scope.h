@@ -14,5 +14,8 @@ struct scope {
 /* Moves the process into a new cgroup. cgroup_root is where cgroup2 is mounted. Logs a failure. */
 int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root);
 
+/* systemd makes the cgroup beside the caller's. This says so if that has lifted any limit. */
+void scope_warn_of_limits(const struct scope *scope);
+
 /* Removes it. Processes that COMMAND left behind go on running, in the cgroup above. */
 void scope_clear(struct scope *scope);

@@ -1,65 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 
-/* cgperf stat. The daemon counts all the time, so a measurement is two readings' difference. */
+/* cgperf stat: runs a measurement once or several times, and prints it as perf stat would. */
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <math.h>
 
 #include "cli/cli.h"
 #include "cli/report/csv.h"
+#include "cli/report/json.h"
 #include "cli/report/notes.h"
 #include "cli/report/text.h"
-#include "cli/stat/child.h"
-#include "cli/stat/options.h"
-#include "cli/stat/scope.h"
-#include "cli/targets.h"
-#include "cli/ticker.h"
+#include "cli/stat/measurement.h"
+#include "cli/statistics.h"
 #include "cli/verbs.h"
 
-struct measurement {
-	struct stat_options options;
-	struct session session;
-	struct targets targets;
-	struct child child;
-	struct scope scope;
+#define MAX_BAR_LENGTH 20
+
+struct stat_run {
+	struct measurement m;
 	struct buffer command_line; /* Only if the command is what is counted. */
 	FILE *output;
-	int signal_fd;
-
-	struct cgperf_reading *last;
-	uint64_t start_ns; /* Of the first reading, by the daemon's clock. */
 	uint64_t n_printed;
 	struct buffer notes; /* The longest notes of any interval, to be printed at the end. */
+
+	/* With -r */
+	struct counts *sum;
+	uint64_t *run_ns; /* The elapsed time of each run. */
+	unsigned n_runs;
 };
 
-static void measurement_clear(struct measurement *m)
+static void stat_run_clear(struct stat_run *s)
 {
-	child_clear(&m->child);
-	scope_clear(&m->scope);
-	if (m->options.output)
-		fclosep(&m->output);
-	closep(&m->signal_fd);
-	cgperf_reading_free(m->last);
-	buffer_clear(&m->notes);
-	buffer_clear(&m->command_line);
-	targets_clear(&m->targets);
-	session_clear(&m->session);
-	stat_options_clear(&m->options);
-}
-
-static int take_reading(struct measurement *m, struct cgperf_reading **ret)
-{
-	struct cgperf_read_options options =
-		CGPERF_READ_OPTIONS(.flags = CGPERF_READ_BY_PATH | CGPERF_READ_ALLOW_MISSING,
-				    .targets = (const char *const *)m->targets.paths,
-				    .events = m->session.events);
-
-	if (m->options.recursive)
-		options.flags |= CGPERF_READ_RECURSIVE;
-	if (m->options.per_cpu)
-		options.flags |= CGPERF_READ_PER_CPU;
-	if (m->options.separator || !m->targets.has_root)
-		options.flags |= CGPERF_READ_NO_IDLE;
-	return check_call(m->session.connection, cgperf_read(m->session.connection, &options, ret));
+	if (s->output != stdout && s->output != stderr)
+		fclosep(&s->output);
+	counts_free(s->sum);
+	free(s->run_ns);
+	buffer_clear(&s->notes);
+	buffer_clear(&s->command_line);
+	measurement_clear(&s->m);
 }
 
 static struct number format_seconds(uint64_t ns)
@@ -67,248 +46,227 @@ static struct number format_seconds(uint64_t ns)
 	return number_printf("%" PRIu64 ".%09" PRIu64, ns / NSEC_PER_SEC, ns % NSEC_PER_SEC);
 }
 
-static int print_counts(struct measurement *m, const struct cgperf_reading *delta)
+static void put_table_of_runs(const struct stat_run *s, double mean, struct buffer *out)
 {
-	_cleanup_(buffer_clear) struct buffer text = { 0 }, notes = { 0 };
-	const struct stat_options *o = &m->options;
-	struct number seconds = format_seconds(delta->time_ns - m->start_ns);
+	uint64_t longest = 1;
+
+	for (unsigned i = 0; i < s->n_runs; i++)
+		longest = MAX(longest, s->run_ns[i]);
+
+	buffer_printf(out, "\n%18s  (from the mean)\n", "seconds of each run");
+	for (unsigned i = 0; i < s->n_runs; i++) {
+		buffer_printf(out, "%19s  (%+.9f) ", format_seconds(s->run_ns[i]).text,
+			      (double)s->run_ns[i] / 1e9 - mean);
+		for (long n = lround(MAX_BAR_LENGTH * (double)s->run_ns[i] / (double)longest);
+		     n > 0; n--)
+			buffer_putc(out, '#');
+		buffer_putc(out, '\n');
+	}
+}
+
+static void put_times(const struct stat_run *s, const struct counts *counts, struct buffer *out)
+{
+	const struct child *child = &s->m.child;
+	struct sample seconds = { 0 };
+
+	if (counts->n_runs == 1) {
+		buffer_printf(out, "\n%18s seconds time elapsed\n",
+			      format_seconds(counts->reading.elapsed_ns).text);
+		if (s->command_line.data && child->pid == 0)
+			buffer_printf(out, "\n%18s seconds user\n%18s seconds sys\n",
+				      format_seconds(child->times.user_ns).text,
+				      format_seconds(child->times.system_ns).text);
+		return;
+	}
+
+	for (unsigned i = 0; i < s->n_runs; i++)
+		sample_add(&seconds, (double)s->run_ns[i] / 1e9);
+	if (s->m.options.table)
+		put_table_of_runs(s, seconds.mean, out);
+	buffer_printf(out, "\n%18.6f +- %.6f seconds time elapsed  ( +-%6.2f%% )\n", seconds.mean,
+		      sample_standard_error(&seconds),
+		      100 * sample_standard_error(&seconds) / seconds.mean);
+}
+
+static void keep_longer_notes(struct stat_run *s, const struct report *report)
+{
+	_cleanup_(buffer_clear) struct buffer notes = { 0 };
+
+	if (arg_json || s->m.options.separator)
+		report_put_stoppages(report, &notes);
+	else
+		report_put_notes(report, &notes);
+
+	if (notes.size > s->notes.size) {
+		buffer_clear(&s->notes);
+		buffer_append(&s->notes, notes.data, notes.size);
+	}
+}
+
+static int print_counts(const struct counts *counts, void *userdata)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	struct stat_run *s = userdata;
+	const struct stat_options *o = &s->m.options;
+	struct number seconds = format_seconds(counts->reading.time_ns - s->m.start_ns);
 	const struct report report = {
-		.session = &m->session,
-		.reading = delta,
-		.survey = o->recursive || (m->targets.matched && m->targets.n_paths > 1),
-		.command = m->command_line.data,
+		.session = &s->m.session,
+		.counts = counts,
+		.reading = &counts->reading,
+		.survey = selection_takes_descendants(&o->selection) ||
+			  (o->selection.patterns && counts->reading.n_cgroups != 1),
+		.command = s->command_line.data,
 		.timestamp = o->interval_ns > 0 ? seconds.text : NULL,
-		.continued = m->n_printed > 0,
-		.short_ids = isatty(fileno(m->output)),
+		.run_ns = s->run_ns,
+		.continued = s->n_printed++ > 0,
+		.restarted = s->m.meter.n_restarts > 0,
+		.short_ids = isatty(fileno(s->output)),
 	};
 
+	if (o->quiet)
+		return 0;
+	if (reading_has_gaps(report.reading))
+		session_refresh(&s->m.session);
+	keep_longer_notes(s, &report);
+
 	if (arg_json)
-		return write_reading(m->output, delta);
+		return report_write_json(&report, s->output);
 
 	if (o->separator) {
-		report_put_csv(&report, o->separator, o->cgroups.data || o->recursive, &text);
-		return write_text(m->output, &text);
+		report_put_csv(&report,
+			       &(struct csv_style){ o->separator, o->cgroups.data || report.survey,
+						    o->no_merge },
+			       &text);
+		return write_text(s->output, &text);
 	}
 
 	report_put_table(&report, &text);
 	if (!report.timestamp)
-		buffer_printf(&text, "\n%18s seconds time elapsed\n", seconds.text);
-
-	report_put_notes(&report, &notes);
-	if (notes.size > m->notes.size) {
-		buffer_clear(&m->notes);
-		buffer_append(&m->notes, notes.data, notes.size);
-	}
-	return write_text(m->output, &text);
+		put_times(s, counts, &text);
+	return write_text(s->output, &text);
 }
 
-/* The first target that the reading lacks, or NULL. A reading has them in the order asked for. */
-static const char *first_missing(const struct targets *targets,
-				 const struct cgperf_reading *reading)
+static int add_run(const struct counts *counts, void *userdata)
 {
-	char *const *path = targets->paths;
+	struct stat_run *s = userdata;
+	const struct cgperf_reading *reading = &counts->reading;
+	size_t n = s->n_runs;
 
-	for (size_t i = 0; *path && i < reading->n_cgroups; i++)
-		path += streq(*path, reading->cgroups[i]->path);
-	return *path;
-}
-
-/* Prints what has happened since the last time. */
-static int report_progress(struct measurement *m)
-{
-	_cleanup_(cgperf_reading_freep) struct cgperf_reading *now = NULL, *delta = NULL;
-	const char *missing;
-	int r;
-
-	r = take_reading(m, &now);
-	if (r < 0)
-		return r;
-	if (cgperf_reading_diff(m->last, now, &delta) < 0)
-		return log_oom();
-
-	cgperf_reading_free(m->last);
-	m->last = TAKE_PTR(now);
-
-	r = print_counts(m, delta);
-	m->n_printed++;
-
-	/* With -I, a cgroup that is gone had its counts printed in earlier intervals. */
-	missing = first_missing(&m->targets, delta);
-	if (r == 0 && missing && m->options.interval_ns == 0)
-		return log_error_errno(ENOENT,
-				       "%s was removed, and cgperfd no longer has its counts; use "
-				       "-I, or have cgperfd keep removed cgroups for longer",
-				       missing);
-	return r;
-}
-
-/* Returns true when the command has ended or, without a command, at a signal to end. */
-static bool wait_for_end(struct measurement *m, uint64_t deadline)
-{
-	do {
-		struct signalfd_siginfo info = wait_until(m->signal_fd, -1, -1, deadline);
-		int signo = (int)info.ssi_signo;
-		bool asked_to_end = signo != 0 && signo != SIGCHLD;
-
-		if (m->options.command ? child_has_ended(&m->child) : asked_to_end)
-			return true;
-
-		/* The command decides whether to end. Ctrl-C has reached it already. */
-		if (asked_to_end && (info.ssi_code != SI_KERNEL || signo == SIGHUP)) {
-			assert(m->child.pid > 0);
-			kill(m->child.pid, signo);
-		}
-	} while (now_ns() < deadline);
-	return false;
-}
-
-static int count(struct measurement *m, uint64_t start)
-{
-	const struct stat_options *o = &m->options;
-	uint64_t end = o->timeout_ns > 0 ? start + o->timeout_ns : NEVER;
-	bool over;
-
-	do {
-		uint64_t tick = o->interval_ns ? next_tick(start, o->interval_ns, now_ns()) : NEVER;
-		int r;
-
-		over = wait_for_end(m, MIN(tick, end)) || end <= tick;
-		r = report_progress(m);
-		if (r < 0)
-			return r;
-	} while (!over && m->n_printed != o->interval_count);
-
-	if (!arg_json && !o->separator)
-		buffer_putc(&m->notes, '\n');
-	return write_text(m->output, &m->notes);
-}
-
-static int find_named_targets(struct measurement *m)
-{
-	char root[] = "/";
-	_cleanup_free_ const char **names = targets_split(m->options.cgroups.data ?: root);
-
-	if (!names)
-		return log_oom();
-	return targets_resolve(&m->targets, m->session.connection, names, m->options.recursive);
-}
-
-static int make_target_for_command(struct measurement *m, char **command)
-{
-	_cleanup_free_ char *pattern = NULL;
-	int r;
-
-	for (char **word = command; *word; word++)
-		buffer_printf(&m->command_line, "%s%s", *word, word[1] ? " " : "");
-
-	r = scope_create(&m->scope, m->child.pid, m->session.status->cgroup_root);
-	if (r < 0)
-		return r;
-
-	r = targets_try(&m->targets, m->session.connection, m->scope.path);
-	if (r != 0)
-		return r;
-
-	/* From within a cgroup namespace, only the end of the daemon's path can be known. */
-	pattern = str_printf(".*/%s", m->scope.name);
-	if (!pattern)
-		return log_oom();
-	return targets_resolve(&m->targets, m->session.connection,
-			       (const char *[]){ pattern, NULL }, false);
-}
-
-static int open_output(struct measurement *m)
-{
-	const struct stat_options *o = &m->options;
-
-	if (!o->output) {
-		m->output = arg_json ? stdout : stderr;
+	/* A run that was cut short would spoil the mean. */
+	if (s->m.interrupted && s->n_runs > 0)
 		return 0;
+
+	s->sum = s->sum ?: counts_new(reading->events, reading->n_events);
+	if (!s->sum || GROW_ZEROED(s->run_ns, n, s->n_runs + 1) < 0)
+		return log_oom();
+	s->run_ns[s->n_runs++] = reading->elapsed_ns;
+	s->sum->per_cpu = true;
+	s->sum->grouped_by = counts->grouped_by;
+
+	/* Each run of the command has a cgroup of its own. The first one stands for all. */
+	if (s->command_line.data && s->sum->rows.size > 0 && reading->n_cgroups == 1) {
+		counts_take_from(s->sum, reading);
+		counts_add(s->sum, reading->cgroups[0], &counts_row(s->sum, 0)->cgroup);
+	} else {
+		counts_add_reading(s->sum, reading);
 	}
-
-	m->output = fopen(o->output, o->append ? "ae" : "we");
-	if (!m->output)
-		return log_error_errno(errno, "cannot write to %s: %m", o->output);
-
-	/* As perf does, so that scripts which skip two lines skip no counts. */
-	if (!arg_json)
-		fprintf(m->output, "# started on %s\n", ctime(&(time_t){ time(NULL) }));
 	return 0;
 }
 
-/* Everything that can fail comes before the output is truncated and the command is let go. */
-static int prepare(struct measurement *m)
+static int open_output(struct stat_run *s)
 {
+	const struct stat_options *o = &s->m.options;
+
+	if (!o->output) {
+		s->output = s->output ?: arg_json ? stdout : stderr;
+		return 0;
+	}
+
+	s->output = fopen(o->output, o->append ? "ae" : "we");
+	if (!s->output)
+		return log_error_errno(errno, "cannot write to %s: %m", o->output);
+
+	/* As perf does, so that scripts which skip two lines skip no counts. */
+	if (!arg_json && !o->quiet)
+		fprintf(s->output, "# started on %s\n", ctime(&(time_t){ time(NULL) }));
+	return 0;
+}
+
+/* This comes before all else, when the number cannot yet be one of this program's own. */
+static int take_log_fd(struct stat_run *s)
+{
+	const struct stat_options *o = &s->m.options;
+	_cleanup_close_ int fd = fcntl(o->output_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	s->output = fd < 0 ? NULL : fdopen(fd, o->append ? "a" : "w");
+	if (!s->output)
+		return log_error_errno(errno, "--log-fd: descriptor %d is not open for writing",
+				       o->output_fd);
+	TAKE_FD(fd);
+	return 0;
+}
+
+/* A command that fails is run again all the same, as perf does, and its status is kept. */
+static int run_all(struct stat_run *s, int *status)
+{
+	struct measurement *m = &s->m;
 	const struct stat_options *o = &m->options;
-	bool own_cgroup = o->command && !o->cgroups.data && !o->all;
-	sigset_t mask, broken_pipe;
-	int r;
 
-	r = session_open(&m->session, o->events.data);
-	if (r < 0)
-		return r;
-	r = own_cgroup ? 0 : find_named_targets(m);
-	if (r < 0)
-		return r;
+	for (unsigned i = 0; i < o->n_runs && !m->interrupted; i++) {
+		int r = measurement_prepare(m, o->command);
 
-	m->signal_fd = catch_signals(SIGCHLD, &mask);
-	if (m->signal_fd < 0)
-		return m->signal_fd;
+		if (r < 0)
+			return r;
 
-	if (!o->command)
-		return open_output(m);
+		/* Everything that can fail comes before the output is truncated. */
+		r = i == 0 ? open_output(s) : 0;
+		if (r < 0)
+			return r;
 
-	/* If the output closes, the command must still be waited for and its cgroup removed. */
-	sigemptyset(&broken_pipe);
-	sigaddset(&broken_pipe, SIGPIPE);
-	sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+		r = measurement_run(m, o->n_runs > 1 ? add_run : print_counts, s);
+		*status = m->status ?: *status;
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
 
-	r = child_fork(&m->child, o->command, &mask);
-	if (r < 0)
-		return r;
-	r = own_cgroup ? make_target_for_command(m, o->command) : 0;
-	if (r < 0)
-		return r;
-	return open_output(m);
+static int print_ending(struct stat_run *s)
+{
+	const struct stat_options *o = &s->m.options;
+
+	if (s->sum && s->m.session.status) {
+		int r = counts_finish(s->sum, s->n_runs) < 0 ? log_oom() : print_counts(s->sum, s);
+
+		if (r < 0)
+			return r;
+	}
+	if (s->n_printed == 0 || o->quiet || ferror(s->output))
+		return 0;
+
+	if (!arg_json && !o->separator)
+		buffer_putc(&s->notes, '\n');
+	return write_text(arg_json ? stderr : s->output, &s->notes);
 }
 
 int verb_stat(int argc, char **argv)
 {
-	_cleanup_(measurement_clear) struct measurement m = { .child.fd = -1, .signal_fd = -1 };
-	uint64_t start;
-	bool cut_short;
-	int r;
+	_cleanup_(stat_run_clear) struct stat_run s = { MEASUREMENT_INIT };
+	int status = 0, r, ending;
 
-	r = stat_options_parse(&m.options, argc, argv);
+	r = stat_options_parse(&s.m.options, argc, argv);
 	if (r < 0)
 		return r;
-	r = prepare(&m);
+	r = s.m.options.output_fd ? take_log_fd(&s) : 0;
 	if (r < 0)
 		return r;
-
-	start = now_ns();
-	r = take_reading(&m, &m.last);
+	r = measurement_open(&s.m);
 	if (r < 0)
 		return r;
-	m.start_ns = m.last->time_ns;
+	if (measurement_counts_command(&s.m))
+		put_command_line(&s.command_line, s.m.options.command);
 
-	/* Intervals start at the first reading, unless the daemon is in another time namespace. */
-	if (m.start_ns > start && m.start_ns <= now_ns())
-		start = m.start_ns;
-
-	if (m.options.command && child_release(&m.child) < 0)
-		return m.child.status;
-
-	r = count(&m, start);
-
-	/* The command is ended at the time limit, but left to finish if counting has failed. */
-	cut_short = r >= 0 && !child_has_ended(&m.child);
-	if (cut_short)
-		kill(m.child.pid, SIGTERM);
-	if (m.child.pid > 0)
-		wait_for_end(&m, NEVER);
-
-	if (cut_short && m.child.status == EXIT_SIGNAL_BASE + SIGTERM)
-		return r;
-	return m.child.status ?: r;
+	r = run_all(&s, &status);
+	ending = print_ending(&s);
+	return status ?: r ?: ending;
 }

@@ -27,12 +27,18 @@ static void add_column(struct top_columns *columns, struct top_column column, co
 	columns->failed |= !column.name || !column.upper_heading || !column.heading;
 }
 
-static void add_rate(struct top_columns *columns, const char *name, size_t event)
+static void add_rate(struct top_columns *columns, const char *name, size_t event, double scale)
 {
 	size_t cut = find_break(name);
 
-	add_column(columns, (struct top_column){ TOP_COLUMN_RATE, event }, name, name, cut,
-		   name + cut);
+	add_column(columns, (struct top_column){ TOP_COLUMN_RATE, event, .scale = scale }, name,
+		   name, cut, name + cut);
+}
+
+/* Until a pattern has matched a cgroup, nothing tells. */
+static bool may_be_supported(const struct cgperf_reading *reading, size_t event)
+{
+	return reading->n_cgroups == 0 || event_is_supported(reading, event);
 }
 
 static void add_figures(struct top_columns *columns, const struct cgperf_reading *reading,
@@ -44,9 +50,9 @@ static void add_figures(struct top_columns *columns, const struct cgperf_reading
 
 	for (size_t i = 0; i < figures.n; i++) {
 		struct top_column column = { TOP_COLUMN_FIGURE, event, figures.items[i] };
-		const char *name = column.figure.formula->heading;
+		const char *name = column.figure.heading;
 
-		if (name && event_is_supported(reading, column.figure.base))
+		if (name && may_be_supported(reading, column.figure.base))
 			add_column(columns, column, name, upper, cut - (cut > 0), name);
 	}
 }
@@ -54,10 +60,11 @@ static void add_figures(struct top_columns *columns, const struct cgperf_reading
 /* A clock gets no column of its own, since CPU% shows the same. */
 static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
 {
-	return !event_is_clock(reading->events[event]) && event_is_supported(reading, event);
+	return !event_is_clock(reading->events[event]) && may_be_supported(reading, event);
 }
 
-int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading)
+int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading,
+		     const struct top_extras *extras)
 {
 	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
 	size_t most = 2 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
@@ -73,8 +80,9 @@ int top_columns_init(struct top_columns *columns, const struct cgperf_reading *r
 			add_figures(columns, reading, i);
 	for (size_t i = 0; i < reading->n_events; i++)
 		if (deserves_columns(reading, i))
-			add_rate(columns, reading->events[i], i);
-	if (least_counted_percent_of_any_cgroup(reading) < 100)
+			add_rate(columns, reading->events[i], i,
+				 extras->scales ? extras->scales[i] : 1);
+	if (extras->with_counted)
 		add_column(columns, counted, "counted", "", 0, "counted");
 
 	assert(columns->n <= most);
@@ -105,19 +113,18 @@ bool top_columns_equal(const struct top_columns *a, const struct top_columns *b)
 }
 
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
-			const struct cgperf_counter *counters)
+			const struct counts_row *row)
 {
+	const struct cgperf_counter *counters = row->matrix;
 	double elapsed = delta->elapsed_ns > 0 ? (double)delta->elapsed_ns : NAN;
 
 	switch (column->kind) {
 	case TOP_COLUMN_CPU:
-		/* The time comes with the events, so it is unknown unless one of them works. */
-		return any_event_is_supported(delta)
-			       ? 100 * (double)time_run(delta, counters) / elapsed
-			       : NAN;
+		return row->ran_ns == NOT_KNOWN ? NAN : 100 * (double)row->ran_ns / elapsed;
 	case TOP_COLUMN_RATE:
 		return counters[column->event].state == CGPERF_COUNTED
-			       ? 1e9 * (double)counters[column->event].value / elapsed
+			       ? 1e9 * column->scale * (double)counters[column->event].value /
+					 elapsed
 			       : NAN;
 	case TOP_COLUMN_FIGURE:
 		return figure_value(&column->figure, column->event, counters, delta->elapsed_ns);

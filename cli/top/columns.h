@@ -3,6 +3,7 @@
 
 /* The numbers that top shows for each cgroup. */
 
+#include "cli/counts.h"
 #include "cli/figure.h"
 #include "cli/format.h"
 
@@ -17,6 +18,7 @@ struct top_column {
 	enum top_column_kind kind;
 	size_t event;
 	struct figure figure;
+	double scale;
 	char *name;    /* The event, or the heading of anything else. */
 	char *heading; /* In two lines, so that long names leave room for more columns. */
 	char *upper_heading;
@@ -28,11 +30,18 @@ struct top_columns {
 	bool failed; /* Memory ran out. */
 };
 
-int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading);
+/* What the columns depend on, besides the reading. */
+struct top_extras {
+	const double *scales; /* For each event, or NULL if all are 1. */
+	bool with_counted;    /* Some event has not been counted all the time. */
+};
+
+int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading,
+		     const struct top_extras *extras);
 void top_columns_clear(struct top_columns *columns);
 bool top_columns_equal(const struct top_columns *a, const struct top_columns *b);
 
 /* NAN where there is no value. */
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
-			const struct cgperf_counter *counters);
+			const struct counts_row *row);
 struct number top_column_format(const struct top_column *column, double value);

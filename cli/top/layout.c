@@ -172,7 +172,7 @@ void top_layout_fit(struct top_layout *l, size_t width)
 
 	/* Names and history get their minimum. The rest goes to columns, then names, then history.
 	 */
-	l->name_width = MAX(MIN(MIN_NAME_WIDTH, width / 2), MIN(widest, width / 4));
+	l->name_width = MAX(MIN(MIN_NAME_WIDTH, width / 2), MIN(widest, 2 * width / 5));
 	l->name_width = MIN(l->name_width, width - MIN(width, sorted_width));
 	l->history_width = width >= 3 * MIN_NAME_WIDTH ? MIN_HISTORY_WIDTH : 0;
 	spare = width - MIN(width, l->name_width + MORE_WIDTH + l->history_width);
@@ -203,7 +203,7 @@ void top_layout_put_heading(const struct top_layout *l, bool upper, struct buffe
 	const struct top_columns *columns = &l->model->columns;
 	size_t start = out->size;
 
-	buffer_puts(out, upper ? "" : "cgroup");
+	buffer_puts(out, upper ? "" : l->model->grouped_by ?: "cgroup");
 	pad(out, start, l->name_width - (l->name_width > 0));
 	buffer_puts(out, !upper && l->first_column > 0 ? "<" : " ");
 

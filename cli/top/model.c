@@ -77,11 +77,16 @@ bool top_model_sort_by(struct top_model *m, const char *name)
 	return false;
 }
 
-int top_model_set_columns(struct top_model *m, const struct cgperf_reading *totals)
+int top_model_set_columns(struct top_model *m, const struct counts *counts)
 {
 	_cleanup_(top_columns_clear) struct top_columns old = m->columns;
-	int r = top_columns_init(&m->columns, totals);
+	int r;
 
+	/* Once it has been needed, that column stays. */
+	m->extras.with_counted |= least_counted_percent_of_any_cgroup(&counts->reading) < 100;
+	m->grouped_by = counts->grouped_by;
+
+	r = top_columns_init(&m->columns, &counts->reading, &m->extras);
 	if (r < 0 || top_columns_equal(&old, &m->columns))
 		return r;
 
@@ -115,9 +120,18 @@ static struct top_row *add_row(struct top_model *m, const char *path)
 	return HASH_WAS_ADDED(hh, row) ? TAKE_PTR(row) : NULL;
 }
 
-static int update_row(struct top_model *m, const struct cgperf_reading *delta,
-		      const struct cgperf_cgroup *cgroup)
+/* That of "NAMESPACE/POD/" in what put_workload_name() gives. */
+static size_t pod_name_length(const struct cgperf_container *container)
 {
+	return (container->pod_namespace ? strlen(container->pod_namespace) + 1 : 0) +
+	       strlen(container->pod) + 1;
+}
+
+static int update_row(struct top_model *m, const struct cgperf_reading *delta,
+		      const struct counts_row *counts)
+{
+	const struct cgperf_cgroup *cgroup = &counts->cgroup;
+	const struct cgperf_container *container = cgroup->container;
 	struct top_row *row =
 		find_row(m, cgroup->path, strlen(cgroup->path)) ?: add_row(m, cgroup->path);
 	struct buffer name = { 0 };
@@ -130,13 +144,16 @@ static int update_row(struct top_model *m, const struct cgperf_reading *delta,
 	free(row->name);
 	free(row->image);
 	row->name = buffer_take(&name);
-	row->image = strdup(cgroup->container ? cgroup->container->image ?: "" : "");
+	row->image = strdup(container ? container->image ?: "" : "");
 	if (!row->name || !row->image)
 		return -ENOMEM;
 
 	row->removed = cgroup->removed;
 	row->incomplete = cgroup->losses > 0;
-	row->container = cgroup->container;
+	row->container = container;
+	row->pod = cgroup->pod;
+	row->sandbox = container && container->pod && streq(container->name ?: "", "POD");
+	row->own_name = container && container->pod ? pod_name_length(container) : 0;
 	row->marked = true;
 	m->n_cgroups += !cgroup->removed;
 
@@ -144,8 +161,7 @@ static int update_row(struct top_model *m, const struct cgperf_reading *delta,
 		double *history = row->history + i * TOP_HISTORY;
 
 		memmove(history, history + 1, (TOP_HISTORY - 1) * sizeof(double));
-		history[TOP_HISTORY - 1] =
-			top_column_value(&m->columns.items[i], delta, cgroup->counters);
+		history[TOP_HISTORY - 1] = top_column_value(&m->columns.items[i], delta, counts);
 	}
 	return 0;
 }
@@ -157,8 +173,10 @@ static struct top_row *find_parent(const struct top_model *m, const char *path)
 	return slash && slash[1] ? find_row(m, path, MAX((size_t)(slash - path), 1)) : NULL;
 }
 
-int top_model_update(struct top_model *m, const struct cgperf_reading *delta)
+int top_model_update(struct top_model *m, const struct counts *counts)
 {
+	const struct cgperf_reading *delta = &counts->reading;
+
 	free(m->visible);
 	m->visible = calloc(delta->n_cgroups + 1, sizeof(void *));
 	m->n_visible = m->n_cgroups = 0;
@@ -167,12 +185,12 @@ int top_model_update(struct top_model *m, const struct cgperf_reading *delta)
 
 	unmark_rows(m);
 	for (size_t i = 0; i < delta->n_cgroups; i++)
-		if (update_row(m, delta, delta->cgroups[i]) < 0)
+		if (update_row(m, delta, counts_row(counts, i)) < 0)
 			return -ENOMEM;
 	drop_unmarked_rows(m);
 
 	FOREACH_ROW(row, m)
-		row->parent = find_parent(m, row->path);
+		row->parent = m->grouped_by ? NULL : find_parent(m, row->path);
 	top_model_arrange(m);
 	return 0;
 }
@@ -189,7 +207,7 @@ static bool is_wanted(const struct top_model *m, const struct top_row *row)
 {
 	const char *filter = m->filter.data ?: "";
 
-	if ((row->removed || m->only_active) && !ran_lately(row))
+	if ((row->removed || m->only_active || (row->sandbox && !*filter)) && !ran_lately(row))
 		return false;
 	if (m->only_containers && !row->container)
 		return false;
@@ -199,8 +217,10 @@ static bool is_wanted(const struct top_model *m, const struct top_row *row)
 
 const char *top_row_label(const struct top_model *m, const struct top_row *row)
 {
+	bool under_pod = !m->flat && row->parent && row->parent->pod && *row->parent->name;
+
 	if (*row->name)
-		return row->name;
+		return row->name + (under_pod ? row->own_name : 0);
 	return m->flat || !row->parent ? row->path : strrchr(row->path, '/') + 1;
 }
 

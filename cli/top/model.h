@@ -11,9 +11,11 @@
 
 struct top_row {
 	char *path;
-	char *name;  /* Of its container or pod, or empty. */
-	char *image; /* Or empty. */
-	bool removed, incomplete, container, folded;
+	char *name;      /* Of its container or pod, or empty. */
+	char *image;     /* Or empty. */
+	size_t own_name; /* Where in `name` a container's own begins, after its pod's. */
+	bool removed, incomplete, container, pod, folded;
+	bool sandbox;           /* A pod's pause container. */
 	struct top_row *parent; /* NULL for the top of a tree. */
 
 	/* For each column the latest TOP_HISTORY values, oldest first. NAN before it was seen. */
@@ -33,9 +35,11 @@ struct top_model {
 	bool reverse, flat, only_active, only_containers;
 	struct buffer filter; /* A part of a path, a name or an image, in either letter case. */
 
+	struct top_extras extras; /* After changing these, call top_model_set_columns(). */
 	struct top_columns columns;
-	struct top_row *rows; /* By path. */
-	size_t n_cgroups;     /* Those that exist. */
+	const char *grouped_by; /* As in the counts. */
+	struct top_row *rows;   /* By path. */
+	size_t n_cgroups;       /* Those that exist. */
 
 	struct top_row **visible;
 	size_t n_visible, cursor;
@@ -44,11 +48,11 @@ struct top_model {
 
 void top_model_clear(struct top_model *m);
 
-/* Chooses the columns that suit these totals. If they are new ones, history starts again. */
-int top_model_set_columns(struct top_model *m, const struct cgperf_reading *totals);
+/* Chooses the columns that suit these counts. If they are new ones, history starts again. */
+int top_model_set_columns(struct top_model *m, const struct counts *counts);
 
-/* Adds the difference, read by path, that ends at those totals. */
-int top_model_update(struct top_model *m, const struct cgperf_reading *delta);
+/* Adds the counts of the latest interval, for which the columns have been chosen. */
+int top_model_update(struct top_model *m, const struct counts *counts);
 
 void top_model_arrange(struct top_model *m);
 
@@ -64,7 +68,7 @@ void top_model_fold_all(struct top_model *m, bool folded);
 /* While there is a filter, no row is folded, so that every match shows. */
 bool top_row_is_folded(const struct top_model *m, const struct top_row *row);
 
-/* A container's name, or else the path, of which a tree needs only the last part. */
+/* A container's or pod's name, or else the path. A tree needs only the last part of either. */
 const char *top_row_label(const struct top_model *m, const struct top_row *row);
 
 static inline const double *top_row_history(const struct top_row *row, size_t column)

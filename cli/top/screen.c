@@ -14,7 +14,8 @@
 #include "cli/top/layout.h"
 #include "cli/top/screen.h"
 
-#define HEADER_LINES 3
+#define TITLE_LINES 2
+#define HEADER_LINES (TITLE_LINES + 2)
 #define FOOTER_LINES 2
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
@@ -139,14 +140,28 @@ static _printf_(5, 6) void draw_text(const struct top_screen *s, int y, attr_t s
 	draw_line(y, style, color, &line);
 }
 
+static struct number format_load(void)
+{
+	long n_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	double load[3];
+
+	if (getloadavg(load, ARRAY_SIZE(load)) != ARRAY_SIZE(load))
+		return (struct number){ 0 };
+	return number_printf("load %.2f %.2f %.2f on %ld CPU%s", load[0], load[1], load[2], n_cpus,
+			     n_cpus == 1 ? "" : "s");
+}
+
 static void draw_title(const struct top_screen *s, uint64_t delay_ns)
 {
 	_cleanup_(buffer_clear) struct buffer title = { 0 };
 	const struct top_model *m = s->model;
 	const char *sorted = m->sort == TOP_SORT_BY_NAME ? "name" : m->columns.items[m->sort].name;
 
-	buffer_printf(&title, "cgperf top: %s cgroup%s, per second, ",
-		      format_count(m->n_cgroups).text, m->n_cgroups == 1 ? "" : "s");
+	draw_text(s, 0, A_BOLD, COLOR_PLAIN, "cgperf top  %s  %s",
+		  format_time(time(NULL), false).text, format_load().text);
+
+	buffer_printf(&title, "%s %s%s, per second, ", format_count(m->n_cgroups).text,
+		      m->grouped_by ?: "cgroup", m->n_cgroups == 1 ? "" : "s");
 	if (s->paused)
 		buffer_puts(&title, "PAUSED");
 	else
@@ -155,7 +170,7 @@ static void draw_title(const struct top_screen *s, uint64_t delay_ns)
 		      m->only_containers ? ", containers" : "", m->only_active ? ", active" : "");
 	if (m->filter.size > 0)
 		buffer_printf(&title, ", filter '%s'", m->filter.data);
-	draw_text(s, 0, A_BOLD, COLOR_PLAIN, "%s", title.data ?: "");
+	draw_text(s, 1, A_NORMAL, COLOR_PLAIN, "%s", title.data ?: "");
 }
 
 static void draw_heading(const struct top_screen *s)
@@ -164,8 +179,8 @@ static void draw_heading(const struct top_screen *s)
 	size_t x, width;
 
 	top_layout_locate_sort(&s->layout, &x, &width);
-	for (int y = 1; y < HEADER_LINES; y++) {
-		top_layout_put_heading(&s->layout, y == 1, &line);
+	for (int y = TITLE_LINES; y < HEADER_LINES; y++) {
+		top_layout_put_heading(&s->layout, y == TITLE_LINES, &line);
 		draw_line(y, A_NORMAL, COLOR_ACCENT, &line);
 	}
 	mvchgat(HEADER_LINES - 1, (int)x, (int)width, A_REVERSE, COLOR_ACCENT, NULL);

@@ -4,7 +4,8 @@
 
 #include <langinfo.h>
 
-#include "cli/cli.h"
+#include "cli/meter.h"
+#include "cli/report/json.h"
 #include "cli/report/notes.h"
 #include "cli/targets.h"
 #include "cli/ticker.h"
@@ -26,10 +27,11 @@ struct top {
 	uint64_t iterations; /* 0: no end. */
 
 	struct session session;
-	struct targets targets;
+	struct selection selection;
+	struct meter meter;
 	struct top_model model;
-	struct top_screen *screen;   /* NULL when printing. */
-	struct cgperf_reading *last; /* NULL while the daemon is away. */
+	struct top_screen *screen; /* NULL when printing. */
+	uint64_t failing_since_ns; /* 0 while readings succeed. */
 	struct buffer notice;
 	uint64_t n_frames;
 };
@@ -52,7 +54,7 @@ static const struct syntax syntax = {
 		"      --filter TEXT        Only cgroups with TEXT in their path, name or image\n"
 		"      --containers         Only containers\n"
 		"      --active             Only cgroups that ran lately\n"
-		"      --list               A list rather than a tree\n" COMMON_HELP,
+		"      --list               A list rather than a tree\n" SELECTION_HELP COMMON_HELP,
 	.options =
 		(const struct option[]){
 			{ "event", required_argument, NULL, 'e' },
@@ -63,6 +65,7 @@ static const struct syntax syntax = {
 			{ "containers", no_argument, NULL, OPTION_CONTAINERS },
 			{ "active", no_argument, NULL, OPTION_ACTIVE },
 			{ "list", no_argument, NULL, OPTION_LIST },
+			SELECTION_OPTIONS,
 			COMMON_OPTIONS,
 		},
 };
@@ -77,9 +80,9 @@ static void top_clear(struct top *t)
 {
 	leave_screen(t);
 	buffer_clear(&t->notice);
-	cgperf_reading_free(t->last);
 	top_model_clear(&t->model);
-	targets_clear(&t->targets);
+	meter_clear(&t->meter);
+	selection_clear(&t->selection);
 	session_clear(&t->session);
 	buffer_clear(&t->events);
 }
@@ -118,6 +121,7 @@ static void parse_options(struct top *t, int argc, char **argv)
 			buffer_puts(&m->filter, optarg);
 			break;
 		default:
+			take_selection_option(&t->selection, option);
 			m->only_containers |= option == OPTION_CONTAINERS;
 			m->only_active |= option == OPTION_ACTIVE;
 			m->flat |= option == OPTION_LIST;
@@ -125,19 +129,8 @@ static void parse_options(struct top *t, int argc, char **argv)
 
 	if (arg_json && (t->sort || m->filter.data || m->only_containers || m->only_active))
 		usage_error("--json is neither sorted nor filtered; name a TARGET to narrow it");
-}
-
-static int take_reading(struct top *t, struct cgperf_reading **ret)
-{
-	struct cgperf_read_options options =
-		CGPERF_READ_OPTIONS(.flags = CGPERF_READ_BY_PATH | CGPERF_READ_RECURSIVE |
-					     CGPERF_READ_ALLOW_MISSING,
-				    .targets = (const char *const *)t->targets.paths,
-				    .events = t->session.events);
-
-	if (!arg_json)
-		options.flags |= CGPERF_READ_NO_IDLE;
-	return cgperf_read(t->session.connection, &options, ret);
+	if (m->only_containers && t->selection.grouping != GROUP_BY_NOTHING)
+		usage_error("--containers and --group-by cannot be used together");
 }
 
 /* The screen has one line for what the table cannot show, so this picks the gravest. */
@@ -145,7 +138,16 @@ static void choose_notice(struct top *t, const struct report *report)
 {
 	const struct cgperf_reading *delta = report->reading;
 	double percent = least_counted_percent_of_any_cgroup(delta);
+	const char *stoppage = report_find_stoppage(report);
 
+	if (delta->n_cgroups == 0) {
+		explain_empty_selection(&t->selection, &t->notice);
+		return;
+	}
+	if (stoppage) {
+		buffer_printf(&t->notice, "Not counted: %s", stoppage);
+		return;
+	}
 	if (any_cgroup_is_incomplete(delta)) {
 		buffer_puts(&t->notice, "Incomplete rows may be too low: see cgperf status");
 		return;
@@ -161,19 +163,27 @@ static void choose_notice(struct top *t, const struct report *report)
 			      (int)percent);
 		return;
 	}
-	if (!t->session.status->pmu && !t->session.added) {
+	if (!t->session.status->pmu && !t->session.events) {
 		buffer_puts(&t->notice,
 			    "This machine has no PMU: only software events are counted");
 		return;
 	}
 
-	for (size_t i = 0; i < delta->n_events && delta->n_cgroups > 0; i++)
+	for (size_t i = 0; i < delta->n_events; i++)
 		if (!event_is_supported(delta, i))
 			buffer_printf(
 				&t->notice, "%s%s",
 				t->notice.size > 0 ? ", " : "Not supported: ", delta->events[i]);
-	if (t->notice.size == 0 && t->session.added && delta->n_uncore > 0)
+	if (t->notice.size == 0 && t->session.events && delta->n_uncore > 0)
 		buffer_puts(&t->notice, "Uncore events belong to no cgroup: see cgperf stat");
+
+	for (size_t i = 0; i < delta->n_events && t->notice.size == 0; i++) {
+		const struct cgperf_event *event =
+			session_find_event(&t->session, delta->events[i]);
+
+		if (event && event->note)
+			buffer_printf(&t->notice, "%s %s", event->name, event->note);
+	}
 }
 
 static void end_line(struct buffer *text)
@@ -189,8 +199,10 @@ static int print_frame(const struct top *t, const struct report *report)
 	struct top_layout layout = { &t->model, .ascii = !streq(nl_langinfo(CODESET), "UTF-8") };
 
 	top_layout_fit(&layout, SIZE_MAX);
-	buffer_printf(&text, "%sRates per second, over %s:\n", t->n_frames > 1 ? "\n" : "",
-		      format_duration(report->reading->elapsed_ns).text);
+	buffer_printf(&text, "%sRates per second, over the %s to %s:\n",
+		      t->n_frames > 1 ? "\n" : "",
+		      format_duration(report->reading->elapsed_ns).text,
+		      format_time(report->counts->wall_clock.tv_sec, true).text);
 	for (int line = 0; line < 2; line++) {
 		top_layout_put_heading(&layout, line == 0, &text);
 		end_line(&text);
@@ -206,23 +218,38 @@ static int print_frame(const struct top *t, const struct report *report)
 	return write_text(stdout, &text);
 }
 
-static int show(struct top *t, const struct cgperf_reading *now)
+static int set_columns(struct top *t, const struct counts *counts)
 {
-	_cleanup_(cgperf_reading_freep) struct cgperf_reading *delta = NULL;
-	struct report report = { .session = &t->session };
+	const struct report report = { &t->session, counts, &counts->reading };
+	_cleanup_free_ double *scales = calloc(counts->reading.n_events + 1, sizeof(*scales));
+	int r;
 
-	if (cgperf_reading_diff(t->last, now, &delta) < 0 ||
-	    (!arg_json && (top_model_set_columns(&t->model, now) < 0 ||
-			   top_model_update(&t->model, delta) < 0))) {
+	if (!scales)
+		return -ENOMEM;
+	for (size_t i = 0; i < counts->reading.n_events; i++)
+		scales[i] = report_measure(&report, i).scale;
+
+	t->model.extras.scales = scales;
+	r = top_model_set_columns(&t->model, counts);
+	t->model.extras.scales = NULL;
+	return r;
+}
+
+static int show(struct top *t, const struct counts *counts)
+{
+	const struct report report = { &t->session, counts, &counts->reading };
+
+	if (++t->n_frames == 1 && !t->screen && counts->reading.n_cgroups == 0)
+		warn_of_empty_selection(&t->selection);
+	if (arg_json)
+		return report_write_json(&report, stdout);
+
+	if (set_columns(t, counts) < 0 || top_model_update(&t->model, counts) < 0) {
 		leave_screen(t);
 		return log_oom();
 	}
-
-	t->n_frames++;
-	if (arg_json)
-		return write_reading(stdout, delta);
-
-	report.reading = delta;
+	if (reading_has_gaps(report.reading))
+		session_refresh(&t->session);
 	if (!t->screen)
 		return print_frame(t, &report);
 
@@ -231,19 +258,22 @@ static int show(struct top *t, const struct cgperf_reading *now)
 	return 0;
 }
 
-/* Without -n, top waits for a daemon that has gone away. With it, that is an error. */
-static int handle_lost_daemon(struct top *t, int error)
+/* Without -n, top waits for ever for a daemon that has gone away. With it, only for a restart. */
+static int handle_failure(struct top *t, int error)
 {
 	const char *message = cgperf_error_message(t->session.connection);
+	bool first = t->failing_since_ns == 0;
 
-	if (t->iterations > 0) {
+	t->failing_since_ns = t->failing_since_ns ?: now_ns();
+	if (error == -ENOMEM ||
+	    (t->iterations > 0 &&
+	     (error != -EAGAIN || now_ns() - t->failing_since_ns >= DAEMON_PATIENCE_NS))) {
 		leave_screen(t);
-		return check_call(t->session.connection, error);
+		return meter_log_error(&t->meter, error);
 	}
 
-	if (t->last && !t->screen)
+	if (first && !t->screen)
 		log_warning("%s; trying again", message);
-	cgperf_reading_free(TAKE_PTR(t->last));
 	buffer_clear(&t->notice);
 	buffer_printf(&t->notice, "Retrying: %s", message);
 	return 0;
@@ -251,20 +281,13 @@ static int handle_lost_daemon(struct top *t, int error)
 
 static int sample(struct top *t)
 {
-	struct cgperf_reading *now = NULL;
-	int r = t->last ? 0 : session_reopen(&t->session, t->events.data);
+	_cleanup_(counts_freep) struct counts *counts = NULL;
+	int r = meter_take(&t->meter, &counts);
 
 	if (r < 0)
-		return handle_lost_daemon(t, r);
-	r = take_reading(t, &now);
-	if (r < 0)
-		return handle_lost_daemon(t, r);
-
-	/* After an absence, this is only the new baseline. */
-	r = t->last ? show(t, now) : 0;
-	cgperf_reading_free(t->last);
-	t->last = now;
-	return r;
+		return handle_failure(t, r);
+	t->failing_since_ns = 0;
+	return show(t, counts);
 }
 
 static int run(struct top *t, int signal_fd)
@@ -279,14 +302,20 @@ static int run(struct top *t, int signal_fd)
 		int r = 0;
 
 		if (t->screen)
-			top_screen_draw(t->screen, t->delay_ns, t->notice.data ?: "", !t->last);
+			top_screen_draw(t->screen, t->delay_ns, t->notice.data ?: "",
+					t->failing_since_ns > 0);
 
-		signo = wait_until(signal_fd, keyboard, screen, deadline).ssi_signo;
+		signo = wait_until(&(struct wakers){ signal_fd, keyboard, screen,
+						     meter_fd(&t->meter) },
+				   MIN(deadline, t->meter.due_ns))
+				.ssi_signo;
 		if ((signo != 0 && signo != SIGWINCH) ||
 		    (keyboard >= 0 && !top_screen_read_keys(t->screen)))
 			return 0;
-		if (now_ns() < deadline)
+		if (now_ns() < deadline) {
+			meter_tend(&t->meter);
 			continue;
+		}
 
 		/* A screen's last frame stays up for one delay, since leaving wipes it. */
 		if (t->iterations > 0 && t->n_frames == t->iterations)
@@ -318,6 +347,7 @@ int verb_top(int argc, char **argv)
 {
 	bool terminal = isatty(STDOUT_FILENO);
 	_cleanup_(top_clear) struct top t = { .delay_ns = NSEC_PER_SEC, .iterations = !terminal };
+	_cleanup_(counts_freep) struct counts *totals = NULL;
 	_cleanup_close_ int signal_fd = -1;
 	const char *const *names;
 	int r;
@@ -328,14 +358,17 @@ int verb_top(int argc, char **argv)
 	r = session_open(&t.session, t.events.data);
 	if (r < 0)
 		return r;
-	r = names ? targets_resolve(&t.targets, t.session.connection, names, true) : 0;
-	if (r < 0)
-		return r;
-	r = check_call(t.session.connection, take_reading(&t, &t.last));
+	r = names ? targets_resolve(&t.selection, t.session.connection, names, true) : 0;
 	if (r < 0)
 		return r;
 
-	if (top_model_set_columns(&t.model, t.last) < 0)
+	t.selection.recursive = true;
+	t.meter = (struct meter){ &t.session, &t.selection, .with_idle = arg_json };
+	r = meter_start(&t.meter);
+	if (r < 0)
+		return r;
+
+	if (meter_make_counts(&t.meter, t.meter.start, &totals) < 0 || set_columns(&t, totals) < 0)
 		return log_oom();
 	if (t.sort && !top_model_sort_by(&t.model, t.sort))
 		usage_error("there is no column '%s' to sort by", t.sort);

@@ -109,7 +109,7 @@ static const char *label_of(const char *event, const char *other)
 {
 	struct figures figures = figures_of_event((const char *[]){ event, other }, 2, 0);
 
-	return figures.n > 0 ? figures.items[0].formula->label : "";
+	return figures.n > 0 ? figures.items[0].metric->label : "";
 }
 
 static void test_figures_need_matching_modifiers(void **state)

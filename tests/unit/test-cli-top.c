@@ -28,6 +28,7 @@ static void feed(struct top_model *m, const struct sample *samples)
 	struct cgperf_container containers[MAX_SAMPLES];
 	struct cgperf_cgroup cgroups[MAX_SAMPLES];
 	const struct cgperf_cgroup *list[MAX_SAMPLES];
+	_cleanup_(counts_freep) struct counts *counts = NULL;
 	struct cgperf_reading delta = {
 		.n_events = 2,
 		.events = (const char *[]){ "cycles", "instructions" },
@@ -52,8 +53,12 @@ static void feed(struct top_model *m, const struct sample *samples)
 		};
 		list[i] = &cgroups[i];
 	}
-	assert_int_equal(top_model_set_columns(m, &delta), 0);
-	assert_int_equal(top_model_update(m, &delta), 0);
+
+	counts = counts_new(delta.events, delta.n_events);
+	counts_add_reading(counts, &delta);
+	assert_int_equal(counts_finish(counts, 1), 0);
+	assert_int_equal(top_model_set_columns(m, counts), 0);
+	assert_int_equal(top_model_update(m, counts), 0);
 }
 
 static void feed_machine(struct top_model *m)

@@ -1,0 +1,362 @@
+/* SPDX-License-Identifier: MIT */
+
+/*
+ * cgperf compare: runs two commands in turn, and says what differs between them.
+ *
+ * The runs go A B B A A B and so on, so that a machine that warms up or gets busier favours
+ * neither. Each neighbouring A and B give one difference, and Student's t gives an interval for the
+ * mean of those. The intervals are widened to hold all together (Bonferroni's correction), so that
+ * asking for more events does not make a false finding more likely.
+ */
+
+#include <math.h>
+
+#include "cli/cli.h"
+#include "cli/figure.h"
+#include "cli/report/notes.h"
+#include "cli/stat/measurement.h"
+#include "cli/statistics.h"
+#include "cli/verbs.h"
+#include "common/json-writer.h"
+
+#define DEFAULT_RUNS 10
+#define MAX_COMPARED_RUNS 10000
+#define CONFIDENCE 0.95
+
+enum side {
+	A,
+	B,
+	N_SIDES,
+};
+
+/* The elapsed time, or an event. */
+struct quantity {
+	char *name;
+	struct measure measure;
+	enum cgperf_state state; /* The worst of any run. */
+	double least_counted;    /* As a percentage. */
+	double latest[N_SIDES];
+	struct sample values[N_SIDES], differences;
+	double margin; /* Half the width of the interval. */
+};
+
+struct comparison {
+	struct measurement m;
+	char **commands[N_SIDES];
+	enum side side; /* That is running. */
+	struct quantity *quantities;
+	size_t n_quantities;
+	unsigned n_pairs;
+	struct buffer notes;
+};
+
+static const struct syntax syntax = {
+	.help = "Usage: cgperf compare [OPTIONS] -- COMMAND-A... -- COMMAND-B...\n\n"
+		"Run two commands in turn, and print how B differs from A in time and in each\n"
+		"event, with a confidence interval. Each first runs once to warm up. Their\n"
+		"standard input and output are /dev/null.\n\n"
+		"  -r, --repeat N           Count N runs of each (default: 10)\n"
+		"  -e, --event EVENTS       Events in perf's syntax (default: the "
+		"daemon's)\n" COMMON_HELP,
+	.options =
+		(const struct option[]){
+			{ "repeat", required_argument, NULL, 'r' },
+			{ "event", required_argument, NULL, 'e' },
+			COMMON_OPTIONS,
+		},
+	.stop_at_operand = true,
+};
+
+static void comparison_clear(struct comparison *c)
+{
+	for (size_t i = 0; i < c->n_quantities; i++)
+		free(c->quantities[i].name);
+	free(c->quantities);
+	buffer_clear(&c->notes);
+	measurement_clear(&c->m);
+}
+
+static int parse_options(struct comparison *c, int argc, char **argv)
+{
+	struct stat_options *o = &c->m.options;
+	int end;
+
+	o->n_runs = DEFAULT_RUNS;
+	o->silence_command = true;
+	for (int option; (option = next_option(argc, argv, &syntax)) >= 0;)
+		if (option == 'r')
+			o->n_runs = (unsigned)option_number("-r", 2, MAX_COMPARED_RUNS);
+		else
+			option_append_events(&o->events);
+
+	for (end = optind; end < argc && !streq(argv[end], "--");)
+		end++;
+	if (end == optind || end + 1 >= argc)
+		usage_error("two commands are needed, each after --");
+
+	argv[end] = NULL;
+	c->commands[A] = o->command = argv + optind;
+	c->commands[B] = argv + end + 1;
+	return stat_options_take_tools(o);
+}
+
+static int note_value(struct comparison *c, const char *name, struct measure measure,
+		      const struct cgperf_counter *counter)
+{
+	struct quantity *q = c->quantities;
+
+	while (q < c->quantities + c->n_quantities && !streq(q->name, name))
+		q++;
+
+	if (q == c->quantities + c->n_quantities) {
+		if (GROW_ZEROED(c->quantities, c->n_quantities, c->n_quantities + 1) < 0)
+			return log_oom();
+		q = &c->quantities[c->n_quantities - 1];
+		*q = (struct quantity){ strdup(name), .least_counted = 100,
+					.latest = { NAN, NAN } };
+		if (!q->name)
+			return log_oom();
+	}
+
+	/* The unit belongs to the session, which a restart of the daemon renews. */
+	q->measure = (struct measure){ measure.clock ? 1 : measure.scale, "", measure.clock };
+	q->state = MAX(q->state, counter->state);
+	q->least_counted = MIN(q->least_counted, counted_percent(counter));
+	q->latest[c->side] = (double)counter->value * q->measure.scale;
+	return 0;
+}
+
+static int take_counts(const struct counts *counts, void *userdata)
+{
+	struct comparison *c = userdata;
+	const struct cgperf_reading *reading = &counts->reading;
+	const struct report report = { &c->m.session, counts, reading,
+				       .restarted = c->m.meter.n_restarts > 0 };
+	_cleanup_(buffer_clear) struct buffer notes = { 0 };
+	int r = note_value(c, tool_event_names[TOOL_DURATION], (struct measure){ .clock = true },
+			   &(struct cgperf_counter){ .value = reading->elapsed_ns });
+
+	for (size_t i = 0; r == 0 && reading->n_cgroups == 1 && i < reading->n_events; i++) {
+		struct measure measure = report_measure(&report, i);
+
+		measure.clock |= event_is_tool(reading->events[i]);
+		r = note_value(c, reading->events[i], measure, &reading->cgroups[0]->counters[i]);
+	}
+
+	if (reading_has_gaps(reading))
+		session_refresh(&c->m.session);
+	report_put_losses(&report, "\n", &notes);
+	report_put_notes(&report, &notes);
+	if (notes.size > c->notes.size) {
+		buffer_clear(&c->notes);
+		buffer_append(&c->notes, notes.data, notes.size);
+	}
+	return r;
+}
+
+static int run_side(struct comparison *c, enum side side)
+{
+	int r;
+
+	c->side = side;
+	r = measurement_prepare(&c->m, c->commands[side]);
+	if (r < 0)
+		return r;
+	r = measurement_run(&c->m, take_counts, c);
+	if (r < 0 || c->m.status == 0 || c->m.interrupted)
+		return r;
+	return log_error_errno(ECANCELED, "command %c (%s) ended with status %d", "AB"[side],
+			       c -> commands[side][0], c -> m.status);
+}
+
+/* An event that a reload added or took away lacks one of the two values. */
+static void add_pair(struct comparison *c)
+{
+	for (struct quantity *q = c->quantities; q < c->quantities + c->n_quantities; q++) {
+		if (isnan(q->latest[B] - q->latest[A]) || q->differences.n < c->n_pairs)
+			q->state = MAX(q->state, CGPERF_NOT_COUNTED);
+		sample_add(&q->values[A], q->latest[A]);
+		sample_add(&q->values[B], q->latest[B]);
+		sample_add(&q->differences, q->latest[B] - q->latest[A]);
+	}
+	c->n_pairs++;
+}
+
+static void show_progress(const struct comparison *c, bool done)
+{
+	if (!isatty(STDERR_FILENO))
+		return;
+	if (done)
+		fprintf(stderr, "%40s\r", "");
+	else
+		fprintf(stderr, "%u of %u pairs of runs\r", c->n_pairs, c->m.options.n_runs);
+}
+
+/* Pair 0 is the warm-up. */
+static int run_pairs(struct comparison *c)
+{
+	for (unsigned pair = 0; pair <= c->m.options.n_runs; pair++) {
+		show_progress(c, false);
+		for (size_t i = 0; i < c->n_quantities; i++)
+			c->quantities[i].latest[A] = c->quantities[i].latest[B] = NAN;
+
+		for (unsigned turn = 0; turn < N_SIDES; turn++) {
+			int r = run_side(c, (pair + turn) % N_SIDES);
+
+			if (r < 0 || c->m.interrupted)
+				return r;
+		}
+		if (pair > 0)
+			add_pair(c);
+	}
+	return 0;
+}
+
+static void find_margins(struct comparison *c)
+{
+	unsigned n_counted = 0;
+	double t;
+
+	for (size_t i = 0; i < c->n_quantities; i++)
+		n_counted += c->quantities[i].state == CGPERF_COUNTED;
+	t = student_t(1 - (1 - CONFIDENCE) / MAX(n_counted, 1), c->n_pairs - 1);
+
+	for (struct quantity *q = c->quantities; q < c->quantities + c->n_quantities; q++)
+		q->margin = t * sample_standard_error(&q->differences);
+}
+
+static bool differs(const struct quantity *q)
+{
+	return fabs(q->differences.mean) > q->margin;
+}
+
+static struct number format_amount(const struct quantity *q, double value)
+{
+	if (q->measure.clock)
+		return format_duration((uint64_t)llround(value));
+	return format_decimal(value, value >= 100 || value == floor(value) ? 0 : 2);
+}
+
+/* As a percentage of A, unless that is 0. */
+static struct number format_change(const struct quantity *q, double change)
+{
+	double percent = 100 * change / fabs(q->values[A].mean);
+
+	if (!isfinite(percent))
+		return format_amount(q, change);
+	if (percent > 0 && percent < 0.005)
+		return number_printf("%.*f%%", (int)MIN(-floor(log10(percent)), 9), percent);
+	return number_printf("%s%%", format_decimal(percent, percent < 10 ? 2 : 1).text);
+}
+
+static void add_quantity(struct table *t, const struct quantity *q)
+{
+	const char *placeholder = counter_placeholder(&(struct cgperf_counter){ q->state });
+	double change = q->differences.mean;
+
+	table_add(t, CELL_LEFT, "%s", q->name);
+	for (int side = A; side < N_SIDES; side++)
+		table_add(t, CELL_RIGHT, "%s",
+			  placeholder ?: format_amount(q, q->values[side].mean).text);
+
+	if (!placeholder) {
+		if (differs(q))
+			table_add(t, CELL_RIGHT, "%c%s", change < 0 ? '-' : '+',
+				  format_change(q, fabs(change)).text);
+		else
+			table_add(t, CELL_RIGHT, "no difference");
+		table_add(t, CELL_LEFT, "+- %s", format_change(q, q->margin).text);
+		if (q->least_counted < 100)
+			table_add(t, CELL_RIGHT, "(%.2f%%)", q->least_counted);
+	}
+	table_end_row(t);
+}
+
+static void put_text(const struct comparison *c, struct buffer *out)
+{
+	_cleanup_(table_clear) struct table t = { 0 };
+
+	for (int side = A; side < N_SIDES; side++) {
+		_cleanup_(buffer_clear) struct buffer line = { 0 };
+
+		put_command_line(&line, c->commands[side]);
+		table_add_line(&t, "%c: %s", "AB"[side], line.data ?: "");
+	}
+	table_end_row(&t);
+
+	table_add(&t, CELL_HEADING, "mean of %u runs", c->n_pairs);
+	table_add(&t, CELL_HEADING | CELL_RIGHT, "A");
+	table_add(&t, CELL_HEADING | CELL_RIGHT, "B");
+	table_add(&t, CELL_HEADING | CELL_RIGHT, "B against A");
+	table_add(&t, CELL_HEADING, "%g%% sure", 100 * CONFIDENCE);
+	table_add(&t, CELL_HEADING | CELL_RIGHT, "counted");
+	table_end_row(&t);
+	for (size_t i = 0; i < c->n_quantities; i++)
+		add_quantity(&t, &c->quantities[i]);
+
+	table_render(&t, out);
+	buffer_append(out, c->notes.data, c->notes.size);
+}
+
+static void put_json_quantity(struct buffer *b, const struct quantity *q)
+{
+	json_begin_object(b, q->name);
+	json_put_string(b, "state", state_name(q->state));
+	if (q->state == CGPERF_COUNTED) {
+		json_put_double(b, "a", q->values[A].mean);
+		json_put_double(b, "b", q->values[B].mean);
+		json_put_double(b, "difference", q->differences.mean);
+		json_put_double(b, "low", q->differences.mean - q->margin);
+		json_put_double(b, "high", q->differences.mean + q->margin);
+		json_put_bool(b, "differs", differs(q));
+	}
+	json_end_object(b);
+}
+
+static void put_json(const struct comparison *c, struct buffer *b)
+{
+	json_begin_object(b, NULL);
+	for (int side = A; side < N_SIDES; side++) {
+		json_begin_array(b, side == A ? "a" : "b");
+		for (char **word = c->commands[side]; *word; word++)
+			json_put_string(b, NULL, *word);
+		json_end_array(b);
+	}
+	json_put_u64(b, "runs", c->n_pairs);
+	json_put_double(b, "confidence", CONFIDENCE);
+
+	json_begin_object(b, "events");
+	for (size_t i = 0; i < c->n_quantities; i++)
+		put_json_quantity(b, &c->quantities[i]);
+	json_end_object(b);
+	json_end_object(b);
+	buffer_putc(b, '\n');
+}
+
+int verb_compare(int argc, char **argv)
+{
+	_cleanup_(comparison_clear) struct comparison c = { MEASUREMENT_INIT };
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	int r;
+
+	r = parse_options(&c, argc, argv);
+	if (r < 0)
+		return r;
+	r = measurement_open(&c.m);
+	if (r < 0)
+		return r;
+
+	r = run_pairs(&c);
+	show_progress(&c, true);
+	if (r < 0)
+		return r == -ENOEXEC ? c.m.status : r;
+	if (c.n_pairs < 2)
+		return log_error_errno(EINTR, "interrupted before two pairs of runs were done");
+
+	find_margins(&c);
+	if (arg_json)
+		put_json(&c, &text);
+	else
+		put_text(&c, &text);
+	return write_text(stdout, &text);
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Takes readings, reconnects to a daemon that has gone, and turns their difference into counts. */
+
+#include <poll.h>
+
+#include "cli/cli.h"
+#include "cli/meter.h"
+#include "cli/ticker.h"
+
+#define CHECKPOINT_NS (5 * NSEC_PER_SEC)
+
+void meter_clear(struct meter *m)
+{
+	cgperf_reading_free(TAKE_PTR(m->start));
+	cgperf_reading_free(TAKE_PTR(m->checkpoint));
+	counts_free(TAKE_PTR(m->earlier));
+}
+
+/* The library closes a connection that has broken, and keeps it after any other failure. */
+static int read_totals(struct meter *m, struct cgperf_reading **ret)
+{
+	struct cgperf_read_options options =
+		CGPERF_READ_OPTIONS(.flags = CGPERF_READ_BY_PATH | CGPERF_READ_ALLOW_MISSING,
+				    .events = m->session->events);
+	int r;
+
+	if (m->per_cpu || m->only_cpus)
+		options.flags |= CGPERF_READ_PER_CPU;
+	if (!m->with_idle || m->only_cpus || !selection_may_have_root(m->selection))
+		options.flags |= CGPERF_READ_NO_IDLE;
+	if (selection_prepare_read(m->selection, &options) < 0)
+		return -ENOMEM;
+
+	r = cgperf_read(m->session->connection, &options, ret);
+	m->away = cgperf_get_fd(m->session->connection) < 0;
+	if (m->away)
+		m->due_ns = now_ns() + DAEMON_RETRY_NS;
+	else
+		m->due_ns = session_has_own_events(m->session) ? now_ns() + CHECKPOINT_NS : NEVER;
+	return m->away ? -EAGAIN : r;
+}
+
+int meter_log_error(const struct meter *m, int error)
+{
+	return error == -ENOMEM ? log_oom() : check_call(m->session->connection, error);
+}
+
+int meter_start(struct meter *m)
+{
+	meter_clear(m);
+	return meter_log_error(m, read_totals(m, &m->start));
+}
+
+/* Moves the start on to these totals, which it takes, and keeps what happened until then. */
+static int advance(struct meter *m, struct cgperf_reading **totals)
+{
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *delta = NULL;
+
+	if (cgperf_reading_diff(m->start, *totals, &delta) < 0)
+		return -ENOMEM;
+
+	m->earlier = m->earlier ?: counts_new(delta->events, delta->n_events);
+	if (!m->earlier)
+		return -ENOMEM;
+	m->earlier->per_cpu = true;
+	counts_add_reading(m->earlier, delta);
+
+	cgperf_reading_free(m->start);
+	m->start = TAKE_PTR(*totals);
+	return 0;
+}
+
+static int come_back(struct meter *m)
+{
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *now = NULL;
+	int r;
+
+	m->due_ns = now_ns() + DAEMON_RETRY_NS;
+	if (m->checkpoint && advance(m, &m->checkpoint) < 0)
+		return -ENOMEM;
+	if (session_reopen(m->session) < 0)
+		return -EAGAIN;
+
+	m->n_restarts++;
+	r = read_totals(m, &now);
+	return r < 0 ? r : advance(m, &now);
+}
+
+int meter_fd(const struct meter *m)
+{
+	return m->away ? -1 : cgperf_get_fd(m->session->connection);
+}
+
+void meter_tend(struct meter *m)
+{
+	struct cgperf_reading *now = NULL;
+
+	if (now_ns() < m->due_ns && poll(&(struct pollfd){ meter_fd(m) }, 1, 0) <= 0)
+		return;
+
+	/* What fails here fails again in meter_take(), which reports it. */
+	if (m->away) {
+		come_back(m);
+	} else if (read_totals(m, &now) == 0) {
+		cgperf_reading_free(m->checkpoint);
+		m->checkpoint = now;
+	}
+}
+
+/* The reading's events without the timekeeper, and the tool events in their places. */
+static struct counts *new_counts(const struct meter *m, const struct cgperf_reading *reading)
+{
+	_cleanup_free_ const char **names =
+		calloc(reading->n_events + N_TOOL_EVENTS, sizeof(*names));
+	size_t n = 0, tool = 0;
+
+	if (!names)
+		return NULL;
+
+	for (size_t i = 0; i <= reading->n_events; i++) {
+		while (m->tools && tool < m->tools->n &&
+		       (m->tools->items[tool].n_before <= i || i == reading->n_events))
+			names[n++] = tool_event_names[m->tools->items[tool++].event];
+		if (i < reading->n_events &&
+		    !streq(reading->events[i], m->session->timekeeper ?: ""))
+			names[n++] = reading->events[i];
+	}
+	return counts_new(names, n);
+}
+
+int meter_make_counts(struct meter *m, const struct cgperf_reading *reading, struct counts **ret)
+{
+	_cleanup_(counts_freep) struct counts *counts = new_counts(m, reading);
+
+	if (!counts)
+		return -ENOMEM;
+
+	counts->only_cpus = m->only_cpus;
+	counts->per_cpu = m->per_cpu;
+	selection_apply(m->selection, reading, counts);
+	if (counts_finish(counts, 1) < 0)
+		return -ENOMEM;
+
+	*ret = TAKE_PTR(counts);
+	return 0;
+}
+
+int meter_take(struct meter *m, struct counts **ret)
+{
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *now = NULL, *delta = NULL;
+	_cleanup_(counts_freep) struct counts *whole = NULL;
+	int r;
+
+	r = m->away ? come_back(m) : 0;
+	if (r < 0)
+		return r;
+	r = read_totals(m, &now);
+	if (r < 0)
+		return r;
+	cgperf_reading_free(TAKE_PTR(m->checkpoint));
+
+	if (m->earlier) {
+		if (advance(m, &now) < 0)
+			return -ENOMEM;
+		whole = TAKE_PTR(m->earlier);
+		return counts_finish(whole, 1) < 0 ? -ENOMEM
+						   : meter_make_counts(m, &whole->reading, ret);
+	}
+
+	if (cgperf_reading_diff(m->start, now, &delta) < 0)
+		return -ENOMEM;
+	cgperf_reading_free(m->start);
+	m->start = TAKE_PTR(now);
+	return meter_make_counts(m, delta, ret);
+}

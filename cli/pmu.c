@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Puts into words who holds the hardware counters, what frees one, and what reading them costs. */
+
+#include "cli/pmu.h"
+#include "cli/format.h"
+
+/* A busy server's switches between cgroups, per CPU and second, to make a cost tangible. */
+#define EXAMPLE_SWITCHES 10000
+
+struct describer {
+	pmu_fact_handler handler;
+	void *userdata;
+	struct buffer text;
+	bool failed;
+};
+
+static void say(struct describer *d, const char *label, bool is_trouble)
+{
+	d->failed |= d->text.failed;
+	if (d->text.size > 0 && !d->failed)
+		d->handler(label, d->text.data, is_trouble, d->userdata);
+	buffer_clear(&d->text);
+}
+
+static void put_holders(struct buffer *out, const struct cgperf_pmu *pmu)
+{
+	const struct {
+		unsigned n;
+		const char *who;
+	} holders[] = {
+		{ pmu->watchdog, "the NMI watchdog" },
+		{ pmu->configured, "the configured events" },
+		{ pmu->clients, "clients' events" },
+		{ pmu->others, "other programs" },
+	};
+	const char *separator = ": ";
+
+	for (size_t i = 0; i < ARRAY_SIZE(holders); i++)
+		if (holders[i].n > 0) {
+			buffer_printf(out, "%s%u for %s", separator, holders[i].n, holders[i].who);
+			separator = ", ";
+		}
+	buffer_printf(out, "%s%s left for other tools", separator,
+		      pmu->free > 0 ? format_count(pmu->free).text : "none");
+	if (pmu->multiplexed)
+		buffer_puts(out, ". cgperfd's events do not all fit, and take turns.");
+}
+
+static void put_remedies(struct buffer *out, const struct cgperf_pmu *pmu)
+{
+	const struct {
+		unsigned n;
+		const char *how;
+	} remedies[] = {
+		{ pmu->configured + pmu->clients, "'cgperf pause'" },
+		{ pmu->watchdog, "'sysctl kernel.nmi_watchdog=0'" },
+		{ pmu->configured, "dropping the hardware events from Events=" },
+		{ pmu->others, "ending the other programs that count on every CPU" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(remedies); i++)
+		if (remedies[i].n > 0)
+			buffer_printf(out, "%s%s frees %u", out->size > 0 ? "; " : "",
+				      remedies[i].how, remedies[i].n);
+}
+
+static void put_cost(struct buffer *out, const struct cgperf_pmu *pmu)
+{
+	uint64_t switch_ns = pmu->reads * pmu->read_ns;
+
+	buffer_printf(out, "%s each, so they trap, as in a virtual machine.",
+		      format_duration(pmu->read_ns).text);
+	if (switch_ns > 0)
+		buffer_printf(
+			out,
+			" A switch between cgroups makes %u and so takes %s more: %.1f%% of a "
+			"CPU at %s switches a second.",
+			pmu->reads, format_duration(switch_ns).text,
+			100 * (double)(switch_ns * EXAMPLE_SWITCHES) / 1e9,
+			format_count(EXAMPLE_SWITCHES).text);
+	buffer_puts(out, " To avoid that, list only software events under Events= in "
+			 "/etc/cgperf/cgperfd.conf.");
+}
+
+static void describe_core_type(struct describer *d, const struct cgperf_pmu *pmu, bool hybrid)
+{
+	if (hybrid)
+		buffer_printf(&d->text, "%u on each CPU of %s (%s)", pmu->counters, pmu->name,
+			      pmu->cpus);
+	else
+		buffer_printf(&d->text, "%u on each CPU", pmu->counters);
+	if (pmu->has_holders)
+		put_holders(&d->text, pmu);
+	say(d, "Counters", pmu->has_holders && pmu->free == 0);
+
+	if (pmu->has_holders)
+		put_remedies(&d->text, pmu);
+	say(d, "To free them", false);
+
+	if (pmu->slow_reads)
+		put_cost(&d->text, pmu);
+	say(d, "Slow reads", true);
+}
+
+int pmu_describe(const struct cgperf_status *status, pmu_fact_handler handler, void *userdata)
+{
+	struct describer d = { handler, userdata };
+
+	buffer_puts(&d.text, status->cpu_id ?: "");
+	say(&d, "CPU type", false);
+
+	if (status->pause_ns > 0)
+		buffer_printf(&d.text,
+			      "hardware events are not counted for another %s, or until "
+			      "'cgperf resume'",
+			      format_duration(status->pause_ns).text);
+	say(&d, "Paused", true);
+
+	for (size_t i = 0; i < status->n_pmus; i++)
+		describe_core_type(&d, status->pmus[i], status->n_pmus > 1);
+	return d.failed ? -ENOMEM : 0;
+}

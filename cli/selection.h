@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * Which of a reading's cgroups a verb shows, and which of them it adds up. Paths stay as they were
+ * found at the start. Patterns and namespaces are tried on every reading, so they take in cgroups
+ * that are born later.
+ */
+
+#include <regex.h>
+
+#include "cli/counts.h"
+
+enum grouping {
+	GROUP_BY_NOTHING,
+	GROUP_BY_NAMESPACE,
+	GROUP_BY_POD,
+	GROUP_BY_IMAGE,
+	GROUP_BY_CONTAINER,
+	N_GROUPINGS,
+};
+
+extern const char *const grouping_names[N_GROUPINGS];
+
+struct selector {
+	char *text;
+	size_t rank; /* Its place among the selectors, which is its cgroups' place in the output. */
+	bool is_pattern, has_matched;
+	regex_t regex;
+	struct selector *next_pattern;
+	UT_hash_handle hh;
+};
+
+/* A zeroed struct selects every cgroup. */
+struct selection {
+	bool recursive;
+	const char *pod_namespace; /* Or NULL. */
+	enum grouping grouping;
+
+	struct selector *paths, *patterns;
+	size_t n_selectors;
+	struct buffer to_read;
+};
+
+void selection_clear(struct selection *s);
+
+/* A path that it has already is ignored. */
+int selection_add_path(struct selection *s, const char *path);
+
+/* An extended regular expression. -EINVAL: it is none, and *ret_message says why. */
+int selection_add_pattern(struct selection *s, const char *text, struct selector **ret,
+			  char **ret_message);
+void selection_drop_pattern(struct selection *s, struct selector *pattern);
+
+/* Whether it matches the whole of the cgroup's path, or of one of its names. */
+bool pattern_matches(const struct selector *pattern, const struct cgperf_cgroup *cgroup);
+
+/* Sets the targets of the options, and the flag for descendants. The selection owns the list. */
+int selection_prepare_read(struct selection *s, struct cgperf_read_options *options);
+
+bool selection_takes_descendants(const struct selection *s);
+
+/* Whether / may be among them. */
+bool selection_may_have_root(const struct selection *s);
+
+/* A path that was asked for and that the reading lacks, or NULL. */
+const char *selection_find_missing(struct selection *s, const struct cgperf_reading *reading);
+
+/* Adds the selected cgroups of a reading to the counts, in the order asked for. */
+void selection_apply(struct selection *s, const struct cgperf_reading *reading, struct counts *c);

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: MIT */
+
+/* One run of stat. The daemon counts all the time, so a measurement is two readings' difference. */
+
+#include "cli/stat/measurement.h"
+#include "cli/targets.h"
+#include "cli/ticker.h"
+
+void measurement_clear(struct measurement *m)
+{
+	child_clear(&m->child);
+	scope_clear(&m->scope);
+	closep(&m->signal_fd);
+	free(m->cgroup_root);
+	times_clear(&m->times);
+	meter_clear(&m->meter);
+	session_clear(&m->session);
+	stat_options_clear(&m->options);
+}
+
+void put_command_line(struct buffer *out, char *const *command)
+{
+	for (char *const *word = command; *word; word++)
+		buffer_printf(out, "%s%s", *word, word[1] ? " " : "");
+}
+
+bool measurement_counts_command(const struct measurement *m)
+{
+	const struct stat_options *o = &m->options;
+
+	return o->command && !o->cgroups.data && !o->all && !o->only_cpus &&
+	       !o->selection.pod_namespace && o->selection.grouping == GROUP_BY_NOTHING;
+}
+
+static int find_named_targets(struct measurement *m)
+{
+	char root[] = "/";
+	_cleanup_free_ const char **names = NULL;
+
+	if (!m->options.cgroups.data && !selection_may_have_root(&m->options.selection))
+		return 0;
+
+	names = targets_split(m->options.cgroups.data ?: root);
+	if (!names)
+		return log_oom();
+	return targets_resolve(&m->options.selection, m->session.connection, names, true);
+}
+
+static int check_cpus(const struct measurement *m)
+{
+	struct cpuset counted = { 0 };
+
+	if (cpuset_parse(&counted, m->session.status->cpus) < 0)
+		return log_error_errno(EBADMSG, "cgperfd's list of CPUs is not valid");
+
+	CPUSET_FOREACH(cpu, m->options.only_cpus)
+		if (!cpuset_has(&counted, cpu))
+			return log_error_errno(ENODEV,
+					       "cgperfd counts on CPUs %s, and not on CPU %u",
+					       m->session.status->cpus, cpu);
+	return 0;
+}
+
+int measurement_open(struct measurement *m)
+{
+	struct stat_options *o = &m->options;
+	sigset_t broken_pipe;
+	int r;
+
+	m->meter = (struct meter){
+		.session = &m->session,
+		.selection = &o->selection,
+		.only_cpus = o->only_cpus,
+		.tools = &o->tools,
+		.per_cpu = o->per_cpu,
+		.with_idle = !o->separator,
+	};
+
+	r = session_open(&m->session, o->events.data);
+	if (r < 0)
+		return r;
+	m->cgroup_root = strdup(m->session.status->cgroup_root);
+	if (!m->cgroup_root)
+		return log_oom();
+	r = o->only_cpus ? check_cpus(m) : 0;
+	if (r < 0)
+		return r;
+	r = measurement_counts_command(m) ? 0 : find_named_targets(m);
+	if (r < 0)
+		return r;
+
+	m->signal_fd = catch_signals(SIGCHLD, &m->mask);
+	if (m->signal_fd < 0 || !o->command)
+		return MIN(m->signal_fd, 0);
+
+	/* If the output closes, the command must still be waited for and its cgroup removed. */
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+	return 0;
+}
+
+/* Sleeps until the next try. false: patience has run out, or a signal has said to give up. */
+static bool wait_for_daemon(struct measurement *m, uint64_t *deadline)
+{
+	uint32_t signo;
+
+	if (*deadline == 0 && !m->options.quiet)
+		log_warning("cgperfd has gone; waiting up to %d s for it to come back",
+			    (int)(DAEMON_PATIENCE_NS / NSEC_PER_SEC));
+	*deadline = *deadline ?: now_ns() + DAEMON_PATIENCE_NS;
+
+	signo = wait_until(&(struct wakers){ m->signal_fd, -1, -1, -1 }, now_ns() + DAEMON_RETRY_NS)
+			.ssi_signo;
+	return (signo == 0 || signo == SIGCHLD) && now_ns() < *deadline;
+}
+
+/* Takes a step that comes before counting, and takes it again if the daemon restarts under it. */
+static int persist(struct measurement *m, int (*step)(struct measurement *m))
+{
+	uint64_t deadline = 0;
+	int r;
+
+	while ((r = step(m)) < 0 && cgperf_get_fd(m->session.connection) < 0)
+		do {
+			if (!wait_for_daemon(m, &deadline))
+				return r;
+		} while (session_reopen(&m->session) < 0);
+	return r;
+}
+
+static int find_scope(struct measurement *m)
+{
+	struct selection *selection = &m->options.selection;
+	_cleanup_free_ char *pattern = NULL;
+	int r;
+
+	selection_clear(selection);
+	r = targets_try(selection, m->session.connection, m->scope.path);
+	if (r != 0)
+		return MIN(r, 0);
+
+	/* From within a cgroup namespace, only the end of the daemon's path can be known. */
+	pattern = str_printf(".*/%s", m->scope.name);
+	if (!pattern)
+		return log_oom();
+	return targets_resolve(selection, m->session.connection, (const char *[]){ pattern, NULL },
+			       false);
+}
+
+int measurement_prepare(struct measurement *m, char **command)
+{
+	int r;
+
+	if (!command)
+		return 0;
+
+	scope_clear(&m->scope);
+	r = child_fork(&m->child, command, &m->mask, m->options.silence_command);
+	if (r < 0 || !measurement_counts_command(m))
+		return r;
+
+	r = scope_create(&m->scope, m->child.pid, m->cgroup_root);
+	if (r < 0)
+		return r;
+	if (!m->warned_of_limits && !m->options.quiet)
+		scope_warn_of_limits(&m->scope);
+	m->warned_of_limits = true;
+	return persist(m, find_scope);
+}
+
+/* Returns true when the command has ended or, without a command, at a signal to end. */
+static bool wait_for_end(struct measurement *m, uint64_t deadline)
+{
+	do {
+		struct signalfd_siginfo info =
+			wait_until(&(struct wakers){ m->signal_fd, -1, -1, meter_fd(&m->meter) },
+				   MIN(deadline, m->meter.due_ns));
+		int signo = (int)info.ssi_signo;
+		bool asked_to_end = signo != 0 && signo != SIGCHLD;
+
+		m->interrupted |= asked_to_end;
+		if (m->options.command ? child_has_ended(&m->child) : asked_to_end)
+			return true;
+
+		/* The command decides whether to end. Ctrl-C has reached it already. */
+		if (asked_to_end && (info.ssi_code != SI_KERNEL || signo == SIGHUP)) {
+			assert(m->child.pid > 0);
+			kill(m->child.pid, signo);
+		}
+		meter_tend(&m->meter);
+	} while (now_ns() < deadline);
+	return false;
+}
+
+static int take_last(struct measurement *m, struct counts **ret)
+{
+	uint64_t deadline = 0;
+	int r;
+
+	do
+		r = meter_take(&m->meter, ret);
+	while (r == -EAGAIN && wait_for_daemon(m, &deadline));
+	return r;
+}
+
+static bool needs_cpu_stat(const struct measurement *m)
+{
+	const struct stat_options *o = &m->options;
+
+	return (tool_events_have(&o->tools, TOOL_USER) ||
+		tool_events_have(&o->tools, TOOL_SYSTEM)) &&
+	       (!measurement_counts_command(m) || o->interval_ns > 0 || o->timeout_ns > 0);
+}
+
+static int fill_tool_events(struct measurement *m, struct counts *counts)
+{
+	_cleanup_(times_clear) struct times before = m->times;
+	bool whole_command =
+		measurement_counts_command(m) && m->options.interval_ns == 0 && m->child.pid == 0;
+
+	m->times = (struct times){ 0 };
+	if (needs_cpu_stat(m) && times_note(&m->times, m->meter.start) < 0)
+		return log_oom();
+	times_fill(counts, &before, &m->times, whole_command ? &m->child.times : NULL);
+	return 0;
+}
+
+/* A target that was named and has no counts is a failure, even though the others have theirs. */
+static int check_targets(struct measurement *m)
+{
+	struct selection *s = &m->options.selection;
+	const char *missing = selection_find_missing(s, m->meter.start);
+
+	/* With -I, a cgroup that is gone had its counts printed in earlier intervals. */
+	if (missing && m->options.interval_ns == 0)
+		return log_error_errno(ENOENT,
+				       "%s was removed, and cgperfd no longer has its counts; use "
+				       "-I, or have cgperfd keep removed cgroups for longer",
+				       missing);
+
+	for (const struct selector *p = s->patterns; p; p = p->next_pattern)
+		if (!p->has_matched)
+			return log_error_errno(ENOENT, "'%s' has matched no cgroup", p->text);
+	return 0;
+}
+
+static int count(struct measurement *m, uint64_t start, counts_handler handler, void *userdata)
+{
+	const struct stat_options *o = &m->options;
+	uint64_t end = o->timeout_ns > 0 ? start + o->timeout_ns : NEVER, n_intervals = 0;
+	bool over = false, was_away = false;
+
+	while (!over) {
+		_cleanup_(counts_freep) struct counts *counts = NULL;
+		uint64_t tick = o->interval_ns ? next_tick(start, o->interval_ns, now_ns()) : NEVER;
+		int r;
+
+		over = wait_for_end(m, MIN(tick, end)) || end <= tick;
+		r = over ? take_last(m, &counts) : meter_take(&m->meter, &counts);
+
+		/* The next interval covers this one too. */
+		if (r == -EAGAIN && !over) {
+			if (!was_away && !o->quiet)
+				log_warning("cgperfd has gone; waiting for it to come back");
+			was_away = true;
+			continue;
+		}
+		if (r < 0)
+			return meter_log_error(&m->meter, r);
+
+		was_away = false;
+		if (over && n_intervals == 0 && counts->reading.n_cgroups == 0 &&
+		    !o->cgroups.data && !o->quiet)
+			warn_of_empty_selection(&o->selection);
+		r = fill_tool_events(m, counts);
+		if (r < 0)
+			return r;
+		r = handler(counts, userdata);
+		if (r < 0)
+			return r;
+		over |= ++n_intervals == o->interval_count;
+	}
+	return check_targets(m);
+}
+
+static int start_meter(struct measurement *m)
+{
+	return meter_start(&m->meter);
+}
+
+int measurement_run(struct measurement *m, counts_handler handler, void *userdata)
+{
+	uint64_t start = now_ns();
+	bool cut_short;
+	int r;
+
+	r = persist(m, start_meter);
+	if (r < 0)
+		return r;
+	if (needs_cpu_stat(m) && times_note(&m->times, m->meter.start) < 0)
+		return log_oom();
+
+	/* Intervals start at the first reading, unless the daemon is in another time namespace. */
+	m->start_ns = m->meter.start->time_ns;
+	if (m->start_ns > start && m->start_ns <= now_ns())
+		start = m->start_ns;
+
+	if (m->options.command && child_release(&m->child) < 0) {
+		m->status = m->child.status;
+		return -ENOEXEC;
+	}
+
+	r = count(m, start, handler, userdata);
+
+	/* The command is ended at the time limit, but left to finish if counting has failed. */
+	cut_short = (r >= 0 || r == -ENOENT) && !child_has_ended(&m->child);
+	if (cut_short)
+		kill(m->child.pid, SIGTERM);
+	if (m->child.pid > 0)
+		wait_for_end(m, NEVER);
+
+	m->status =
+		cut_short && m->child.status == EXIT_SIGNAL_BASE + SIGTERM ? 0 : m->child.status;
+	return r;
+}
