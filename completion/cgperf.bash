@@ -67,9 +67,17 @@ _cgperf_options() {
 		grep -oE '^ {2,6}(-[-.[:alpha:]]+,? ?)+' | grep -oE -- '-[-.[:alpha:]]+'
 }
 
+_cgperf_verbs() {
+	"${program[0]}" --help 2>/dev/null | sed -nE 's/^  ([a-z]+) .*/\1/p'
+}
+
 _cgperf_takes_value() {
+	case ${verb-}:$1 in
+	top:-d | stat:-r | compare:-r) return 0 ;;
+	esac
 	case $1 in
-	-[deGInosx] | --event | --delay | --iterations | --sort | --filter | --cgroup | \
+	-[CeGInosx] | --event | --delay | --iterations | --sort | --filter | --cgroup | \
+		--cpu | --repeat | --log-fd | --namespace | --group-by | \
 		--for-each-cgroup | --interval-* | --timeout | --field-separator | --output | \
 		--socket | --config | --web.* | --*.include | --*.exclude) return 0 ;;
 	esac
@@ -87,6 +95,8 @@ _cgperf_value() {
 	-e | --event) _cgperf_offer_item < <(_cgperf_events) ;;
 	-G | --cgroup | --for-each-cgroup) _cgperf_offer_item < <(_cgperf_targets | sed 's/,/\\,/g') ;;
 	-s | --sort) _cgperf_offer < <(printf '%s\n' cpu name IPC MPKI && _cgperf_events) ;;
+	--namespace) _cgperf_offer < <(_cgperf_ask namespace read) ;;
+	--group-by) _cgperf_offer < <(printf '%s\n' namespace pod image container) ;;
 	-o | --output | --socket | --config) _filedir ;;
 	esac
 	return 0
@@ -111,13 +121,19 @@ _cgperf() {
 			[[ ${words[i]} != -- ]] || ((++i))
 			_cgperf_command "$i"
 			return
+		elif [[ $verb == compare && ${words[i]} == -- ]]; then
+			for ((i = cword; i > 0; i--)); do
+				[[ ${words[i - 1]} != -- ]] || break
+			done
+			_cgperf_command "$i"
+			return
 		fi
 	done
 
 	_cgperf_value && return
 	case $verb:$cur in
 	*:-*) _cgperf_offer < <(_cgperf_options ${verb:+"$verb"}) ;;
-	:* | help:*) _cgperf_offer < <(printf '%s\n' top stat read list status doctor) ;;
+	:* | help:*) _cgperf_offer < <(_cgperf_verbs) ;;
 	top:* | read:*) _cgperf_offer < <(_cgperf_targets) ;;
 	list:*) _cgperf_offer < <(_cgperf_events) ;;
 	stat:*) _cgperf_command "$cword" ;;

@@ -49,12 +49,28 @@ _cgperf_target_list() {
 	_wanted targets expl target compadd -a reply
 }
 
+_cgperf_namespaces() {
+	local -a reply expl
+
+	_cgperf_ask namespace read
+	_wanted namespaces expl namespace compadd -a reply
+}
+
+# The command after the last --.
+_cgperf_command() {
+	local last=${words[1,CURRENT-1][(I)--]}
+
+	shift $last words
+	((CURRENT -= last))
+	_normal
+}
+
 _cgperf_verb() {
 	local outer_socket=${opt_args[--socket]}
 
 	case $words[1] in
 	top)
-		_arguments -s -S $common $events \
+		_arguments -s -S $common $events $selection \
 			'(-d --delay)'{-d+,--delay=}'[time between refreshes]:seconds: ' \
 			'(-n --iterations)'{-n+,--iterations=}'[exit after so many refreshes]:count: ' \
 			'(-s --sort)'{-s+,--sort=}'[sort by a column]: : _alternative
@@ -66,7 +82,7 @@ _cgperf_verb() {
 			'*: :_cgperf_target'
 		;;
 	stat)
-		_arguments -s -S -A '-*' $common $events \
+		_arguments -s -S -A '-*' $common $events $selection \
 			'*'{-G+,--cgroup=,--for-each-cgroup=}'[count these targets]: :_cgperf_target_list' \
 			'--recursive[add their descendants]' \
 			'(-a --all-cpus)'{-a,--all-cpus}'[count the whole machine]' \
@@ -77,16 +93,28 @@ _cgperf_verb() {
 			'(-x --field-separator)'{-x+,--field-separator=}'[print CSV]:separator: ' \
 			'(-o --output)'{-o+,--output=}'[print to a file]:file:_files' \
 			'--append[keep what the file holds]' \
+			'(-C --cpu)'{-C+,--cpu=}'[count only on these CPUs]:CPUs: ' \
+			'--no-merge[in CSV, give each uncore PMU its own line]' \
+			'(-r --repeat)'{-r+,--repeat=}'[run the command so many times]:count: ' \
+			'--table[also print the time of each run]' \
+			'--log-fd=[print to an open descriptor]:descriptor: ' \
+			'--quiet[print no counts and no warnings]' \
 			'*::: : _normal'
 		;;
+	compare)
+		((${words[1,CURRENT-1][(I)--]})) && _cgperf_command && return
+		_arguments -s $common $events \
+			'(-r --repeat)'{-r+,--repeat=}'[count so many runs of each]:count: '
+		;;
 	read)
-		_arguments -s -S $common \
+		_arguments -s -S $common $selection \
 			'(-r --recursive)'{-r,--recursive}'[follow each target with its descendants]' \
 			'(-A --per-cpu)'{-A,--per-cpu}'[show the part of each CPU]' \
 			'*: :_cgperf_target'
 		;;
 	list) _arguments -s -S $common '1: :_cgperf_events' ;;
-	status | doctor) _arguments -s $common ;;
+	pause) _arguments -s $common '1:seconds: ' ;;
+	status | resume | doctor) _arguments -s $common ;;
 	help) _describe verb verbs ;;
 	esac
 }
@@ -94,6 +122,10 @@ _cgperf_verb() {
 local program=cgperf outer_socket
 local -A opt_args
 local -a events=('*'{-e+,--event=}'[events, in the syntax of perf]: :_cgperf_events')
+local -a selection=(
+	'--namespace=[only the pods of a Kubernetes namespace]: :_cgperf_namespaces'
+	'--group-by=[add up]:what:(namespace pod image container)'
+)
 local -a common=(
 	'--socket=[the socket of the daemon]:socket:_files'
 	'(- *)'{-h,--help}'[show the options]'
@@ -102,9 +134,12 @@ local -a common=(
 local -a verbs=(
 	'top:show live rates as a tree of cgroups'
 	'stat:count for a while, or for one command'
+	'compare:run two commands in turn, and say what differs'
 	'read:print the totals so far'
 	'list:list the events that this machine offers'
 	'status:show what the daemon is counting, and its health'
+	'pause:free the hardware counters for another tool'
+	'resume:end a pause'
 	'doctor:check this machine, and how its kernel keeps time'
 )
 

@@ -10,9 +10,12 @@ cgperf - show performance counters per cgroup and container
 
 *cgperf top* [_OPTION_...] [_TARGET_...]++
 *cgperf stat* [_OPTION_...] [--] [_COMMAND_ [_ARGUMENT_...]]++
+*cgperf compare* [_OPTION_...] -- _COMMAND-A_... -- _COMMAND-B_...++
 *cgperf read* [_OPTION_...] [_TARGET_...]++
 *cgperf list* [_OPTION_...] [_PATTERN_]++
 *cgperf status* [_OPTION_...]++
+*cgperf pause* [_OPTION_...] [_SECONDS_]++
+*cgperf resume* [_OPTION_...]++
 *cgperf doctor* [_OPTION_...]
 
 # DESCRIPTION
@@ -26,10 +29,19 @@ container's name or a unique prefix of its id, a pod, or a systemd unit. Its
 counts include everything that is or was below it. / is the whole machine without
 its idle time.
 
-For *stat* and *top*, a _TARGET_ that names nothing is tried as an extended
-regular expression, which has to match a whole path, with or without the first
-slash: system.slice/[^/]\*. Targets are turned into paths once, at the start. A
-path that is removed and made again goes on counting.
+*self* is the caller's cgroup, and *pid:*_N_ that of a process. *.*, *..* and paths
+that begin with them are directories of the cgroup file system. Names are turned
+into paths once, at the start. A path that is removed and made again goes on
+counting.
+
+A _TARGET_ that names nothing is tried as an extended regular expression. It has
+to match the whole of a path, with or without the first slash, of a unit's,
+container's or pod's name, or of _NAMESPACE_/_POD_/_CONTAINER_: 'web-[0-9]+' or
+'shop/.\*/app'. It also takes in cgroups that are made during the run.
+
+*stat*, *top* and *compare* ride out a restart of the daemon. The configured
+events lose nothing. Events from *-e* are added again, and the gap in them shows
+in the share counted.
 
 A cgroup marked *(incomplete)* may lack counts that the daemon had to drop. As root,
 *cgperf status* gives the causes.
@@ -90,6 +102,9 @@ limit from *-n*, it waits for a daemon that has gone away.
 *--list*
 	Show a list rather than a tree. The key is *t*.
 
+*--namespace* _NS_, *--group-by* _WHAT_
+	As for *read*.
+
 Up, Down, PgUp, PgDn, Home, End, *j*, *k*, *g* and *G* move; the line below the
 table has the row's path and image. Space and Enter fold or unfold a row, and *-*
 and *+* all rows. *p* pauses, *?* helps and *q* quits.
@@ -101,7 +116,9 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 
 *-e*, *--event* _EVENTS_
 	Only these events, which the daemon counts until *stat* ends. Repeatable. The
-	default is the configured ones.
+	default is the configured ones. *duration_time*, *user_time* and *system_time*
+	are times in nanoseconds, as in perf. A tracepoint may have wildcards:
+	'sched:sched_process\_\*'.
 
 *-G*, *--cgroup*, *--for-each-cgroup* _TARGETS_
 	Count every event in each of these targets. Commas separate them, and \\, is a
@@ -112,11 +129,27 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 	several cgroups, the table has a row per cgroup, busiest first, and leaves out
 	those that did not run. CSV and JSON have them all.
 
+*--namespace* _NS_, *--group-by* _WHAT_
+	As for *read*.
+
 *-a*, *--all-cpus*
 	Count /, which is also the default when there is no _COMMAND_.
 
+*-C*, *--cpu* _CPUS_
+	Count only on these CPUs, such as 0-3,8. Without *-G* it implies *-a*.
+
 *-A*, *--per-cpu*, *--no-aggr*
 	Print a line for each CPU.
+
+*--no-merge*
+	In CSV, give each PMU of an uncore event its own line, as tables always do.
+
+*-r*, *--repeat* _N_
+	Run _COMMAND_ _N_ times, or with 0 until Ctrl-C. Print the mean of each count,
+	and its standard error as a percentage.
+
+*--table*
+	With *-r*, also print the time of each run.
 
 *-I*, *--interval-print* _MS_
 	Print every _MS_ milliseconds, on a schedule that does not drift. If one
@@ -136,23 +169,44 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 *--append*
 	Keep what _FILE_ holds.
 
+*--log-fd* _FD_
+	Print to a descriptor that is open already.
+
+*--quiet*
+	Print no counts and no warnings.
+
 With *-G* or *-a*, _COMMAND_ only bounds the time. Otherwise it runs in a new
 cgroup named cgperf-stat-\*, which is counted from just before the exec until
 _COMMAND_ exits.
 
 Under systemd that cgroup is a transient scope, as from *systemd-run --scope*,
 which needs root or a user's own systemd instance. The limits of the caller's own
-unit do not apply to it. Elsewhere, or if systemd refuses, it is a directory below
+unit do not apply to it, and *stat* names any that it has left behind. Elsewhere,
+or if systemd refuses, it is a directory below
 the caller's cgroup, which must be writable. Afterwards it is removed, and
 processes that were left in it move to the caller's cgroup.
 
 SIGINT, SIGTERM, SIGHUP and SIGQUIT are passed on to _COMMAND_, and the counts are
 printed when it ends.
 
+## compare
+
+Runs two commands in turn, and prints how B differs from A in elapsed time and in
+each event: the difference with its confidence interval, or "no difference". The
+intervals hold all together with 95% confidence. Each command first runs once
+uncounted. Their standard input and output are /dev/null, and a run that fails
+ends the comparison. Ctrl-C prints the result so far.
+
+*-r*, *--repeat* _N_
+	Count _N_ runs of each, from 2 to 10000; 10 by default.
+
+*-e*, *--event* _EVENTS_
+	As for *stat*.
+
 ## read
 
 Prints the totals of each _TARGET_, or of every cgroup, since the daemon began to
-count each event. Up to four named targets get a line per event; otherwise there
+count each event, and says how long that is. Up to four named targets get a line per event; otherwise there
 is a row per cgroup.
 
 *-r*, *--recursive*
@@ -161,6 +215,13 @@ is a row per cgroup.
 *-A*, *--per-cpu*
 	Show each CPU's part.
 
+*--namespace* _NS_
+	Only the pods of a Kubernetes namespace, and their containers.
+
+*--group-by* _WHAT_
+	Add up by *namespace*, *pod*, *image* or *container* name. Cgroups that have none
+	are left out.
+
 ## list
 
 Lists the events that this machine offers. _PATTERN_ is a glob or a part of a
@@ -168,8 +229,20 @@ name, in either letter case.
 
 ## status
 
-Shows what the daemon is counting, and its health. It exits with 0 once the daemon
-is counting.
+Shows what the daemon is counting, since when, and its health. With a PMU it also
+shows how many counters there are, who holds them, how many are left for other
+tools, what would free one, and what slow reads cost. It exits with 0 once the
+daemon is counting.
+
+## pause
+
+Frees the hardware counters for perf, VTune or another tool, for 1 to 86400
+_SECONDS_; 60 by default. Meanwhile hardware and uncore events read as not counted,
+and software events go on. It needs privilege. With *--json* it prints the status.
+
+## resume
+
+Ends a pause early.
 
 ## doctor
 

@@ -15,6 +15,7 @@ by hand, `python3 fake_daemon.py SOCKET` serves a made-up machine in real time.
 import contextlib
 import dataclasses
 import fnmatch
+import hashlib
 import itertools
 import json
 import os
@@ -80,6 +81,8 @@ class FakeDaemon:
         self.cpus = [0, 1]  # CPU 0 does all the work
         self.shares = {}  # event: the share of time for which it runs, if not 1
         self.unsupported = {}  # event: reason
+        self.described = {}  # event: members that replace those of its description
+        self.pause_ns = 0
         self.uncore = []  # as on the wire, but with "rate" in place of "counter", for each die
         self.status = {}  # replaces members of Status
         self.calls = []  # (method, parameters)
@@ -197,6 +200,8 @@ class FakeDaemon:
             "RemoveEvents": self._remove_events,
             "ListEvents": self._list_events,
             "Status": self._status,
+            "Pause": self._pause,
+            "Resume": self._pause,
         }
         with self.lock:
             self.calls.append((method, parameters))
@@ -322,7 +327,12 @@ class FakeDaemon:
             "reason": self.unsupported.get(name),
             "configured": name in self.events,
             "users": users,
+            **self.described.get(name, {}),
         }
+
+    def _pause(self, _added, seconds=0):
+        self.pause_ns = seconds * SECOND
+        return {}
 
     def _add_events(self, added, events):
         names = re.findall(r"[\w-]+/[^/]*/\w*|[^,{}]+", events)
@@ -376,6 +386,7 @@ class FakeDaemon:
             "rescans": 0,
             "untracked_cgroups": 0,
             "max_cgroups": 65536,
+            **({"pause_ns": self.pause_ns} if self.pause_ns else {}),
             **self.status,
         }
 
@@ -421,6 +432,18 @@ def populate(daemon):
         daemon.add_cgroup(f"/system.slice/{unit}", rates=load(cpus), unit=unit)
     daemon.add_cgroup("/user.slice/user-1000.slice/session-3.scope", rates=load(0.048, 2))
     daemon.idle.rates = {"cpu-clock": 0.35 * SECOND, "cycles": 2e6, "instructions": 5e5}
+
+
+def add_pod(daemon, namespace, name, **containers):
+    """Each container is (image, CPUs). The pod gets an idle pause container too."""
+    uid = hashlib.md5(f"{namespace}/{name}".encode()).hexdigest()
+    path = f"/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{uid}.slice"
+    daemon.add_cgroup(path, pod={"uid": uid, "name": name, "namespace": namespace})
+    for own, (image, cpus) in {"POD": ("pause:3", 0), **containers}.items():
+        id_ = hashlib.sha256(f"{uid}/{own}".encode()).hexdigest()
+        names = {"id": id_, "name": own, "image": image, "pod": name, "namespace": namespace}
+        container = {"runtime": "containerd", **names}
+        daemon.add_cgroup(f"{path}/cri-{id_}.scope", rates=load(cpus), container=container)
 
 
 def main(path):

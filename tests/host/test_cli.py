@@ -4,12 +4,15 @@
 import json
 import os
 import re
+import time
+from datetime import datetime
 
 import pytest
 
-from tests.host.fake_daemon import SECOND, load
+from tests.host.fake_daemon import SECOND, VarlinkError, load
+from tools.guest import TIMEOUT
 
-VERBS = ["read", "stat", "top", "list", "status"]
+VERBS = ["read", "stat", "top", "list", "status", "pause", "resume"]
 
 
 def row(table, ending):
@@ -18,7 +21,7 @@ def row(table, ending):
     return re.split(r"  +", line.strip())
 
 
-@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("verb", [*VERBS, "compare"])
 def test_help_needs_no_daemon(cgperf, fake, verb):
     assert f"\n  {verb} " in cgperf("--help").stdout
     text = cgperf(verb, "--help").stdout
@@ -46,6 +49,12 @@ def test_absent_daemon(cgperf, fake, verb):
         (["read", "--socket"], "--socket needs a value"),
         (["read", ""], "TARGET is empty"),
         (["status", "now"], "unexpected argument"),
+        (["pause", "0"], "SECONDS needs a whole number from 1 to 86400"),
+        (["pause", "5m"], "SECONDS needs a whole number"),
+        (["resume", "5"], "unexpected argument"),
+        (["read", "--group-by", "node"], "needs namespace, pod, image or container"),
+        (["compare", "--", "true"], "two commands are needed"),
+        (["compare", "-r1", "--", "true", "--", "true"], "-r needs a whole number from 2"),
         (["list", "a", "b"], "only one PATTERN"),
         (["top", "-d", "nan"], "-d needs a number"),
         (["top", "-n", "-1"], "-n needs a whole number"),
@@ -99,7 +108,8 @@ def test_read_json(cgperf, fake):
         "enabled_ns": 500_000_000,
         "running_ns": 250_000_000,
     }
-    assert list(reading) == ["time_ns", "cgroups", "idle", "lost"]
+    assert list(reading) == ["time_ns", "timestamp", "cgroups", "idle", "lost"]
+    assert abs(datetime.fromisoformat(reading["timestamp"]).timestamp() - time.time()) < TIMEOUT
 
 
 def test_read_of_a_big_machine(cgperf, fake):
@@ -136,7 +146,7 @@ def test_missing_counts_are_explained_once(cgperf, fake, arguments):
     fake.shares["cycles"] = 0
     fake.unsupported = {"instructions": "no such counter", "cache-misses": "no such counter"}
     table = cgperf(*arguments).stdout
-    assert table.count("<not counted>") > 2
+    assert table.count("<not counted>") >= 2
     assert table.count("nmi_watchdog") == 1
     assert table.count("Not supported: instructions, cache-misses (no such counter)") == 1
     assert "IPC" not in table
@@ -269,3 +279,71 @@ def test_the_least_estimate_shows_a_share_below_100(cgperf, fake, arguments, sha
     fake.shares["cycles"] = 1 - 1e-8
     result = cgperf(*arguments.split())
     assert share in result.stdout + result.stderr
+
+
+def unwrapped(text):
+    return " ".join(text.split())
+
+
+def test_age_is_that_of_the_totals(cgperf, fake):
+    fake.described = {event: {"age_ns": 7200 * SECOND} for event in fake.events}
+    fake.described["cycles"] = {"age_ns": 5 * SECOND}
+    assert "Totals: of the last 2h 00m\n" in cgperf("status").stdout
+    assert "Totals of the last 2h 00m (cycles: 5.00 s)" in cgperf("read", "db").stdout
+
+
+def test_status_says_who_holds_the_counters(cgperf, fake):
+    pmu = {"name": "cpu", "cpus": "0-1", "counters": 6, "read_ns": 2000, "slow_reads": True}
+    fake.status["pmus"] = [pmu]
+    assert "Counters: 6 on each CPU\n" in cgperf("status").stdout
+
+    pmu.update(watchdog=1, configured=3, clients=1, others=0, free=1, reads=4)
+    text = cgperf("status").stdout
+    assert max(map(len, text.splitlines())) <= 80
+    for fact in [
+        "1 for the NMI watchdog, 3 for the configured events, 1 for clients' events, 1 left for",
+        "'cgperf pause' frees 4; 'sysctl kernel.nmi_watchdog=0' frees 1",
+        "makes 4 and so takes 8.00 us more: 8.0% of a CPU at 10,000 switches a second",
+    ]:
+        assert fact in unwrapped(text)
+
+
+def test_pause_and_resume(cgperf, fake):
+    assert cgperf("resume").stdout == "There was no pause.\n"
+    assert re.search(r"until \d\d:\d\d:\d\d, or 'cgperf resume'", cgperf("pause").stdout)
+    assert fake.pause_ns == 60 * SECOND
+    assert json.loads(cgperf("pause", "90", "--json").stdout)["pause_ns"] == 90 * SECOND
+    assert "not counted for another 90.0 s" in cgperf("status").stdout
+
+    fake.shares["cycles"] = 0
+    fake.described["cycles"] = {"state": "not-counted", "reason": "paused"}
+    table = cgperf("stat", "-G", "db", "true").stderr
+    assert "Not counted: cycles (paused)\nThe pause ends in 90.0 s" in table
+    assert "watchdog" not in table
+    assert "\n# Not counted: cycles (paused)\n" in cgperf("stat", "-aAx,", "true").stderr
+
+    assert cgperf("resume").stdout == "The pause is over.\n"
+    assert fake.pause_ns == 0
+
+
+@pytest.mark.parametrize("arguments", ["status", "read db", "stat -G db true", "top -d .01"])
+def test_event_of_one_core_type_says_so(cgperf, fake, arguments):
+    fake.described["cycles"] = {"note": "counts only on cpu_core"}
+    result = cgperf(*arguments.split())
+    assert re.search("cycles.{2}counts only on cpu_core", result.stdout + result.stderr)
+
+
+def test_user_may_pick_among_the_configured_events(cgperf, fake):
+    def refuse(_):
+        raise VarlinkError("PermissionDenied", message="only root may add events")
+
+    fake.handlers["AddEvents"] = refuse
+    output = cgperf("stat", "-x,", "-e", "{page-faults,cycles}", "-G", "db", "true").stderr
+    assert [line.split(",")[0] for line in output.splitlines()] == ["900", "3000000000"]
+    assert "only root" in cgperf.error("stat", "-e", "cycles,branches", "-G", "db", "true")
+
+
+@pytest.mark.parametrize("arguments", ["read", "top -d .01"])
+def test_user_with_no_cgroups_is_told_why(cgperf, fake, arguments):
+    fake.handlers["Read"] = lambda _: {"time_ns": time.monotonic_ns(), "cgroups": []}
+    assert "no cgroup is delegated to you" in cgperf(*arguments.split()).stderr

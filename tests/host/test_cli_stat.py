@@ -2,8 +2,10 @@
 """cgperf stat with -G or -a. What makes a cgroup is in tests/guest/test_stat.py."""
 
 import csv
+import itertools
 import json
 import signal
+import statistics
 import subprocess
 
 import pytest
@@ -102,7 +104,8 @@ def test_targets(cgperf, fake):
     assert paths(cgperf, "-G", "j+") == ["/j+"]
     assert paths(cgperf, "-G", "^/j1.*", "--recursive") == ["/j1", "/j1/sub"]
     assert "is called j3" in cgperf.error("stat", "-G", "j1,j3")
-    assert "matches no cgroup" in cgperf.error("stat", "-G", "k.*")
+    assert "'k.*' has matched no cgroup" in cgperf("stat", "-G", "k.*", "true", status=1).stderr
+    assert "matches no cgroup" in cgperf.error("read", "k.*")
     assert "as a regular expression" in cgperf.error("stat", "-G", "j[")
 
 
@@ -201,17 +204,107 @@ def test_command_outlives_the_daemon(cgperf, fake):
     process = cgperf.start("stat", "-a", "-I", "5", "--json", "cat", stdin=subprocess.PIPE)
     process.stdout.readline()
     fake.stop()
-    assert "closed the connection" in process.stderr.readline()
-    assert process.communicate("still here")[0].endswith("still here")
-    assert process.returncode == 1
+    assert "cgperfd has gone; waiting" in process.stderr.readline()
+    process.stdin.write("still here\n")
+    process.stdin.close()
+    assert "waiting up to 10 s" in process.stderr.readline()
+    process.terminate()
+    assert process.stdout.read().endswith("still here\n")
+    assert process.wait() == 1
+
+
+def test_restart_of_the_daemon_shows_in_the_share_counted(cgperf, fake):
+    """The daemon keeps the totals of page-faults, and those of branches start again."""
+    arguments = ["-G", "db", "-e", "page-faults,branches", "--json", "cat"]
+    process = cgperf.start("stat", *arguments, stdin=subprocess.PIPE)
+    fake.advance(100)
+    wait_until(lambda: len(fake.parameters_of("Read")) >= 2, "the first reading")
+    with fake.lock:
+        fake.advance(2)
+    fake.stop()
+    for cgroup in fake.cgroups:
+        cgroup.counts.pop("branches", None)
+    before = len(fake.parameters_of("Read"))
+    fake.start()
+    wait_until(lambda: len(fake.parameters_of("Read")) > before, "the reconnection")
+
+    reading = json.loads(process.communicate("")[0])
+    seconds, counters = reading["elapsed_ns"] // 10**9, reading["cgroups"][0]["counters"]
+    faults, branches = counters["page-faults"], counters["branches"]
+    assert (faults["value"], faults["running_ns"]) == (900 * seconds, reading["elapsed_ns"])
+    assert branches["value"] == 300_000_000 * seconds
+    assert branches["enabled_ns"] - branches["running_ns"] == 3 * 10**9
+    assert process.returncode == 0
+
+
+def test_chosen_cpus(cgperf):
+    def faults(*arguments):
+        output = cgperf("stat", "-x,", "-e", "page-faults", *arguments, "true").stderr
+        return [line.split(",,")[0] for line in output.splitlines()]
+
+    assert faults("-C", "0") == faults("-C", "0-1") == ["1485"]
+    assert faults("-C", "1", "-G", "db") == ["0"]
+    assert faults("-C", "1", "-A") == ["CPU1,0"]
+    assert "not on CPU 2" in cgperf.error("stat", "-C", "1,2", "true")
+
+
+def test_repeat_gives_the_mean_and_its_standard_error(cgperf, fake, tmp_path):
+    job = fake.add_cgroup("/job")
+    rates = itertools.cycle([0, 0, 90, 0, 100, 0, 140])
+    fake.handlers["Read"] = lambda _: job.rates.update({"page-faults": next(rates)})
+    spread = 100 * statistics.stdev([90, 100, 140]) / 3**0.5 / 110
+    stat = ["stat", "-r", "3", "-G", "job", "-e", "page-faults"]
+
+    table = cgperf(*stat, "--table", "sh", "-c", f"echo >>{tmp_path}/runs").stderr
+    assert (tmp_path / "runs").read_text() == "\n" * 3
+    assert "'/job' (3 runs):" in table
+    assert f" 110 page-faults  ( +-{spread:6.2f}% )\n" in table
+    assert table.count("1.000000000  (+0.000000000) #") == 3
+    assert cgperf(*stat, "-x,", "true").stderr.startswith(f"110,,page-faults,/job,{spread:.2f}%,")
+
+    reading = json.loads(cgperf(*stat, "--json", "true").stdout)
+    assert reading["runs_ns"] == [10**9] * 3
+    assert reading["cgroups"][0]["spread"] == {"page-faults": pytest.approx(spread)}
+
+
+def test_duration_time_keeps_its_place(cgperf):
+    events = "{page-faults,duration_time},cycles"
+    output = cgperf("stat", "-x,", "-G", "db", "-e", events, "true").stderr
+    assert [line.split(",")[:3] for line in output.splitlines()] == [
+        ["900", "", "page-faults"],
+        ["1000000000", "ns", "duration_time"],
+        ["3000000000", "", "cycles"],
+    ]
+    assert cgperf("stat", "-ax,", "-e", "duration_time", "true").stderr.count("\n") == 1
+
+
+def test_log_fd_and_quiet(cgperf, tmp_path):
+    with open(tmp_path / "log", "w") as log:
+        fd = log.fileno()
+        result = cgperf("stat", "-x,", "-G", "db", "--log-fd", str(fd), "true", pass_fds=[fd])
+    assert not result.stderr
+    assert "\n900,,page-faults," in (tmp_path / "log").read_text()
+    assert "descriptor 3 is not open" in cgperf.error("stat", "-a", "--log-fd=3", "true")
+    assert not cgperf("stat", "-a", "--quiet", "false", status=1).stderr
+
+
+def test_no_merge(cgperf, fake):
+    for box, rate in enumerate([4, 8]):
+        fake.uncore.append({"event": "imc/reads/", "pmu": f"imc_{box}", "socket": 0, "rate": rate})
+    output = cgperf("stat", "-ax,", "--no-merge", "true").stderr
+    assert "\n4,,imc/reads/ [imc_0]," in output
+    assert "\n8,,imc/reads/ [imc_1]," in output
 
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ("-p 1", "-p (--pid) is not supported"),
-        ("-ddd", "-d (--detailed) is not supported"),
-        ("--repeat=3", "-r (--repeat) is not supported"),
+        ("-D 5", "-D (--delay) is not supported: use -I"),
+        ("--repeat=3", "-r needs a COMMAND"),
+        ("-r 3 -I 10 true", "cannot be used together"),
+        ("--table true", "--table needs -r"),
+        ("-C 0-", "-C needs a list of CPUs"),
+        ("-C 0 -e user_time", "go with neither -C"),
         ("--per-socket", "--per-socket is not supported: use --per-cpu"),
         ("-I 0", "-I needs a whole number"),
         ("-I 1s", "-I needs a whole number"),

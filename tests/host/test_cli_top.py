@@ -11,7 +11,7 @@ from signal import SIGKILL
 import pytest
 
 from tests.harness import wait_until
-from tests.host.fake_daemon import load
+from tests.host.fake_daemon import add_pod, load
 
 
 class Terminal:
@@ -59,8 +59,9 @@ def terminal(cgperf, fake):
 
 def test_pipe_gets_one_table(cgperf):
     arguments = ["-d", "0.01", "-e", "cycles,instructions", "--sort", "IPC", "machine.slice"]
-    assert cgperf("top", *arguments).stdout.splitlines() == [
-        "Rates per second, over 1.00 s:",
+    title, *table = cgperf("top", *arguments).stdout.splitlines()
+    assert re.fullmatch(r"Rates per second, over the 1.00 s to [-\d]{10} [:\d]{8} .\d{4}:", title)
+    assert table == [
         "",
         "cgroup                     CPU%    IPC cycles instructions",
         "/machine.slice            150.0   0.83  4.50G        3.75G",
@@ -74,6 +75,20 @@ def test_pipe_with_filters(cgperf, fake):
     arguments = ["-d.01", "-n2", "-e", "cycles", "--list", "--containers", "--filter", "POSTGRES"]
     lines = [line.split() for line in cgperf("top", *arguments).stdout.splitlines()]
     assert [line for line in lines if "100.0" in line] == [["db", "100.0", "n/c", "0%"]] * 2
+
+
+def test_time_run_is_known_when_no_chosen_event_counts(cgperf, fake):
+    fake.unsupported["cycles"] = "no PMU"
+    assert re.search(r"\ndb +100.0\n", cgperf("top", "-d.01", "-e", "cycles", "db").stdout)
+
+
+def test_pods_at_80_columns(terminal, fake):
+    add_pod(fake, "shop", "checkout-7d4b9c8f6d-x2x9z", app=("shop:1", 1), proxy=("envoy:1", 0.5))
+    terminal.start("kubepods.slice")
+    terminal.resize(80, 20)
+    terminal.expect(r"─shop/check.*x2x9z +150\.0.*\n.*├─app +100\.0.*\n.*└─proxy ", without="POD")
+    terminal.press("/", "POD")
+    terminal.expect("─POD ")
 
 
 def test_json_is_one_object_per_refresh(cgperf):

@@ -103,7 +103,10 @@ def test_verbs_and_flags(shell, build_dir):
 def test_values(shell, fake):
     (shell.directory / "some file").touch()
     for line, word in {
-        "cgperf --json re": "read",
+        "cgperf --json rea": "read",
+        "cgperf top --group-by im": "image",
+        "cgperf compare -r 5 -- true -- cgperf doc": "doctor",
+        "cgperf stat -r 5 cgperf-exp": "cgperf-exporter",
         "cgperf read we": "web",
         "cgperf read -r db cr": "cron.service",
         "cgperf top /system.slice/b": "/system.slice/backup.service",
