@@ -22,6 +22,7 @@
 
 #include "common/escape.h"
 #include "model/reading.h"
+#include "model/wait.h"
 
 /* In the order in which they come. The write_*() functions show what each holds. */
 enum record_type {
@@ -31,6 +32,7 @@ enum record_type {
 	RECORD_IDLE,
 	RECORD_LOST,
 	RECORD_UNCORE,
+	RECORD_WAIT, /* Out of that order: it follows its cgroup. */
 	N_RECORD_TYPES,
 };
 
@@ -99,6 +101,53 @@ static void write_record(struct buffer *out, enum record_type type, const struct
 	buffer_commit(out, r.size);
 }
 
+/* The numbers of a RECORD_WAIT. Each label is a culprit's path. */
+struct wait_numbers {
+	uint64_t epoch, total_ns, self_ns, other_ns, steal_ns, host_ns, forgotten_ns, throttled_ns;
+	uint64_t n_buckets;
+	uint64_t rest[]; /* Each culprit's time, and then the buckets. */
+};
+
+#define BUCKET_WORDS (sizeof(struct cgperf_bucket) / sizeof(uint64_t))
+static_assert(BUCKET_WORDS == 3, "struct cgperf_bucket is part of the block's format");
+
+static uint64_t count_wait_numbers(uint64_t n_culprits, uint64_t n_buckets)
+{
+	return sizeof(struct wait_numbers) / sizeof(uint64_t) + n_culprits +
+	       n_buckets * BUCKET_WORDS;
+}
+
+static void write_wait(struct buffer *out, const struct cgperf_wait *w, uint64_t epoch)
+{
+	const struct wait_numbers numbers = { epoch,           w->total_ns,     w->self_ns,
+					      w->other_ns,     w->steal_ns,     w->host_ns,
+					      w->forgotten_ns, w->throttled_ns, w->n_buckets };
+	struct record r = { 0, RECORD_WAIT, count_wait_numbers(w->n_behind, w->n_buckets), 0,
+			    w->n_behind };
+	uint32_t offset = strings_offset(&r);
+	char *start, *p;
+
+	r.size = offset;
+	for (size_t i = 0; i < w->n_behind; i++)
+		r.size += strlen(w->behind[i]->path) + 1;
+	r.size = roundup(r.size, sizeof(uint64_t));
+	start = buffer_reserve(out, r.size);
+	if (!start)
+		return;
+
+	memset(start + r.size - sizeof(uint64_t), 0, sizeof(uint64_t));
+	p = mempcpy(mempcpy(start, &r, sizeof(r)), &numbers, sizeof(numbers));
+	for (size_t i = 0; i < w->n_behind; i++)
+		p = mempcpy(p, &w->behind[i]->ns, sizeof(uint64_t));
+	for (size_t i = 0; i < w->n_buckets; i++)
+		p = mempcpy(p, w->buckets[i], sizeof(struct cgperf_bucket));
+	for (size_t i = 0; i < w->n_behind; i++) {
+		p = mempcpy(p, &offset, sizeof(offset));
+		offset = (uint32_t)(stpcpy(start + offset, w->behind[i]->path) + 1 - start);
+	}
+	buffer_commit(out, r.size);
+}
+
 static void write_head(struct buffer *out, const struct reading_head *h)
 {
 	write_record(
@@ -128,6 +177,8 @@ static void write_cgroup(struct buffer *out, const struct reading_head *head,
 	};
 
 	write_record(out, RECORD_CGROUP, &contents);
+	if (g->wait)
+		write_wait(out, g->wait, cgroup->wait_epoch);
 }
 
 static void write_tail(struct buffer *out, const struct reading_head *head,
@@ -178,6 +229,13 @@ static void repair_strings(char *s, const char *end)
 	}
 }
 
+static bool is_label(const struct record *r, uint32_t offset)
+{
+	/* 10xxxxxx is the middle of a UTF-8 sequence. */
+	return offset >= strings_offset(r) && offset < r->size &&
+	       (((const char *)r)[offset] & 0xc0) != 0x80;
+}
+
 /* The record's own size has been checked. Returns whether all within it is sound. */
 static bool read_record(struct record *r, struct contents *ret)
 {
@@ -195,9 +253,7 @@ static bool read_record(struct record *r, struct contents *ret)
 	for (size_t i = 0; i < MAX_LABELS; i++) {
 		uint32_t offset = i < r->n_labels ? labels[i] : 0;
 
-		/* 10xxxxxx is the middle of a UTF-8 sequence. */
-		if (offset &&
-		    (offset < strings || offset >= r->size || (start[offset] & 0xc0) == 0x80))
+		if (offset && !is_label(r, offset))
 			return false;
 		ret->labels[i] = offset ? start + offset : NULL;
 	}
@@ -223,10 +279,24 @@ struct arrays {
 	const struct cgperf_cgroup **cgroup_list;
 	const struct cgperf_uncore **uncore_list;
 	const struct cgperf_cpu **cpu_list;
+	char *waits; /* Each struct cgperf_wait, and after it what it points to. */
 };
 
-/* Checks the order and the size of the records, and counts those of each type and their CPUs. */
-static bool count_records(const struct buffer *block, size_t n[N_RECORD_TYPES], size_t *n_cpus)
+/* What a reading needs room for. */
+struct sizes {
+	size_t n[N_RECORD_TYPES];
+	size_t n_cpus, wait_bytes;
+};
+
+/* At least what open_wait() takes. */
+static size_t room_for_wait(const struct record *r)
+{
+	return sizeof(struct cgperf_wait) + r->n_labels * sizeof(struct cgperf_culprit) +
+	       (r->n_labels + r->n_numbers / BUCKET_WORDS) * sizeof(void *);
+}
+
+/* Checks the order and the size of the records, and adds up the room that they need. */
+static bool count_records(const struct buffer *block, struct sizes *sizes)
 {
 	uint32_t last_type = RECORD_HEAD;
 	const struct record *r;
@@ -236,26 +306,28 @@ static bool count_records(const struct buffer *block, size_t n[N_RECORD_TYPES], 
 		if (block->size - offset < sizeof(*r) || r->size > block->size - offset ||
 		    r->size % sizeof(uint64_t) != 0 || r->size < strings_offset(r))
 			return false;
-		if (r->type >= N_RECORD_TYPES)
+		if (r->type == RECORD_WAIT)
+			sizes->wait_bytes += room_for_wait(r);
+		if (r->type == RECORD_WAIT || r->type >= N_RECORD_TYPES)
 			continue;
 		if (r->type < last_type)
 			return false;
 		last_type = r->type;
-		n[r->type]++;
-		*n_cpus += r->n_cpus;
+		sizes->n[r->type]++;
+		sizes->n_cpus += r->n_cpus;
 	}
-	return n[RECORD_HEAD] == 1;
+	return sizes->n[RECORD_HEAD] == 1;
 }
 
-static struct reading *reading_new(const size_t n[N_RECORD_TYPES], size_t n_cpus, struct arrays *a)
+static struct reading *reading_new(const struct sizes *sizes, struct arrays *a)
 {
-	size_t n_events = n[RECORD_EVENT], n_cgroups = n[RECORD_CGROUP],
-	       n_uncore = n[RECORD_UNCORE];
-	struct reading *reading =
-		malloc(sizeof(*reading) + n_cgroups * sizeof(*reading->cgroups) +
-		       n_events * sizeof(*a->events) + n_uncore * sizeof(*a->uncore) +
-		       n_cpus * sizeof(*a->cpus) +
-		       (n_events + n_cgroups + n_uncore + n_cpus) * sizeof(void *));
+	size_t n_events = sizes->n[RECORD_EVENT], n_cgroups = sizes->n[RECORD_CGROUP],
+	       n_uncore = sizes->n[RECORD_UNCORE], n_cpus = sizes->n_cpus;
+	struct reading *reading = malloc(
+		sizeof(*reading) + n_cgroups * sizeof(*reading->cgroups) +
+		n_events * sizeof(*a->events) + n_uncore * sizeof(*a->uncore) +
+		n_cpus * sizeof(*a->cpus) +
+		(n_events + n_cgroups + n_uncore + n_cpus) * sizeof(void *) + sizes->wait_bytes);
 
 	if (!reading)
 		return NULL;
@@ -268,6 +340,7 @@ static struct reading *reading_new(const size_t n[N_RECORD_TYPES], size_t n_cpus
 	reading->public.cgroups = a->cgroup_list = (void *)(a->event_list + n_events);
 	reading->public.uncore = a->uncore_list = (void *)(a->cgroup_list + n_cgroups);
 	a->cpu_list = (void *)(a->uncore_list + n_uncore);
+	a->waits = (void *)(a->cpu_list + n_cpus);
 	return reading;
 }
 
@@ -284,6 +357,7 @@ static bool open_cgroup(struct reading *reading, const struct contents *c, struc
 	cgroup->pod = (struct cgperf_pod){ l[9], l[10], l[11] };
 	cgroup->cpu_numbers = c->cpus;
 	cgroup->first_id = c->numbers[1];
+	cgroup->wait_epoch = 0;
 	cgroup->public = (struct cgperf_cgroup){
 		.id = c->numbers[0],
 		.removed = c->numbers[2],
@@ -303,6 +377,53 @@ static bool open_cgroup(struct reading *reading, const struct contents *c, struc
 		*a->cpus = (struct cgperf_cpu){ c->cpus[i], c->counters + (1 + i) * n_events };
 		*a->cpu_list++ = a->cpus++;
 	}
+	return true;
+}
+
+static bool open_wait(struct reading *reading, const struct record *r, struct arrays *a)
+{
+	const struct wait_numbers *n = (const void *)(r + 1);
+	const uint32_t *labels = (const void *)((const uint64_t *)n + r->n_numbers);
+	struct cgperf_wait *wait = (void *)a->waits;
+	struct cgperf_culprit *culprits = (void *)(wait + 1);
+	const struct cgperf_culprit **behind = (void *)(culprits + r->n_labels);
+	const struct cgperf_bucket **buckets = (void *)(behind + r->n_labels);
+	struct reading_cgroup *cgroup;
+
+	if (reading->public.n_cgroups == 0 || r->n_counters > 0 ||
+	    r->n_numbers < count_wait_numbers(r->n_labels, 0) || n->n_buckets > r->n_numbers ||
+	    r->n_numbers < count_wait_numbers(r->n_labels, n->n_buckets))
+		return false;
+
+	for (size_t i = 0; i < r->n_labels; i++) {
+		if (!is_label(r, labels[i]))
+			return false;
+		culprits[i] = (struct cgperf_culprit){ (const char *)r + labels[i], n->rest[i] };
+		behind[i] = &culprits[i];
+	}
+	for (size_t i = 0; i < n->n_buckets; i++) {
+		buckets[i] = (const void *)&n->rest[r->n_labels + i * BUCKET_WORDS];
+		if (buckets[i]->below_ns - buckets[i]->from_ns > INT64_MAX)
+			return false;
+	}
+
+	*wait = (struct cgperf_wait){ n->total_ns,
+				      n->self_ns,
+				      n->other_ns,
+				      n->steal_ns,
+				      n->host_ns,
+				      n->forgotten_ns,
+				      n->throttled_ns,
+				      r->n_labels,
+				      behind,
+				      .n_buckets = n->n_buckets,
+				      .buckets = buckets };
+	wait_find_percentiles(wait);
+	a->waits += room_for_wait(r);
+
+	cgroup = &reading->cgroups[reading->public.n_cgroups - 1];
+	cgroup->public.wait = wait;
+	cgroup->wait_epoch = n->epoch;
 	return true;
 }
 
@@ -343,6 +464,8 @@ static bool open_record(struct reading *reading, struct record *r, struct arrays
 		return c.labels[0];
 	case RECORD_CGROUP:
 		return open_cgroup(reading, &c, a);
+	case RECORD_WAIT:
+		return open_wait(reading, r, a);
 	case RECORD_IDLE:
 		reading->public.idle = reading->tail.idle = c.counters;
 		return c.n_counters == reading->head.n_events;
@@ -359,16 +482,16 @@ static bool open_record(struct reading *reading, struct record *r, struct arrays
 int reading_from_block(struct buffer *block, struct reading **ret)
 {
 	_cleanup_(reading_freep) struct reading *reading = NULL;
-	size_t n[N_RECORD_TYPES] = { 0 }, n_cpus = 0;
+	struct sizes sizes = { 0 };
 	struct arrays arrays;
 	struct record *r;
 
 	if (block->failed)
 		return -ENOMEM;
-	if (!count_records(block, n, &n_cpus))
+	if (!count_records(block, &sizes))
 		return -EBADMSG;
 
-	reading = reading_new(n, n_cpus, &arrays);
+	reading = reading_new(&sizes, &arrays);
 	if (!reading)
 		return -ENOMEM;
 

@@ -7,6 +7,7 @@
 
 #include "common/hash.h"
 #include "model/reading.h"
+#include "model/wait.h"
 
 #define NO_EVENT SIZE_MAX
 
@@ -20,7 +21,9 @@ struct differ {
 	size_t *earlier_event;               /* For each event, where `before` has it. */
 	struct index_entry *entries, *index; /* The cgroups of `before`. */
 	uint64_t newest_id;                  /* Of those. The kernel's ids only grow. */
+	uint64_t wait_epoch;                 /* Of their waits, or 0 if they have none. */
 	struct buffer counters;              /* Those that are being put together. */
+	struct wait_draft wait;
 };
 
 static void differ_clear(struct differ *d)
@@ -29,6 +32,7 @@ static void differ_clear(struct differ *d)
 	free(d->entries);
 	free(d->earlier_event);
 	buffer_clear(&d->counters);
+	wait_draft_clear(&d->wait);
 }
 
 static const void *key_of(const struct differ *d, const struct cgperf_cgroup *cgroup,
@@ -47,6 +51,7 @@ static int index_earlier_cgroups(struct differ *d)
 
 		entry->cgroup = d->before->public.cgroups[i];
 		d->newest_id = MAX(d->newest_id, entry->cgroup->id);
+		d->wait_epoch = d->wait_epoch ?: d->before->cgroups[i].wait_epoch;
 		HASH_ADD_KEYPTR(hh, d->index, key, size, entry);
 		if (!HASH_WAS_ADDED(hh, entry))
 			return -ENOMEM;
@@ -150,6 +155,23 @@ static const struct cgperf_counter *find_cpu(const struct cgperf_cgroup *cgroup,
 	return NULL;
 }
 
+/* NULL unless it is known what the wait stood at. */
+static const struct cgperf_wait *diff_wait(struct differ *d, const struct cgperf_cgroup *before,
+					   const struct reading_cgroup *after, bool known)
+{
+	static const struct cgperf_wait zero;
+	const struct cgperf_wait *start = before ? before->wait : &zero, *delta;
+
+	if (!after->public.wait || !start || !known ||
+	    (after->wait_epoch != d->wait_epoch && d->before->public.n_cgroups > 0) ||
+	    !grew(start->total_ns, after->public.wait->total_ns))
+		return NULL;
+
+	delta = wait_subtract(start, after->public.wait, &d->wait);
+	d->counters.failed |= !delta;
+	return delta;
+}
+
 static void diff_cgroup(struct differ *d, const struct reading_cgroup *cgroup, struct buffer *out)
 {
 	const struct cgperf_cgroup *after = &cgroup->public, *before = find_earlier(d, after);
@@ -170,6 +192,7 @@ static void diff_cgroup(struct differ *d, const struct reading_cgroup *cgroup, s
 			     after->cpus[i]->counters, known);
 
 	delta.public.counters = (const struct cgperf_counter *)d->counters.data;
+	delta.public.wait = diff_wait(d, before, cgroup, known);
 	if (before && before->losses <= after->losses)
 		delta.public.losses -= before->losses;
 	if (!d->counters.failed)

@@ -7,6 +7,7 @@
  */
 
 #include "model/reading.h"
+#include "model/wait.h"
 
 struct converter {
 	struct buffer *out;
@@ -14,6 +15,7 @@ struct converter {
 	bool only_workloads;
 	const char *enclosing;                        /* For cgroup_is_workload(). */
 	struct buffer events, counters, cpus, uncore; /* Arrays that grow. */
+	struct wait_draft wait;
 };
 
 static void converter_clear(struct converter *c)
@@ -22,6 +24,7 @@ static void converter_clear(struct converter *c)
 	buffer_clear(&c->counters);
 	buffer_clear(&c->cpus);
 	buffer_clear(&c->uncore);
+	wait_draft_clear(&c->wait);
 }
 
 static void append(struct converter *c, struct buffer *array, const void *element, size_t size)
@@ -103,9 +106,54 @@ static const char *read_pod(json_object *object, struct reading_cgroup *cgroup)
 					    { "namespace", JSON_STRING, &pod->pod_namespace }));
 }
 
+static const char *read_wait(struct converter *c, json_object *object, struct cgperf_cgroup *cgroup)
+{
+	json_object *behind = NULL, *buckets = NULL;
+	struct cgperf_wait *w = &c->wait.public;
+	const struct json_field fields[] = {
+		{ "total_ns", JSON_UNSIGNED, &w->total_ns, true },
+		{ "self_ns", JSON_UNSIGNED, &w->self_ns },
+		{ "steal_ns", JSON_UNSIGNED, &w->steal_ns },
+		{ "host_ns", JSON_UNSIGNED, &w->host_ns },
+		{ "forgotten_ns", JSON_UNSIGNED, &w->forgotten_ns },
+		{ "throttled_ns", JSON_UNSIGNED, &w->throttled_ns },
+		{ "behind", JSON_ARRAY, &behind },
+		{ "buckets", JSON_ARRAY, &buckets },
+		{ 0 },
+	};
+	const char *fault;
+
+	wait_draft_reset(&c->wait);
+	fault = json_read_fields(object, fields);
+	for (size_t i = 0; !fault && i < json_length(behind); i++) {
+		struct cgperf_culprit culprit = { "" };
+
+		fault = json_read_fields(json_object_array_get_idx(behind, i),
+					 JSON_FIELDS({ "path", JSON_STRING, &culprit.path, true },
+						     { "ns", JSON_UNSIGNED, &culprit.ns, true }));
+		wait_draft_add_culprit(&c->wait, culprit.path, culprit.ns);
+	}
+	for (size_t i = 0; !fault && i < json_length(buckets); i++) {
+		struct cgperf_bucket b = { 0 };
+
+		fault = json_read_fields(
+			json_object_array_get_idx(buckets, i),
+			JSON_FIELDS({ "from_ns", JSON_UNSIGNED, &b.from_ns, true },
+				    { "below_ns", JSON_UNSIGNED, &b.below_ns, true },
+				    { "count", JSON_UNSIGNED, &b.count, true }));
+		if (b.below_ns - b.from_ns > INT64_MAX)
+			return "below_ns";
+		wait_draft_add_bucket(&c->wait, b);
+	}
+
+	cgroup->wait = wait_draft_finish(&c->wait);
+	c->out->failed |= !cgroup->wait;
+	return fault;
+}
+
 static const char *convert_cgroup(struct converter *c, json_object *object)
 {
-	json_object *container = NULL, *pod = NULL, *counters = NULL, *cpus = NULL;
+	json_object *container = NULL, *pod = NULL, *counters = NULL, *cpus = NULL, *wait = NULL;
 	struct reading_cgroup cgroup = { 0 };
 	struct cgperf_cgroup *g = &cgroup.public;
 	const struct json_field fields[] = {
@@ -119,6 +167,7 @@ static const char *convert_cgroup(struct converter *c, json_object *object)
 		{ "losses", JSON_UNSIGNED, &g->losses },
 		{ "counters", JSON_OBJECT, &counters, true },
 		{ "cpus", JSON_ARRAY, &cpus },
+		{ "wait", JSON_OBJECT, &wait },
 		{ 0 },
 	};
 	const char *fault;
@@ -129,6 +178,8 @@ static const char *convert_cgroup(struct converter *c, json_object *object)
 		fault = read_container(container, &cgroup);
 	if (!fault && pod)
 		fault = read_pod(pod, &cgroup);
+	if (!fault && wait)
+		fault = read_wait(c, wait, g);
 	for (; !fault && g->n_cpus < json_length(cpus); g->n_cpus++)
 		fault = read_cpu(c, json_object_array_get_idx(cpus, g->n_cpus));
 	if (fault)

@@ -46,7 +46,8 @@ struct reading_head {
 struct reading_cgroup {
 	struct cgperf_cgroup public;
 	const uint32_t *cpu_numbers;
-	uint64_t first_id; /* Of the oldest cgroup whose counts are included. 0 where unknown. */
+	uint64_t first_id;   /* Of the oldest cgroup whose counts are included. 0 where unknown. */
+	uint64_t wait_epoch; /* That of public.wait. */
 
 	/* Room for what public.container and public.pod point to. */
 	struct cgperf_container container;

@@ -69,6 +69,44 @@ static void put_pod(struct buffer *b, const struct cgperf_pod *pod)
 	json_end_object(b);
 }
 
+static void put_wait(struct buffer *b, const struct cgperf_wait *wait)
+{
+	json_begin_object(b, "wait");
+	json_put_u64(b, "total_ns", wait->total_ns);
+	json_put_u64(b, "count", wait->count);
+	if (wait->count > 0) {
+		json_put_u64(b, "p50_ns", wait->p50_ns);
+		json_put_u64(b, "p99_ns", wait->p99_ns);
+	}
+
+	json_begin_array(b, "behind");
+	for (size_t i = 0; i < wait->n_behind; i++) {
+		json_begin_object(b, NULL);
+		json_put_string(b, "path", wait->behind[i]->path);
+		json_put_u64(b, "ns", wait->behind[i]->ns);
+		json_end_object(b);
+	}
+	json_end_array(b);
+
+	json_put_u64(b, "self_ns", wait->self_ns);
+	json_put_u64(b, "other_ns", wait->other_ns);
+	json_put_u64(b, "steal_ns", wait->steal_ns);
+	json_put_u64(b, "host_ns", wait->host_ns);
+	json_put_u64(b, "forgotten_ns", wait->forgotten_ns);
+	json_put_u64(b, "throttled_ns", wait->throttled_ns);
+
+	json_begin_array(b, "buckets");
+	for (size_t i = 0; i < wait->n_buckets; i++) {
+		json_begin_object(b, NULL);
+		json_put_u64(b, "from_ns", wait->buckets[i]->from_ns);
+		json_put_u64(b, "below_ns", wait->buckets[i]->below_ns);
+		json_put_u64(b, "count", wait->buckets[i]->count);
+		json_end_object(b);
+	}
+	json_end_array(b);
+	json_end_object(b);
+}
+
 void json_put_cgroup_members(struct buffer *b, const struct reading_head *head,
 			     const struct reading_cgroup *entry)
 {
@@ -86,6 +124,8 @@ void json_put_cgroup_members(struct buffer *b, const struct reading_head *head,
 	if (cgroup->losses > 0)
 		json_put_u64(b, "losses", cgroup->losses);
 	put_counters(b, "counters", head, cgroup->counters);
+	if (cgroup->wait)
+		put_wait(b, cgroup->wait);
 
 	if (cgroup->n_cpus > 0) {
 		json_begin_array(b, "cpus");

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: MIT */
+
+/* other_ns is always what the named parts leave of the total, so the parts always add up. */
+
+#include "model/wait.h"
+
+void wait_draft_clear(struct wait_draft *d)
+{
+	buffer_clear(&d->culprits);
+	buffer_clear(&d->buckets);
+	buffer_clear(&d->pointers);
+}
+
+void wait_draft_reset(struct wait_draft *d)
+{
+	d->public = (struct cgperf_wait){ 0 };
+	d->culprits.size = d->buckets.size = 0;
+}
+
+void wait_draft_add_culprit(struct wait_draft *d, const char *path, uint64_t ns)
+{
+	if (ns > 0)
+		buffer_append(&d->culprits, &(struct cgperf_culprit){ path, ns },
+			      sizeof(struct cgperf_culprit));
+}
+
+void wait_draft_add_bucket(struct wait_draft *d, struct cgperf_bucket bucket)
+{
+	if (bucket.count > 0)
+		buffer_append(&d->buckets, &bucket, sizeof(bucket));
+}
+
+/* Takes the waits of a bucket to be spread evenly over it. */
+static uint64_t percentile(const struct cgperf_wait *wait, double share)
+{
+	double rank = share * (double)wait->count;
+
+	for (size_t i = 0; i < wait->n_buckets; i++) {
+		const struct cgperf_bucket *b = wait->buckets[i];
+
+		if (b->count > 0 && rank < (double)b->count)
+			return b->from_ns + (uint64_t)((double)(b->below_ns - b->from_ns) * rank /
+						       (double)b->count);
+		rank -= (double)b->count;
+	}
+	return 0;
+}
+
+void wait_find_percentiles(struct cgperf_wait *wait)
+{
+	wait->count = 0;
+	for (size_t i = 0; i < wait->n_buckets; i++)
+		wait->count += wait->buckets[i]->count;
+	wait->p50_ns = percentile(wait, 0.5);
+	wait->p99_ns = percentile(wait, 0.99);
+}
+
+static int compare_culprits(const void *left, const void *right)
+{
+	const struct cgperf_culprit *a = left, *b = right;
+
+	return (a->ns < b->ns) - (a->ns > b->ns) ?: strcmp(a->path, b->path);
+}
+
+/* Takes a part out of what is left, or as much of it as there is. */
+static void take_part(uint64_t *part_ns, uint64_t *left_ns)
+{
+	*part_ns = MIN(*part_ns, *left_ns);
+	*left_ns -= *part_ns;
+}
+
+const struct cgperf_wait *wait_draft_finish(struct wait_draft *d)
+{
+	struct cgperf_culprit *culprits = (void *)d->culprits.data;
+	struct cgperf_bucket *buckets = (void *)d->buckets.data;
+	size_t n_culprits = d->culprits.size / sizeof(*culprits);
+	struct cgperf_wait *w = &d->public;
+	uint64_t left_ns = w->total_ns;
+	const void **pointers;
+
+	w->n_buckets = d->buckets.size / sizeof(*buckets);
+	pointers =
+		(void *)buffer_reserve(&d->pointers, (n_culprits + w->n_buckets) * sizeof(void *));
+	if (!pointers || d->culprits.failed || d->buckets.failed)
+		return NULL;
+
+	w->buckets = (void *)pointers;
+	for (size_t i = 0; i < w->n_buckets; i++)
+		*pointers++ = &buckets[i];
+	wait_find_percentiles(w);
+
+	if (n_culprits > 1)
+		qsort(culprits, n_culprits, sizeof(*culprits), compare_culprits);
+	take_part(&w->self_ns, &left_ns);
+	w->behind = (void *)pointers;
+	for (w->n_behind = 0; w->n_behind < n_culprits && left_ns > 0; w->n_behind++) {
+		take_part(&culprits[w->n_behind].ns, &left_ns);
+		*pointers++ = &culprits[w->n_behind];
+	}
+
+	w->other_ns = left_ns;
+	take_part(&w->steal_ns, &left_ns);
+	take_part(&w->host_ns, &left_ns);
+	take_part(&w->forgotten_ns, &left_ns);
+	return w;
+}
+
+static uint64_t gain(uint64_t before, uint64_t after)
+{
+	return after >= before || has_wrapped(before, after) ? after - before : 0;
+}
+
+static uint64_t time_behind(const struct cgperf_wait *wait, const char *path)
+{
+	for (size_t i = 0; i < wait->n_behind; i++)
+		if (streq(wait->behind[i]->path, path))
+			return wait->behind[i]->ns;
+	return 0;
+}
+
+const struct cgperf_wait *wait_subtract(const struct cgperf_wait *before,
+					const struct cgperf_wait *after, struct wait_draft *d)
+{
+	uint64_t forgotten_ns = before->forgotten_ns;
+
+	wait_draft_reset(d);
+
+	/* A culprit that has left the list took its time along, and starts again if it returns. */
+	for (size_t i = 0; i < before->n_behind; i++)
+		forgotten_ns += before->behind[i]->ns;
+	for (size_t i = 0; i < after->n_behind; i++) {
+		const struct cgperf_culprit *culprit = after->behind[i];
+		uint64_t start_ns = time_behind(before, culprit->path);
+
+		if (start_ns > culprit->ns)
+			start_ns = 0;
+		forgotten_ns -= start_ns;
+		wait_draft_add_culprit(d, culprit->path, culprit->ns - start_ns);
+	}
+
+	for (size_t i = 0, k = 0; i < after->n_buckets; i++) {
+		struct cgperf_bucket bucket = *after->buckets[i];
+
+		while (k < before->n_buckets && before->buckets[k]->from_ns < bucket.from_ns)
+			k++;
+		if (k < before->n_buckets && before->buckets[k]->from_ns == bucket.from_ns)
+			bucket.count = gain(before->buckets[k]->count, bucket.count);
+		wait_draft_add_bucket(d, bucket);
+	}
+
+	d->public = (struct cgperf_wait){
+		.total_ns = gain(before->total_ns, after->total_ns),
+		.self_ns = gain(before->self_ns, after->self_ns),
+		.steal_ns = gain(before->steal_ns, after->steal_ns),
+		.host_ns = gain(before->host_ns, after->host_ns),
+		.forgotten_ns = gain(forgotten_ns, after->forgotten_ns),
+		.throttled_ns = gain(before->throttled_ns, after->throttled_ns),
+	};
+	return wait_draft_finish(d);
+}

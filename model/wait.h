@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The details of a cgroup's cpu-wait: putting them together, and their difference. */
+
+#include "cgperf.h"
+#include "common/buffer.h"
+
+/* Room for what a struct cgperf_wait points to. A zeroed struct is empty. */
+struct wait_draft {
+	struct cgperf_wait public;
+	struct buffer culprits, buckets, pointers;
+};
+
+void wait_draft_clear(struct wait_draft *d);
+
+/* Empties it, and keeps its memory. */
+void wait_draft_reset(struct wait_draft *d);
+
+/* The path is not copied. Buckets come shortest first. Whatever is 0 is left out. */
+void wait_draft_add_culprit(struct wait_draft *d, const char *path, uint64_t ns);
+void wait_draft_add_bucket(struct wait_draft *d, struct cgperf_bucket bucket);
+
+/* Sorts the culprits, and works out other_ns, the count and the percentiles. NULL: no memory. */
+const struct cgperf_wait *wait_draft_finish(struct wait_draft *d);
+
+/* Sets count, p50_ns and p99_ns from the buckets. */
+void wait_find_percentiles(struct cgperf_wait *wait);
+
+/* The result is in the draft, and borrows the paths of `after`. NULL: no memory. */
+const struct cgperf_wait *wait_subtract(const struct cgperf_wait *before,
+					const struct cgperf_wait *after, struct wait_draft *d);
