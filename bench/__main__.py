@@ -3,41 +3,64 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from bench import (
     chart,
+    extremes,
     hotplug,
     idle,
     memory,
     place,
     profile,
     reading,
+    reads,
     redis,
     scale,
     scrape,
     sweep,
     switch,
+    tables,
+    wait,
 )
 from bench.figure import Figure
-from tools.host import say
+from tools import kernels
+from tools.host import ToolError, say
 
 # The first line of each one's docstring is its title.
-BENCHMARKS: dict[str, Callable[[], Iterable[Figure]]] = {
-    "switch": switch.software,
+BENCHMARKS: dict[str, Callable[..., Iterable[Figure]]] = {
+    "defaults": switch.defaults,
     "hardware": switch.hardware,
+    "switch": switch.software,
+    "one": extremes.one,
+    "within": extremes.within,
+    "busy": extremes.busy,
+    "nothing": extremes.nothing,
+    "wait": wait.switch,
+    "reads": reads.measure,
     "growth": sweep.growth,
     "events": sweep.events,
     "redis": redis.measure,
     "profile": profile.measure,
     "hotplug": hotplug.measure,
     "idle": idle.measure,
+    "multiplexed": idle.multiplexed,
     "memory": memory.measure,
     "reading": reading.measure,
     "scale": scale.measure,
     "scrape": scrape.measure,
+    "wait-scale": wait.at_scale,
+    "tables": tables.measure,
+}
+
+# These take a place.Run, and run once on each of their kernels.
+KERNELS = {
+    **dict.fromkeys(("defaults", "hardware", "switch", "one", "within"), ("6.1", "7.3")),
+    **dict.fromkeys(("busy", "nothing", "multiplexed"), ("6.1", "7.3")),
+    "wait": tuple(kernels.SERIES),
 }
 
 # The others count instructions, or do what nobody wants done to their machine.
@@ -51,7 +74,7 @@ ON_HOST: dict[str, Callable[[place.Place], Iterable[Figure]]] = {
 
 
 def title(name: str) -> str:
-    return (BENCHMARKS[name].__doc__ or "").strip().partition("\n")[0]
+    return (BENCHMARKS[name.partition("@")[0]].__doc__ or "").strip().partition("\n")[0]
 
 
 def number(value: float) -> str:
@@ -86,6 +109,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     add("--json", action="store_true", help="print one JSON object")
     add("--host", action="store_true", help=f"time {', '.join(ON_HOST)} on this machine, as root")
     add("--chart", type=Path, metavar="FILE", help=f"draw {' and '.join(chart.NEEDS)} as SVG")
+    add("--kernel", action="append", help=f"run {', '.join(KERNELS)} only on this kernel")
+    add("--quick", action="store_true", help="in those, leave out what no target needs")
     add("names", nargs="*", metavar="NAME", help="only these benchmarks")
     args = parser.parse_intermixed_args(argv)
 
@@ -100,18 +125,42 @@ def parse(argv: list[str]) -> argparse.Namespace:
             parser.error(f"{fault}; choose from {', '.join(choices)}")
     if args.chart and not args.chart.parent.is_dir():
         parser.error(f"there is no directory {args.chart.parent} for the chart")
+    if args.host and (args.kernel or args.quick):
+        parser.error("--kernel and --quick are for guests")
+    if args.chart and (args.quick or kernels.DEFAULT not in (args.kernel or [kernels.DEFAULT])):
+        parser.error(f"the chart needs every contender, on Linux {kernels.DEFAULT}")
+    if args.kernel:
+        choices = list(KERNELS)
+        if others := [name for name in args.names if name not in KERNELS]:
+            parser.error(f"{others[0]} has a kernel of its own: leave out --kernel")
     args.names = dict.fromkeys([*(args.names or choices), *(chart.NEEDS if args.chart else ())])
     return args
 
 
+def runs(args: argparse.Namespace) -> Iterator[tuple[str, Callable[[], Iterable[Figure]]]]:
+    """A run is called NAME, or on a kernel other than the default NAME@KERNEL."""
+    host = place.host() if args.host else None
+    for name in args.names:
+        if host:
+            yield name, partial(ON_HOST[name], host)
+        elif name not in KERNELS:
+            yield name, BENCHMARKS[name]
+        else:
+            for kernel in args.kernel or KERNELS[name]:
+                key = name if kernel == kernels.DEFAULT else f"{name}@{kernel}"
+                yield key, partial(BENCHMARKS[name], place.Run(kernel, args.quick))
+
+
 def main(argv: list[str]) -> int:
     args = parse(argv)
-    host = place.host() if args.host else None
-
     results: dict[str, list[Figure]] = {}
-    for name in args.names:
+    for name, measure in runs(args):
         say(f"running the {name} benchmark")
-        results[name] = list(ON_HOST[name](host) if host else BENCHMARKS[name]())
+        try:
+            results[name] = list(measure())
+        except ToolError as error:
+            # The other benchmarks go on. With a limit, this one fails the run.
+            results[name] = [Figure("failed", "every figure", None, "", 0, str(error))]
         if not args.json:
             print(table(name, results[name]), flush=True)
 

@@ -5,12 +5,13 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from bench.place import Place, ScriptError
 
 SOFTWARE = "cpu-clock,page-faults,context-switches,cpu-migrations"
+WAIT = "cpu-wait"
 
 # Every cgroup's name begins with this, so that none is mistaken for one of the host's.
 PREFIX = "cgperf-bench"
@@ -21,6 +22,10 @@ TITLES = {
     "empty": "an empty program",
     "floor": "the floor",
     "cgperfd": "cgperfd",
+    "without_wait": "cgperfd without cpu-wait",
+    "only_wait": "cgperfd with only cpu-wait",
+    "no_events": "cgperfd with no event",
+    "runqlat": "runqlat",
     "bperf": "perf's bperf",
     "cgroup_events": "kernel cgroup events",
     "leaf_bperf": "perf's bperf, leaves only",
@@ -55,6 +60,11 @@ class Setup:
     clients: int = 0
 
     @property
+    def perf_events(self) -> str:
+        """Only cgperfd has cpu-wait."""
+        return ",".join(event for event in self.events.split(",") if event != WAIT)
+
+    @property
     def ancestors(self) -> list[str]:
         return ["/".join([PREFIX] + ["d"] * level) for level in range(self.depth - 1)]
 
@@ -74,12 +84,24 @@ def cgroups(place: Place, setup: Setup) -> Iterator[None]:
         place.run(f"{IN_CGROUP_ROOT}; xargs rmdir", "\n".join(reversed(paths)))
 
 
+def default_events(place: Place) -> str:
+    settings = place.run("cgperfd --config /dev/null --check").splitlines()
+    return next(line for line in settings if line.startswith("#Events=")).partition("=")[2]
+
+
+def start_cgperfd(events: str) -> str:
+    return f"""
+        export CGPERF_SOCKET=$dir/socket
+        printf '[Counters]\\nEvents=%s\\n' {shlex.quote(events)} >$dir/conf
+        cgperfd --config $dir/conf --socket $CGPERF_SOCKET & pids=$!
+        until cgperf status >/dev/null 2>&1; do kill -0 $! 2>/dev/null || exit 1; sleep 1; done
+    """
+
+
 def cgperfd(setup: Setup) -> str:
     events, leaf = shlex.quote(setup.events), setup.leaves[0]
     return f"""
-        export CGPERF_SOCKET=$dir/socket
-        cgperfd --config /dev/null --socket $CGPERF_SOCKET -e {events} & pids=$!
-        until cgperf status >/dev/null 2>&1; do kill -0 $! 2>/dev/null || exit 1; sleep 1; done
+        {start_cgperfd(setup.events)}
         for _ in $(seq {setup.clients}); do
             cgperf stat -e {events} -G {leaf} -o /dev/null & pids="$pids $!"
         done
@@ -88,13 +110,24 @@ def cgperfd(setup: Setup) -> str:
         done
         {HOLD}
         cgperf read {leaf} --json | grep -q '"raw": *[1-9]' || fail it counted nothing
+        ! cgperf status --json | grep -q '"state": *"not-' || fail it left an event out
     """
+
+
+# It has three programs, and prints its histogram when it is interrupted.
+RUNQLAT = f"""
+    runqlat >$dir/histogram & pids=$!
+    until [ $(ls -l /proc/$!/fd | grep -c bpf.link) -ge 3 ]; do kill -0 $!; sleep 1; done
+    {HOLD}
+    kill -INT $!; wait $!
+    grep -q ': [1-9]' $dir/histogram || fail it counted nothing
+"""
 
 
 def perf(setup: Setup, watched: Sequence[str], flag: str = "") -> str:
     return f"""
         ulimit -n 1048576
-        perf stat -a -x, -o $dir/counts -e {shlex.quote(setup.events)} {flag} \\
+        perf stat -a -x, -o $dir/counts -e {shlex.quote(setup.perf_events)} {flag} \\
             --for-each-cgroup {",".join(watched)} -- sh -c '{HOLD}'
         grep -q '^[0-9.]*[1-9].*,{setup.leaves[0]},' $dir/counts || fail it counted nothing
     """
@@ -106,9 +139,13 @@ def scripts(setup: Setup) -> dict[str, str]:
     return {
         "nothing": HOLD,
         "bare": "bench-hook empty",
-        "empty": f"bench-hook empty {shlex.quote(setup.events)}",
-        "floor": f"bench-hook floor {shlex.quote(setup.events)}",
+        "empty": f"bench-hook empty {shlex.quote(setup.perf_events)}",
+        "floor": f"bench-hook floor {shlex.quote(setup.perf_events)}",
         "cgperfd": cgperfd(setup),
+        "without_wait": cgperfd(replace(setup, events=setup.perf_events)),
+        "only_wait": cgperfd(replace(setup, events=WAIT)),
+        "no_events": start_cgperfd("") + HOLD,
+        "runqlat": RUNQLAT,
         "bperf": perf(setup, everything, "--bpf-counters"),
         "cgroup_events": perf(setup, everything),
         "leaf_bperf": perf(setup, setup.leaves, "--bpf-counters"),
@@ -130,7 +167,7 @@ class Results:
 def compare(
     place: Place, setup: Setup, names: Sequence[str], measure: Callable[[], Mapping[str, float]]
 ) -> Results:
-    """Measures under each contender in turn, round after round. Only perf's may fail."""
+    """Measures under each contender in turn, round after round. Only the peers may fail."""
     samples: dict[tuple[str, str], list[float]] = defaultdict(list)
     failures: dict[str, str] = {}
     by_name = scripts(setup)
@@ -142,7 +179,7 @@ def compare(
                 with place.hold(PROLOGUE + by_name[name]):
                     values = measure()
             except ScriptError as error:
-                if not name.endswith(("bperf", "cgroup_events")):
+                if not name.endswith(("bperf", "cgroup_events", "runqlat")):
                     raise ScriptError(f"with {TITLES[name]}: {error}") from None
                 failures[name] = str(error)
                 continue

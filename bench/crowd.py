@@ -3,8 +3,10 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from bench import kubernetes
+from bench.place import PATIENCE
 from tools.guest import Guest
 from tools.host import ToolError
 
@@ -23,6 +25,16 @@ SETTLE = "sleep 25"
 CLOCKS = "grep -E '^now at|idle_sleeptime' /proc/timer_list"
 
 
+@dataclass(frozen=True)
+class Load:
+    events: tuple[str, ...] = EVENTS
+    rivals: int = 0  # How many others each cgroup waits for.
+
+
+PLAIN = Load()
+WAITING = Load((*EVENTS[:-1], "cpu-wait"), rivals=19)
+
+
 def make_pods(cgroups: int) -> list[kubernetes.Pod]:
     return kubernetes.make_node(cgroups // CGROUPS_PER_POD * 2)
 
@@ -31,11 +43,10 @@ def leaves(pods: Iterable[kubernetes.Pod]) -> list[str]:
     return [container.path for pod in pods for container in (pod.sandbox, *pod.containers)]
 
 
-def visit(guest: Guest, paths: Iterable[str], *, cpu: int = 0) -> None:
-    """A shell passes through each cgroup, so that each has counts."""
-    guest.put("/tmp/paths", "\n".join(paths))
-    loop = f"for path in $(cat /tmp/paths); do echo 0 >{CGROUP}$path/cgroup.procs; done"
-    guest.run(f"exec workload -p {cpu} exec sh -c '{loop}'")
+def visit(guest: Guest, paths: Iterable[str], load: Load = PLAIN, *, cpu: int = 0) -> None:
+    """A process passes through each cgroup, so that each has counts."""
+    script = f"exec workload -p {cpu} jostle {1 + load.rivals}"
+    guest.run(script, stdin="".join(f"{path}\n" for path in paths), timeout=PATIENCE)
 
 
 def inside(program: str, arguments: str = "") -> str:

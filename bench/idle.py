@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from bench import crowd, kubernetes
 from bench.figure import Figure
+from bench.place import Run
 from tools.guest import Guest
 from tools.qemu import Machine
 
 CGROUPS = 1000
 SECONDS = 44  # Whole periods of the daemon's slowest flush.
 LIMIT = 10**6  # 0.1% of an exact guest's CPU.
+UNIT = "instructions/s"
 
 # The Arm driver ignores the high bits, so these are eight events for its six general counters.
 MULTIPLEXED = [f"r{i:x}0008" for i in range(1, 9)]
@@ -39,10 +41,14 @@ def costs(machine: Machine, events: list[str], steps: list[int]) -> Iterator[tup
 
 def measure() -> Iterator[Figure]:
     """1,000 cgroups, 750 of them containers, with 8 events and no client."""
-    unit = "instructions/s"
     for running, cost in costs(Machine(exact=True), list(crowd.EVENTS), [0, 100, 750]):
-        yield Figure(f"running_{running}", f"{running} run each second", cost, unit, LIMIT)
+        yield Figure(f"running_{running}", f"{running} run each second", cost, UNIT, LIMIT)
+    for running, cost in costs(Machine(exact=True), list(crowd.WAITING.events), [750]):
+        yield Figure(f"waiting_{running}", "  with cpu-wait among the events", cost, UNIT, LIMIT)
 
-    for running, cost in costs(Machine(arch="arm64", exact=True), MULTIPLEXED, [100]):
-        description = f"{running} run each second, multiplexed"
-        yield Figure(f"multiplexed_{running}", description, cost, unit, LIMIT)
+
+def multiplexed(run: Run) -> Iterator[Figure]:
+    """The same with 8 hardware events that take turns; on arm64."""
+    machine = Machine(run.kernel, "arm64", exact=True)
+    for running, cost in costs(machine, MULTIPLEXED, [750] if run.quick else [100, 750]):
+        yield Figure(f"running_{running}", f"{running} run each second", cost, UNIT, LIMIT)

@@ -34,7 +34,7 @@ def uncharged(guest: Guest) -> dict[str, int]:
     }
 
 
-def in_guest(cgroups: int, cpus: int) -> tuple[dict[str, int], int]:
+def in_guest(cgroups: int, cpus: int, load: crowd.Load) -> tuple[dict[str, int], int]:
     """Each part's bytes once every cgroup has run and all have been read; and their peak."""
     with Guest(Machine(cpus=cpus)) as guest:
         pods = crowd.make_pods(cgroups)
@@ -48,9 +48,11 @@ def in_guest(cgroups: int, cpus: int) -> tuple[dict[str, int], int]:
             guest.run(f"echo +memory >{parent}/cgroup.subtree_control")
 
         # On one CPU, because each CPU takes charges in advance.
-        guest.run(f"workload -p 0 exec sh -c '{crowd.start()}'")
-        crowd.visit(guest, leaves, cpu=1)
+        guest.run(f"workload -p 0 exec sh -c '{crowd.start(load.events)}'")
+        crowd.visit(guest, leaves, load, cpu=1)
         guest.run("for i in 1 2 3; do cgperf read --json >/dev/null; done; sleep 2")
+        if load.rivals:
+            guest.run("cgperf why --json -- true >/dev/null")
 
         stat = guest.run(f"cat {MEMORY}.stat").stdout
         current, peak = numbers(r"^(\d+)", guest.run(f"cat {MEMORY}.current {MEMORY}.peak").stdout)
@@ -76,8 +78,10 @@ PARTS = {
 }
 
 
-def report(cgroups: int, cpus: int, limit: int, *, with_dense: bool) -> Iterator[Figure]:
-    parts, peak = in_guest(cgroups, cpus)
+def report(
+    cgroups: int, cpus: int, limit: int, load: crowd.Load, *, with_dense: bool
+) -> Iterator[Figure]:
+    parts, peak = in_guest(cgroups, cpus, load)
     total = sum(parts.values())
 
     def figure(name: str, description: str, size: int, limit: int | None = None) -> Figure:
@@ -98,7 +102,7 @@ def report(cgroups: int, cpus: int, limit: int, *, with_dense: bool) -> Iterator
     yield figure("dense_multiplexed", "    with all 8 multiplexed, at any time", most, 160)
 
 
-def measure() -> Iterator[Figure]:
+def measure(load: crowd.Load = crowd.PLAIN) -> Iterator[Figure]:
     """Kernel and daemon together, with 8 events and a state log."""
-    yield from report(100, 2, 16, with_dense=False)
-    yield from report(10_000, 64, 128, with_dense=True)
+    yield from report(100, 2, 16, load, with_dense=False)
+    yield from report(10_000, 64, 128, load, with_dense=True)

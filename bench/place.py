@@ -5,10 +5,11 @@ import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from tools import build, packages, perf
+from tools import build, kernels, packages, perf
 from tools.arch import NATIVE
 from tools.guest import CommandError, Guest
 from tools.host import ToolError
@@ -23,6 +24,14 @@ class ScriptError(ToolError):
 
     def __init__(self, output: str) -> None:
         super().__init__(output.strip().rpartition("\n")[2] or "it failed without a word")
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the command line asks of a benchmark that runs on several kernels."""
+
+    kernel: str = kernels.DEFAULT
+    quick: bool = False  # Only what a target needs.
 
 
 class Place(Protocol):
@@ -47,7 +56,6 @@ class ExactGuest:
 
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
-        self.install("perf")
         # Cgroup events do not open until the root's subtree_control has been written once.
         self.run("echo +pids >/sys/fs/cgroup/cgroup.subtree_control")
 
@@ -81,8 +89,12 @@ class ExactGuest:
 
 
 @contextmanager
-def exact_guest(arch: str = "x86_64") -> Iterator[ExactGuest]:
-    with Guest(Machine(arch=arch, exact=True, memory=2048)) as guest:
+def exact_guest(
+    arch: str = "x86_64", kernel: str = "", *, pmu: str = "", with_perf: bool = True
+) -> Iterator[ExactGuest]:
+    with Guest(Machine(kernel, arch, exact=True, memory=2048, pmu=pmu)) as guest:
+        if with_perf:
+            guest.install("perf")
         yield ExactGuest(guest)
         guest.check_kernel()
 

@@ -47,7 +47,7 @@ def scrape(guest: Guest, pods: list[kubernetes.Pod], *, compressed: bool) -> int
     return cost
 
 
-def costs(cgroups: int) -> dict[str, int]:
+def costs(cgroups: int, load: crowd.Load = crowd.PLAIN) -> dict[str, int]:
     pods = crowd.make_pods(cgroups)
     pod = pods[len(pods) // 2]
     container = pod.containers[0]
@@ -55,10 +55,10 @@ def costs(cgroups: int) -> dict[str, int]:
     with Guest(Machine(exact=True)) as guest:
         kubernetes.create(guest, pods)
         guest.run(crowd.SETTLE)
-        found = {"ready": crowd.instructions(guest, crowd.start())}
+        found = {"ready": crowd.instructions(guest, crowd.start(load.events))}
 
         guest.spawn("cgperf-exporter --timeout 600 --cgroup.include .")
-        crowd.visit(guest, crowd.leaves(pods))
+        crowd.visit(guest, crowd.leaves(pods), load)
         guest.run(crowd.SETTLE)
         return found | {
             "read": call(guest, container.path),

@@ -19,24 +19,26 @@ RUNS = 3
 
 PROGRAMS = ("cgperfd", "cgperf-exporter", "wget")
 SAMPLE = re.compile(rb"^cgperf_events_total\{.* (\d+)$", re.MULTILINE)
+NAMED = re.compile(rb'^cgperf_events_total\{.*,image="', re.MULTILINE)
 
 
 def fetch(*, compressed: bool = False) -> str:
     return crowd.inside("wget", crowd.wget_arguments(compressed=compressed))
 
 
-def set_up(guest: Guest, pods: list[kubernetes.Pod]) -> bytes:
+def set_up(guest: Guest, pods: list[kubernetes.Pod], load: crowd.Load = crowd.PLAIN) -> bytes:
     """Returns the first scrape in which every container has its names."""
     containers = [container for pod in pods for container in pod.containers]
     kubernetes.create(guest, pods)
-    guest.run(crowd.start())
+    guest.run(crowd.start(load.events))
     guest.spawn(crowd.inside("cgperf-exporter", "--timeout 600"))
-    crowd.visit(guest, (container.path for container in containers))
+    crowd.visit(guest, (container.path for container in containers), load)
 
     for _ in range(20):
         guest.run("sleep 1 && " + fetch())
         body = guest.get("/tmp/scrape")
-        if body.count(b',image="') == len(containers) * len(crowd.EVENTS):
+        named = NAMED.findall(body)
+        if len(named) >= len(containers) * len(set(load.events) - {"cpu-wait"}):
             return body
     raise ToolError("the scrape lacks some of the containers or events")
 
@@ -52,6 +54,12 @@ def costs(guest: Guest, *, compressed: bool) -> Iterator[Figure]:
     for program, part in parts.items():
         key = f"{name}_instructions_{program.replace('-', '_')}"
         yield Figure(key, f"  in {program}", part, "instructions")
+
+
+def size(load: crowd.Load) -> Figure:
+    with Guest(Machine(exact=True)) as guest:
+        body = set_up(guest, kubernetes.make_node(CONTAINERS), load)
+    return Figure("bytes", f"a scrape of {CONTAINERS:,} containers", len(body), "bytes", SIZE_LIMIT)
 
 
 def measure() -> Iterator[Figure]:

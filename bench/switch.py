@@ -4,15 +4,20 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from bench.contenders import CASES, TITLES, Results, Setup, compare
+from bench.contenders import CASES, TITLES, WAIT, Results, Setup, compare, default_events
 from bench.figure import Figure
-from bench.place import ExactGuest, Place, exact_guest
+from bench.place import ExactGuest, Place, Run, exact_guest
+from tools.host import ToolError
 
 MAIN = ("empty", "floor", "cgperfd", "bperf", "cgroup_events")
 
 # QEMU's Arm PMU has few events, but the kernel reads them all in the same way.
 ARM_GROUP = "{cycles,instructions,cycles:u,instructions:u}"
 HOST_GROUP = "{cycles,instructions,branches,branch-misses}"
+ARM_STAND_IN = "r23"  # For cache-misses. Like that, it takes a general counter.
+
+# Times what bperf adds between cgroups.
+DEFAULTS_LIMIT, HARDWARE_LIMIT, SOFTWARE_LIMIT = 0.30, 0.32, 0.13
 
 NAPS = 4000
 
@@ -36,15 +41,15 @@ def napping(place: ExactGuest, cgroup: str) -> float:
     return (min(map(instructions, [NAPS] * 3)) - min(map(instructions, [0] * 3))) / (2 * NAPS)
 
 
-def costs(place: Place, setup: Setup, names: Sequence[str], cases: Sequence[str]) -> Results:
+def cost_of(place: Place, setup: Setup, case: str) -> float:
     first = setup.leaves[0]
+    if case == "idle" and isinstance(place, ExactGuest):
+        return napping(place, first)
+    return pingpong(place, {"between": setup.leaves[: setup.busy], "within": [first] * 2}[case])
 
-    def cost(case: str) -> float:
-        if case == "idle" and isinstance(place, ExactGuest):
-            return napping(place, first)
-        return pingpong(place, {"between": setup.leaves[: setup.busy], "within": [first] * 2}[case])
 
-    return compare(place, setup, names, lambda: {case: cost(case) for case in cases})
+def costs(place: Place, setup: Setup, names: Sequence[str], cases: Sequence[str]) -> Results:
+    return compare(place, setup, names, lambda: {c: cost_of(place, setup, c) for c in cases})
 
 
 def added(place: Place, results: Results, name: str, case: str, label: str = "") -> Figure:
@@ -59,17 +64,34 @@ def added(place: Place, results: Results, name: str, case: str, label: str = "")
     )
 
 
-def ratio(place: Place, results: Results, other: str, case: str, limit: float | None) -> Figure:
+def ratio(
+    place: Place,
+    results: Results,
+    other: str,
+    case: str,
+    limit: float | None,
+    *,
+    name: str = "cgperfd",
+) -> Figure:
     """Targets are set in instructions, and do not apply to a host's nanoseconds."""
-    ours, theirs = results.added("cgperfd", case) or 0, results.added(other, case)
+    ours, theirs = results.added(name, case) or 0, results.added(other, case)
+    key = [case] * (case != "between") + [name] * (name != "cgperfd") + ["ratio", other]
     return Figure(
-        f"ratio_{other}" if case == "between" else f"{case}_ratio_{other}",
-        f"{CASES[case]}, cgperfd to {TITLES[other]}",
+        "_".join(key),
+        f"{CASES[case]}, {TITLES[name]} to {TITLES[other]}",
         ours / theirs if theirs and theirs > 0 else None,
         "times",
         limit if isinstance(place, ExactGuest) else None,
         results.failures.get(other, None if theirs and theirs > 0 else "lost in the noise"),
     )
+
+
+def over_empty(place: Place, results: Results) -> Figure:
+    """The target is for events that ask for nothing within a cgroup."""
+    excess = results.values["cgperfd", "within"] - results.values["empty", "within"]
+    description = f"{CASES['within']}, cgperfd over {TITLES['empty']}"
+    limit = 30 if isinstance(place, ExactGuest) else None
+    return Figure("within_over_empty", description, round(excess), place.unit, limit)
 
 
 def break_even(results: Results) -> Iterator[Figure]:
@@ -93,7 +115,7 @@ def software_on(place: Place) -> Iterator[Figure]:
     base = round(results.values["nothing", "between"])
     yield Figure("nothing", "a switch with nothing counting", base, place.unit)
     yield from (added(place, results, name, case) for case in cases for name in names)
-    for other, limit in ("bperf", 0.30), ("cgroup_events", 0.10), ("floor", 1.2):
+    for other, limit in ("bperf", SOFTWARE_LIMIT), ("cgroup_events", 0.10), ("floor", 1.2):
         yield ratio(place, results, other, "between", limit)
     for other in "leaf_bperf", "leaf_cgroup_events":
         yield ratio(place, results, other, "between", None)
@@ -109,18 +131,49 @@ def hardware_on(place: Place, group: str = HOST_GROUP) -> Iterator[Figure]:
 
     results = costs(place, Setup(events=group), MAIN, ["between", "within"])
     yield from (added(place, results, n, case) for case in ("between", "within") for n in MAIN)
-    for other, limit in ("bperf", 0.40), ("cgroup_events", None), ("floor", None):
+    for other, limit in ("bperf", HARDWARE_LIMIT), ("cgroup_events", None), ("floor", None):
         yield ratio(place, results, other, "between", limit)
+    yield over_empty(place, results)
     yield from break_even(results)
 
 
-def software() -> Iterator[Figure]:
+def against_bperf(place: Place, setup: Setup, limit: float) -> Iterator[Figure]:
+    results = costs(place, setup, ["cgperfd", "bperf"], ["between"])
+    yield from (added(place, results, name, "between") for name in ("cgperfd", "bperf"))
+    yield ratio(place, results, "bperf", "between", limit)
+
+
+def software(run: Run) -> Iterator[Figure]:
     """What is added to a switch, with 4 software events and 100 cgroups at depth 4."""
-    with exact_guest() as place:
-        yield from software_on(place)
+    with exact_guest(kernel=run.kernel) as place:
+        yield from (
+            against_bperf(place, Setup(), SOFTWARE_LIMIT) if run.quick else software_on(place)
+        )
 
 
-def hardware() -> Iterator[Figure]:
+def hardware(run: Run) -> Iterator[Figure]:
     """The same with a group of 4 hardware events; in a guest, on arm64."""
-    with exact_guest("arm64") as place:
-        yield from hardware_on(place, ARM_GROUP)
+    with exact_guest("arm64", run.kernel) as place:
+        if run.quick:
+            yield from against_bperf(place, Setup(ARM_GROUP), HARDWARE_LIMIT)
+        else:
+            yield from hardware_on(place, ARM_GROUP)
+
+
+def defaults(run: Run) -> Iterator[Figure]:
+    """The same with the default events, on arm64; the others count them less cpu-wait."""
+    with exact_guest("arm64", run.kernel) as place:
+        setup = Setup(default_events(place).replace("cache-misses", ARM_STAND_IN))
+        if WAIT not in setup.events:
+            raise ToolError(f"{WAIT} is not among the default events")
+        if run.quick:
+            yield from against_bperf(place, setup, DEFAULTS_LIMIT)
+            return
+        names = ("cgperfd", "without_wait", "empty", "floor", "bperf", "cgroup_events")
+        results = costs(place, setup, names, list(CASES))
+
+    yield from (added(place, results, name, case) for case in CASES for name in names)
+    yield ratio(place, results, "bperf", "between", DEFAULTS_LIMIT)
+    yield ratio(place, results, "bperf", "between", None, name="without_wait")
+    yield ratio(place, results, "cgroup_events", "between", None)
+    yield from break_even(results)

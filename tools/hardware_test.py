@@ -28,7 +28,14 @@ TOP = f"cgperf-test-{os.getpid()}"
 START_TIMEOUT = 120
 
 # perf_event_attr.config of the generic events.
-GENERIC = ("cycles", "instructions", "cache-references", "cache-misses", "branches", "branch-misses")
+GENERIC = (
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+)
 # No CPU has a fixed counter for these, so each takes a general one.
 GENERAL_ONLY = list(itertools.product(GENERIC[2:], ("u", "k", "uk")))
 LEVEL_1 = ("topdown-retiring", "topdown-bad-spec", "topdown-fe-bound", "topdown-be-bound")

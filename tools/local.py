@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What runs on this machine: ./run [CGPERF-ARGS] against a private daemon, and ./run test --host."""
+"""What runs on this machine: ./run [CGPERF-ARGS] with a private daemon, and ./run test --host."""
 
 import os
 import re

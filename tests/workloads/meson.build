@@ -8,6 +8,7 @@ executable(
     'cgroups.c',
     'clients.c',
     'count.c',
+    'jostle.c',
     'kill-at.c',
     'main.c',
     'pingpong.c',

@@ -47,6 +47,9 @@ int command_bad_clients(char **args);
 /* pingpong.c */
 int command_pingpong(char **args);
 
+/* jostle.c */
+int command_jostle(char **args);
+
 /* volley.c */
 int command_volley(char **args);
 
