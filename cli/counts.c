@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "cli/counts.h"
+#include "cli/wait-sum.h"
 
 #define NO_EVENT SIZE_MAX
 #define ALL_CPUS UINT32_MAX
@@ -62,6 +63,9 @@ void counts_free(struct counts *c)
 		return;
 
 	HASH_CLEAR(hh, c->index);
+	for (size_t i = 0; i < N_POINTERS(c->rows); i++)
+		if (counts_row(c, i)->wait)
+			wait_sum_clear(counts_row(c, i)->wait);
 	for (size_t i = 0; i < N_POINTERS(c->blocks); i++)
 		free(((void **)c->blocks.data)[i]);
 	buffer_clear(&c->blocks);
@@ -279,11 +283,22 @@ static struct counts_row *find_row(struct counts *c, const struct cgperf_cgroup 
 	if (!row)
 		return NULL;
 	keep(c, &c->rows, row);
+	if (c->failed)
+		return NULL;
 	if (shared) {
 		HASH_ADD_KEYPTR(hh, c->index, row->cgroup.path, strlen(row->cgroup.path), row);
 		c->failed |= !HASH_WAS_ADDED(hh, row);
 	}
 	return row;
+}
+
+static void add_wait(struct counts *c, struct counts_row *row, const struct cgperf_wait *wait)
+{
+	row->lacks_wait |= !wait;
+	if (wait && !row->wait)
+		row->wait = allocate(c, 1, sizeof(*row->wait));
+	if (wait && row->wait)
+		wait_sum_add(row->wait, wait);
 }
 
 void counts_add(struct counts *c, const struct cgperf_cgroup *cgroup,
@@ -298,6 +313,7 @@ void counts_add(struct counts *c, const struct cgperf_cgroup *cgroup,
 	row->cgroup.id = (as ?: cgroup)->id;
 	row->cgroup.removed = (as ?: cgroup)->removed;
 	row->cgroup.losses += cgroup->losses;
+	add_wait(c, row, c->only_cpus ? NULL : cgroup->wait);
 
 	if (!c->only_cpus)
 		add_to_totals(c, row, cgroup->counters);
@@ -410,6 +426,10 @@ static void finish_row(struct counts *c, struct counts_row *row)
 
 	if (row->ran_ns != NOT_KNOWN)
 		row->ran_ns = mean(row->ran_ns, c->n_runs);
+	if (row->wait && !row->lacks_wait) {
+		row->cgroup.wait = wait_sum_finish(row->wait);
+		c->failed |= !row->cgroup.wait;
+	}
 	row->cgroup.counters = row->matrix;
 	row->cgroup.cpus = list;
 	row->cgroup.n_cpus = n_cpus;

@@ -17,6 +17,7 @@
 
 struct counts_part;
 struct counts_uncore;
+struct wait_sum;
 
 /* A cgroup, a sum of cgroups, idle or lost. */
 struct counts_row {
@@ -26,6 +27,8 @@ struct counts_row {
 	uint32_t *cpu_numbers;
 	uint64_t ran_ns; /* NOT_KNOWN if no event tells. */
 
+	struct wait_sum *wait; /* NULL if no part had one. */
+	bool lacks_wait;       /* Some part had none. */
 	struct counts_part *parts;
 	size_t n_parts;
 	UT_hash_handle hh;

@@ -8,6 +8,8 @@
 
 #include "common/buffer.h"
 
+#define CPU_WAIT "cpu-wait"
+
 struct event_item {
 	const char *name; /* Within the list, without the braces of its group. */
 	size_t length;

@@ -42,6 +42,14 @@ static const struct builtin_metric per_second = {
 	.label = "/sec",
 };
 
+static const struct builtin_metric tasks_waiting = {
+	.name = "",
+	.base = DURATION_TIME,
+	.factor = 1,
+	.unit = "",
+	.label = "tasks waiting",
+};
+
 /* "name:modifiers" or "pmu/name/modifiers" */
 struct spelling {
 	const char *pmu, *name;
@@ -151,6 +159,8 @@ struct figures figures_of_event(const char *const *events, size_t n_events, size
 	for (const struct builtin_metric *m = builtin_metrics; m->name && figures.n == 0; m++)
 		if (is_event(&s, m->event) && !streq(m->name, MPKI))
 			try_figure(&figures, events, n_events, &s, m);
+	if (is_spelled(&s, CPU_WAIT))
+		try_figure(&figures, events, n_events, &s, &tasks_waiting);
 	if (counts_misses(&s))
 		try_figure(&figures, events, n_events, &s, builtin_metric_find(MPKI));
 	if (figures.n == 0 && !event_is_tool(events[event]))

@@ -166,8 +166,7 @@ size_t text_fit(const char *text, size_t columns)
 	return measure(text, columns, &width);
 }
 
-/* How many bytes of the text go on a line: whole words, and at least one. */
-static size_t fit_words(const char *text, size_t columns)
+size_t text_fit_words(const char *text, size_t columns)
 {
 	size_t n = text_fit(text, columns);
 
@@ -191,7 +190,7 @@ void put_paragraph(struct buffer *out, const char *first_prefix, const char *pre
 
 	text = safe.data ?: "";
 	do {
-		size_t n = fit_words(text, LINE_WIDTH - MIN(text_width(start), LINE_WIDTH));
+		size_t n = text_fit_words(text, LINE_WIDTH - MIN(text_width(start), LINE_WIDTH));
 
 		buffer_printf(out, "%s%.*s\n", start, (int)n, text);
 		text += n + strspn(text + n, " ");

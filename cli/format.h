@@ -43,3 +43,6 @@ size_t text_width(const char *text);
 
 /* How many of its bytes fit in so many columns. */
 size_t text_fit(const char *text, size_t columns);
+
+/* Likewise in whole words, and at least one. */
+size_t text_fit_words(const char *text, size_t columns);

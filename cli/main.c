@@ -14,6 +14,7 @@ static const struct verb {
 	const char *summary;
 } verbs[] = {
 	{ "top", verb_top, "Show live rates as a tree of cgroups" },
+	{ "why", verb_why, "Say who keeps a container waiting for a CPU" },
 	{ "stat", verb_stat, "Count for a while, or for one command, like perf stat" },
 	{ "compare", verb_compare, "Run two commands in turn, and say what differs" },
 	{ "read", verb_read, "Print the totals so far" },

@@ -7,10 +7,12 @@ cli_core = declare_dependency(
   link_with: static_library(
     'cli',
     files(
+      'blame.c',
       'cgroupfs.c',
       'counts.c',
       'event-list.c',
       'figure.c',
+      'file-totals.c',
       'format.c',
       'pmu.c',
       'selection.c',
@@ -19,10 +21,12 @@ cli_core = declare_dependency(
       'top/columns.c',
       'top/layout.c',
       'top/model.c',
+      'wait-sum.c',
+      'why/findings.c',
     ),
-    dependencies: [common, libm, model_metric],
+    dependencies: [common, libm, model, model_metric],
   ),
-  dependencies: [common, libm, model_metric],
+  dependencies: [common, libm, model, model_metric],
 )
 
 subdir('doctor')
@@ -58,6 +62,8 @@ cgperf = executable(
     'ticker.c',
     'top/screen.c',
     'top/top.c',
+    'why/answer.c',
+    'why/why.c',
   ),
   dependencies: [cli_core, libcgperf, libsystemd, model, reproducers, dependency('ncursesw')],
   install: true,

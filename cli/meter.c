@@ -29,7 +29,9 @@ static int read_totals(struct meter *m, struct cgperf_reading **ret)
 		options.flags |= CGPERF_READ_PER_CPU;
 	if (!m->with_idle || m->only_cpus || !selection_may_have_root(m->selection))
 		options.flags |= CGPERF_READ_NO_IDLE;
-	if (selection_prepare_read(m->selection, &options) < 0)
+	if (m->with_wait)
+		options.flags |= CGPERF_READ_WAIT;
+	else if (selection_prepare_read(m->selection, &options) < 0)
 		return -ENOMEM;
 
 	r = cgperf_read(m->session->connection, &options, ret);

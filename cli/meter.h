@@ -25,6 +25,7 @@ struct meter {
 	const struct cpuset *only_cpus;  /* Or NULL. */
 	const struct tool_events *tools; /* Or NULL. They get columns, which the caller fills. */
 	bool per_cpu, with_idle;
+	bool with_wait; /* Then every cgroup is read, so that `start` has the names of culprits. */
 
 	struct cgperf_reading *start, *checkpoint; /* Totals. There may be no checkpoint. */
 	struct counts *earlier; /* From before `start`, if there was a restart. */

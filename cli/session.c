@@ -55,6 +55,13 @@ static bool is_chosen(const struct session *s, const char *name)
 	return false;
 }
 
+bool session_reads(const struct session *s, const char *name)
+{
+	const struct cgperf_event *event = session_find_event(s, name);
+
+	return event && event->supported && (s->events ? is_chosen(s, name) : event->configured);
+}
+
 /* Leaves room for the timekeeper and the NULL. */
 static int choose(struct session *s, const char *name)
 {
@@ -71,7 +78,8 @@ static int choose(struct session *s, const char *name)
 
 static bool keeps_time(const struct cgperf_event *event)
 {
-	return event && event->configured && event->supported && !streq(event->kind, "uncore");
+	return event && event->configured && event->supported && !streq(event->kind, "uncore") &&
+	       !streq(event->name, CPU_WAIT);
 }
 
 static void choose_timekeeper(struct session *s)
@@ -108,6 +116,12 @@ static int choose_events(struct session *s)
 
 	if (choose(s, NULL) < 0)
 		return -ENOMEM;
+	for (size_t i = 0; s->with_configured && i < s->status->n_events; i++) {
+		const struct cgperf_event *event = s->status->events[i];
+
+		if (event->configured && event->supported && choose(s, event->name) < 0)
+			return -ENOMEM;
+	}
 	if (!*s->wanted_events)
 		return 0;
 

@@ -8,6 +8,8 @@
 
 /* A connection, with the events that the user chose and what the daemon says about them. */
 struct session {
+	bool with_configured; /* Set before opening: the events come after those, not instead. */
+
 	const char *wanted_events;
 	struct cgperf *connection;
 	struct cgperf_status *status; /* From when the connection was made. */
@@ -38,6 +40,9 @@ int session_reopen(struct session *s);
 
 /* NULL if the daemon did not describe it. */
 const struct cgperf_event *session_find_event(const struct session *s, const char *name);
+
+/* Whether readings have the event, and it is supported. */
+bool session_reads(const struct session *s, const char *name);
 
 /* Whether some events are counted only for the life of this connection. */
 bool session_has_own_events(const struct session *s);

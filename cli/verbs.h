@@ -4,6 +4,7 @@
 /* The verbs of cgperf, which main.c chooses among. */
 
 /* A verb gets its name as argv[0]. It returns an exit status, or a negative errno it has logged. */
+int verb_why(int argc, char **argv);
 int verb_compare(int argc, char **argv);
 int verb_doctor(int argc, char **argv);
 int verb_list(int argc, char **argv);

@@ -94,7 +94,7 @@ _cgperf_value() {
 	case $prev in
 	-e | --event) _cgperf_offer_item < <(_cgperf_events) ;;
 	-G | --cgroup | --for-each-cgroup) _cgperf_offer_item < <(_cgperf_targets | sed 's/,/\\,/g') ;;
-	-s | --sort) _cgperf_offer < <(printf '%s\n' cpu name IPC MPKI && _cgperf_events) ;;
+	-s | --sort) _cgperf_offer < <(printf '%s\n' cpu name wait throttled IPC MPKI && _cgperf_events) ;;
 	--namespace) _cgperf_offer < <(_cgperf_ask namespace read) ;;
 	--group-by) _cgperf_offer < <(printf '%s\n' namespace pod image container) ;;
 	-o | --output | --socket | --config) _filedir ;;
@@ -121,7 +121,7 @@ _cgperf() {
 			[[ ${words[i]} != -- ]] || ((++i))
 			_cgperf_command "$i"
 			return
-		elif [[ $verb == compare && ${words[i]} == -- ]]; then
+		elif [[ ($verb == compare || $verb == why) && ${words[i]} == -- ]]; then
 			for ((i = cword; i > 0; i--)); do
 				[[ ${words[i - 1]} != -- ]] || break
 			done
@@ -134,7 +134,7 @@ _cgperf() {
 	case $verb:$cur in
 	*:-*) _cgperf_offer < <(_cgperf_options ${verb:+"$verb"}) ;;
 	:* | help:*) _cgperf_offer < <(_cgperf_verbs) ;;
-	top:* | read:*) _cgperf_offer < <(_cgperf_targets) ;;
+	top:* | why:* | read:*) _cgperf_offer < <(_cgperf_targets) ;;
 	list:*) _cgperf_offer < <(_cgperf_events) ;;
 	stat:*) _cgperf_command "$cword" ;;
 	esac

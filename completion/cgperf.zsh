@@ -74,7 +74,7 @@ _cgperf_verb() {
 			'(-d --delay)'{-d+,--delay=}'[time between refreshes]:seconds: ' \
 			'(-n --iterations)'{-n+,--iterations=}'[exit after so many refreshes]:count: ' \
 			'(-s --sort)'{-s+,--sort=}'[sort by a column]: : _alternative
-				"columns\:column\:(cpu name IPC MPKI)" "events\:event\:_cgperf_events"' \
+				"columns\:column\:(cpu name wait throttled IPC MPKI)" "events\:event\:_cgperf_events"' \
 			'--filter=[only cgroups with this in their path, name or image]:text: ' \
 			'--containers[only containers]' \
 			'--active[only cgroups that ran lately]' \
@@ -100,6 +100,14 @@ _cgperf_verb() {
 			'--log-fd=[print to an open descriptor]:descriptor: ' \
 			'--quiet[print no counts and no warnings]' \
 			'*::: : _normal'
+		;;
+	why)
+		((${words[1,CURRENT-1][(I)--]})) && _cgperf_command && return
+		_arguments -s $common \
+			'(-I --interval-print)'{-I+,--interval-print=}'[answer at an interval]:milliseconds: ' \
+			'--interval-count=[stop after so many intervals]:count: ' \
+			'--timeout=[stop after a time]:milliseconds: ' \
+			'*: :_cgperf_target'
 		;;
 	compare)
 		((${words[1,CURRENT-1][(I)--]})) && _cgperf_command && return
@@ -133,6 +141,7 @@ local -a common=(
 )
 local -a verbs=(
 	'top:show live rates as a tree of cgroups'
+	'why:say who keeps a container waiting for a CPU'
 	'stat:count for a while, or for one command'
 	'compare:run two commands in turn, and say what differs'
 	'read:print the totals so far'

@@ -9,6 +9,7 @@ cgperf - show performance counters per cgroup and container
 # SYNOPSIS
 
 *cgperf top* [_OPTION_...] [_TARGET_...]++
+*cgperf why* [_OPTION_...] [_TARGET_...] [-- _COMMAND_...]++
 *cgperf stat* [_OPTION_...] [--] [_COMMAND_ [_ARGUMENT_...]]++
 *cgperf compare* [_OPTION_...] -- _COMMAND-A_... -- _COMMAND-B_...++
 *cgperf read* [_OPTION_...] [_TARGET_...]++
@@ -39,7 +40,7 @@ to match the whole of a path, with or without the first slash, of a unit's,
 container's or pod's name, or of _NAMESPACE_/_POD_/_CONTAINER_: 'web-[0-9]+' or
 'shop/.\*/app'. It also takes in cgroups that are made during the run.
 
-*stat*, *top* and *compare* ride out a restart of the daemon. The configured
+*stat*, *top*, *why* and *compare* ride out a restart of the daemon. The configured
 events lose nothing. Events from *-e* are added again, and the gap in them shows
 in the share counted.
 
@@ -86,8 +87,9 @@ limit from *-n*, it waits for a daemon that has gone away.
 	Exit after _N_ refreshes; 0 for never.
 
 *-s*, *--sort* _COLUMN_
-	Sort by *cpu* (the default), *name*, *IPC*, *MPKI* or an event. Left, Right,
-	*<* and *>* choose another column and scroll to it, and *r* reverses the order.
+	Sort by *cpu* (the default), *name*, *wait*, *throttled*, *IPC*, *MPKI*, an event
+	or a metric. Left, Right, *<* and *>* choose another column and scroll to it, and
+	*r* reverses the order.
 
 *--filter* _TEXT_
 	Show only rows with _TEXT_ in their path, name or image. The key is */*, and
@@ -106,8 +108,27 @@ limit from *-n*, it waits for a daemon that has gone away.
 	As for *read*.
 
 Up, Down, PgUp, PgDn, Home, End, *j*, *k*, *g* and *G* move; the line below the
-table has the row's path and image. Space and Enter fold or unfold a row, and *-*
-and *+* all rows. *p* pauses, *?* helps and *q* quits.
+table has the row's path and image. Below that is whom the row waited for, which
+*d* hides. Space and Enter fold or unfold a row, and *-* and *+* all rows. *p*
+pauses, *?* helps and *q* quits.
+
+## why
+
+Says how long each _TARGET_ waited for a CPU, who had the CPU meanwhile, whether it
+was throttled or stalled on memory or I/O, and which of those is the likeliest
+cause of a slowdown. With a PMU it adds the instructions per cycle, and as suspects
+the neighbours with the most cache misses. With no _TARGET_ it shows the five
+workloads that suffer most, or says that nothing is wrong.
+
+It watches for 3 seconds, or while _COMMAND_ runs, and prints on standard output.
+It needs the event *cpu-wait*. A user without privilege sees no other user's name
+or share.
+
+*-I*, *--interval-print* _MS_
+	Answer every _MS_ milliseconds, until Ctrl-C.
+
+*--interval-count* _N_, *--timeout* _MS_
+	Stop then.
 
 ## stat
 
@@ -276,6 +297,10 @@ One command, with all that it starts:
 
 	cgperf stat -- make -j8
 
+Who is slowing a container down:
+
+	cgperf why db
+
 Two containers, for ten seconds:
 
 	cgperf stat -G web,db -- sleep 10
@@ -289,4 +314,5 @@ CSV each second, until Ctrl-C:
 *cgperfd*(8), *cgperf-exporter*(8), *libcgperf*(3), *perf-stat*(1)
 
 In /usr/share/doc/cgperf, cli.md explains the tables, the CSV, the JSON and the
-differences from perf stat, and events.md the names of events.
+differences from perf stat, why.md is a guide to *why*, and events.md has the names
+of events.

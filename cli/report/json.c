@@ -112,6 +112,8 @@ static void put_row(struct buffer *b, const struct report *report, const struct 
 						  .cpu_numbers = row->cpu_numbers });
 	if (row->spread)
 		put_spread(b, head, row);
+	if (report->put_json_members)
+		report->put_json_members(b, row, report->userdata);
 	json_end_object(b);
 }
 

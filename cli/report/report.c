@@ -11,7 +11,7 @@ struct measure report_measure(const struct report *report, size_t event)
 	const char *name = report->reading->events[event];
 	const struct cgperf_event *description = session_find_event(report->session, name);
 
-	if (event_is_clock(name))
+	if (event_is_clock(name) || streq(name, CPU_WAIT))
 		return (struct measure){ 1e-6, "msec", .clock = true };
 	if (event_is_tool(name))
 		return (struct measure){ 1, "ns" };

@@ -21,6 +21,11 @@ struct report {
 	bool restarted;         /* The daemon did, meanwhile. */
 	bool continued;         /* A later interval, which needs no heading. */
 	bool short_ids;         /* Shorten container ids in the line of each cgroup. */
+
+	/* Or NULL. Adds to each cgroup's object. */
+	void (*put_json_members)(struct buffer *b, const struct counts_row *row,
+				 const void *userdata);
+	const void *userdata;
 };
 
 /* How to show an event's count: value * scale, in unit. */

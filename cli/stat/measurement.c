@@ -12,7 +12,7 @@ void measurement_clear(struct measurement *m)
 	scope_clear(&m->scope);
 	closep(&m->signal_fd);
 	free(m->cgroup_root);
-	times_clear(&m->times);
+	file_totals_clear(&m->times);
 	meter_clear(&m->meter);
 	session_clear(&m->session);
 	stat_options_clear(&m->options);
@@ -28,7 +28,7 @@ bool measurement_counts_command(const struct measurement *m)
 {
 	const struct stat_options *o = &m->options;
 
-	return o->command && !o->cgroups.data && !o->all && !o->only_cpus &&
+	return o->command && !o->cgroups.data && !o->all && !o->every_cgroup && !o->only_cpus &&
 	       !o->selection.pod_namespace && o->selection.grouping == GROUP_BY_NOTHING;
 }
 
@@ -37,7 +37,8 @@ static int find_named_targets(struct measurement *m)
 	char root[] = "/";
 	_cleanup_free_ const char **names = NULL;
 
-	if (!m->options.cgroups.data && !selection_may_have_root(&m->options.selection))
+	if (m->options.every_cgroup ||
+	    (!m->options.cgroups.data && !selection_may_have_root(&m->options.selection)))
 		return 0;
 
 	names = targets_split(m->options.cgroups.data ?: root);
@@ -73,9 +74,10 @@ int measurement_open(struct measurement *m)
 		.only_cpus = o->only_cpus,
 		.tools = &o->tools,
 		.per_cpu = o->per_cpu,
-		.with_idle = !o->separator,
+		.with_idle = !o->separator && !o->every_cgroup,
 	};
 
+	m->session.with_configured = o->with_configured;
 	r = session_open(&m->session, o->events.data);
 	if (r < 0)
 		return r;
@@ -215,12 +217,13 @@ static bool needs_cpu_stat(const struct measurement *m)
 
 static int fill_tool_events(struct measurement *m, struct counts *counts)
 {
-	_cleanup_(times_clear) struct times before = m->times;
+	_cleanup_(file_totals_clear) struct file_totals before = m->times;
 	bool whole_command =
 		measurement_counts_command(m) && m->options.interval_ns == 0 && m->child.pid == 0;
 
-	m->times = (struct times){ 0 };
-	if (needs_cpu_stat(m) && times_note(&m->times, m->meter.start) < 0)
+	m->times = (struct file_totals){ 0 };
+	if (needs_cpu_stat(m) &&
+	    file_totals_note(&m->times, m->meter.start, cgroupfs_read_cpu_times) < 0)
 		return log_oom();
 	times_fill(counts, &before, &m->times, whole_command ? &m->child.times : NULL);
 	return 0;
@@ -271,7 +274,7 @@ static int count(struct measurement *m, uint64_t start, counts_handler handler, 
 
 		was_away = false;
 		if (over && n_intervals == 0 && counts->reading.n_cgroups == 0 &&
-		    !o->cgroups.data && !o->quiet)
+		    !o->cgroups.data && !o->every_cgroup && !o->quiet)
 			warn_of_empty_selection(&o->selection);
 		r = fill_tool_events(m, counts);
 		if (r < 0)
@@ -298,8 +301,13 @@ int measurement_run(struct measurement *m, counts_handler handler, void *userdat
 	r = persist(m, start_meter);
 	if (r < 0)
 		return r;
-	if (needs_cpu_stat(m) && times_note(&m->times, m->meter.start) < 0)
+	if (needs_cpu_stat(m) &&
+	    file_totals_note(&m->times, m->meter.start, cgroupfs_read_cpu_times) < 0)
 		return log_oom();
+
+	r = m->on_start ? m->on_start(userdata) : 0;
+	if (r < 0)
+		return r;
 
 	/* Intervals start at the first reading, unless the daemon is in another time namespace. */
 	m->start_ns = m->meter.start->time_ns;

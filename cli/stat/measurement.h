@@ -13,11 +13,12 @@ struct measurement {
 	struct stat_options options;
 	struct session session;
 	struct meter meter;
-	struct times times;
+	struct file_totals times;
 	char *cgroup_root;
 	int signal_fd;
 	sigset_t mask; /* As it was at the start, for the command. */
 	bool warned_of_limits;
+	int (*on_start)(void *userdata); /* Or NULL. Called after the first reading of a run. */
 
 	/* Of the latest run. */
 	struct child child;

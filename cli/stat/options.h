@@ -19,9 +19,12 @@ struct stat_options {
 	uint64_t interval_ns, interval_count, timeout_ns; /* 0 unless given. */
 	unsigned n_runs;
 	const char *separator, *output;
-	int output_fd;  /* 0 unless given. */
-	char **command; /* NULL if there is none. */
-	bool silence_command;
+	int output_fd;        /* 0 unless given. */
+	char **command;       /* NULL if there is none. */
+	bool with_configured; /* Besides the events. */
+
+	/* For compare and why. */
+	bool silence_command, every_cgroup;
 };
 
 /* Exits on wrong usage. */

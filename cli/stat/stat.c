@@ -74,8 +74,8 @@ static void put_times(const struct stat_run *s, const struct counts *counts, str
 			      format_seconds(counts->reading.elapsed_ns).text);
 		if (s->command_line.data && child->pid == 0)
 			buffer_printf(out, "\n%18s seconds user\n%18s seconds sys\n",
-				      format_seconds(child->times.user_ns).text,
-				      format_seconds(child->times.system_ns).text);
+				      format_seconds(child->times.ns[TIME_USER]).text,
+				      format_seconds(child->times.ns[TIME_SYSTEM]).text);
 		return;
 	}
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "cli/event-list.h"
 #include "cli/top/columns.h"
 
 /* Where to break a name: after the punctuation nearest its middle. 0 if there is none. */
@@ -57,22 +58,38 @@ static void add_figures(struct top_columns *columns, const struct cgperf_reading
 	}
 }
 
-/* A clock gets no column of its own, since CPU% shows the same. */
+/* A clock gets no column of its own, since CPU% shows the same. Nor is cpu-wait a rate. */
 static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
 {
-	return !event_is_clock(reading->events[event]) && may_be_supported(reading, event);
+	return !event_is_clock(reading->events[event]) &&
+	       !streq(reading->events[event], CPU_WAIT) && may_be_supported(reading, event);
+}
+
+static void add_waiting(struct top_columns *columns, const struct cgperf_reading *reading,
+			bool with_details)
+{
+	int event = reading_find_event(reading, CPU_WAIT);
+
+	if (event < 0 || !may_be_supported(reading, (size_t)event))
+		return;
+	add_column(columns, (struct top_column){ TOP_COLUMN_WAIT, (size_t)event }, "wait", "", 0,
+		   "wait%");
+	if (with_details)
+		add_column(columns, (struct top_column){ TOP_COLUMN_THROTTLED }, "throttled", "", 0,
+			   "thrtl%");
 }
 
 int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading,
 		     const struct top_extras *extras)
 {
 	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
-	size_t most = 2 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
+	size_t most = 4 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
 
 	*columns = (struct top_columns){ .items = calloc(most, sizeof(*columns->items)) };
 	if (!columns->items)
 		return -ENOMEM;
 	add_column(columns, cpu, "CPU%", "", 0, "CPU%");
+	add_waiting(columns, reading, extras->with_wait);
 
 	/* Figures come before rates, because a narrow screen shows only the first few columns. */
 	for (size_t i = 0; i < reading->n_events; i++)
@@ -112,6 +129,13 @@ bool top_columns_equal(const struct top_columns *a, const struct top_columns *b)
 	return true;
 }
 
+static double rate_of(const struct cgperf_counter *counter, double scale, double elapsed_ns)
+{
+	if (counter->state == CGPERF_COUNTED)
+		return 1e9 * scale * (double)counter->value / elapsed_ns;
+	return counter->state == CGPERF_NOT_COUNTED ? NAN : TOP_BLANK;
+}
+
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
 			const struct counts_row *row)
 {
@@ -121,11 +145,13 @@ double top_column_value(const struct top_column *column, const struct cgperf_rea
 	switch (column->kind) {
 	case TOP_COLUMN_CPU:
 		return row->ran_ns == NOT_KNOWN ? NAN : 100 * (double)row->ran_ns / elapsed;
+	case TOP_COLUMN_WAIT:
+		return rate_of(&counters[column->event], 1e-7, elapsed);
+	case TOP_COLUMN_THROTTLED:
+		return row->cgroup.wait ? 100 * (double)row->cgroup.wait->throttled_ns / elapsed
+					: TOP_BLANK;
 	case TOP_COLUMN_RATE:
-		return counters[column->event].state == CGPERF_COUNTED
-			       ? 1e9 * column->scale * (double)counters[column->event].value /
-					 elapsed
-			       : NAN;
+		return rate_of(&counters[column->event], column->scale, elapsed);
 	case TOP_COLUMN_FIGURE:
 		return figure_value(&column->figure, column->event, counters, delta->elapsed_ns);
 	default:
@@ -136,10 +162,13 @@ double top_column_value(const struct top_column *column, const struct cgperf_rea
 struct number top_column_format(const struct top_column *column, double value)
 {
 	if (isnan(value))
-		return number_printf("%s", column->kind == TOP_COLUMN_FIGURE ? "" : "n/c");
+		return number_printf(
+			"%s", column->kind == TOP_COLUMN_FIGURE || signbit(value) ? "" : "n/c");
 
 	switch (column->kind) {
 	case TOP_COLUMN_CPU:
+	case TOP_COLUMN_WAIT:
+	case TOP_COLUMN_THROTTLED:
 		if (value > 0 && value < 0.05)
 			return number_printf("<0.1");
 		return number_printf("%.*f", value > 0 && value < 9999, value);

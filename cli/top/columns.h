@@ -3,15 +3,19 @@
 
 /* The numbers that top shows for each cgroup. */
 
+#include <math.h>
+
 #include "cli/counts.h"
 #include "cli/figure.h"
 #include "cli/format.h"
 
 enum top_column_kind {
-	TOP_COLUMN_CPU,     /* Time run, as a percentage of one CPU. */
-	TOP_COLUMN_RATE,    /* An event per second. */
-	TOP_COLUMN_FIGURE,  /* Derived from an event. */
-	TOP_COLUMN_COUNTED, /* The least share of the time for which any event was counted. */
+	TOP_COLUMN_CPU,       /* Time run, as a percentage of one CPU. */
+	TOP_COLUMN_WAIT,      /* cpu-wait, where 100 is one task that waits all the time. */
+	TOP_COLUMN_THROTTLED, /* Likewise, for cpu.max. */
+	TOP_COLUMN_RATE,      /* An event per second. */
+	TOP_COLUMN_FIGURE,    /* Derived from an event. */
+	TOP_COLUMN_COUNTED,   /* The least share of the time for which any event was counted. */
 };
 
 struct top_column {
@@ -33,6 +37,7 @@ struct top_columns {
 /* What the columns depend on, besides the reading. */
 struct top_extras {
 	const double *scales; /* For each event, or NULL if all are 1. */
+	bool with_wait;       /* The readings have the details of cpu-wait. */
 	bool with_counted;    /* Some event has not been counted all the time. */
 };
 
@@ -41,7 +46,10 @@ int top_columns_init(struct top_columns *columns, const struct cgperf_reading *r
 void top_columns_clear(struct top_columns *columns);
 bool top_columns_equal(const struct top_columns *a, const struct top_columns *b);
 
-/* NAN where there is no value. */
+/* For a cell that has no value and lacks none, such as a ratio for a cgroup that did not run. */
+#define TOP_BLANK copysign(NAN, -1)
+
+/* NAN where something was not counted, or TOP_BLANK. */
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
 			const struct counts_row *row);
 struct number top_column_format(const struct top_column *column, double value);

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "cli/event-list.h"
 #include "cli/top/model.h"
 
 #define FOREACH_ROW(row, m) for (struct top_row *row = (m)->rows; row; row = row->hh.next)
@@ -69,8 +70,12 @@ bool top_model_sort_by(struct top_model *m, const char *name)
 
 	if (strcasecmp(name, "cpu") == 0 || event_is_clock(name))
 		name = "CPU%";
+	if (strcasecmp(name, CPU_WAIT) == 0)
+		name = "wait";
 	for (size_t i = 0; i < m->columns.n; i++)
-		if (strcasecmp(name, m->columns.items[i].name) == 0) {
+		if (strcasecmp(name, m->columns.items[i].name) == 0 ||
+		    (!*m->columns.items[i].upper_heading &&
+		     strcasecmp(name, m->columns.items[i].heading) == 0)) {
 			m->sort = (int)i;
 			return true;
 		}
@@ -154,6 +159,9 @@ static int update_row(struct top_model *m, const struct cgperf_reading *delta,
 	row->pod = cgroup->pod;
 	row->sandbox = container && container->pod && streq(container->name ?: "", "POD");
 	row->own_name = container && container->pod ? pod_name_length(container) : 0;
+	row->waiting =
+		cgroup->wait && (cgroup->wait->total_ns > 0 || cgroup->wait->throttled_ns > 0);
+	row->counts = counts;
 	row->marked = true;
 	m->n_cgroups += !cgroup->removed;
 
@@ -200,7 +208,7 @@ static bool ran_lately(const struct top_row *row)
 	for (size_t i = 0; i < TOP_HISTORY; i++)
 		if (top_row_history(row, 0)[i] > 0)
 			return true;
-	return false;
+	return row->waiting;
 }
 
 static bool is_wanted(const struct top_model *m, const struct top_row *row)

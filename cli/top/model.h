@@ -15,7 +15,10 @@ struct top_row {
 	char *image;     /* Or empty. */
 	size_t own_name; /* Where in `name` a container's own begins, after its pod's. */
 	bool removed, incomplete, container, pod, folded;
-	bool sandbox;           /* A pod's pause container. */
+	bool sandbox; /* A pod's pause container. */
+	bool waiting; /* For a CPU, in the latest interval. */
+	const struct counts_row
+		*counts;        /* Of the latest update, and valid while those counts are. */
 	struct top_row *parent; /* NULL for the top of a tree. */
 
 	/* For each column the latest TOP_HISTORY values, oldest first. NAN before it was seen. */

@@ -17,6 +17,8 @@
 #define TITLE_LINES 2
 #define HEADER_LINES (TITLE_LINES + 2)
 #define FOOTER_LINES 2
+#define DETAIL_LINES 2
+#define MIN_LINES_FOR_DETAIL 12
 #define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
 #define CONTROL(c) ((c) - '@')
@@ -32,7 +34,8 @@ struct top_screen {
 	struct top_model *model;
 	struct top_layout layout;
 	size_t first_row;
-	bool help, typing, paused;
+	int detail_lines;
+	bool help, typing, paused, hide_detail;
 };
 
 static const char *const help[] = {
@@ -45,11 +48,12 @@ static const char *const help[] = {
 	"/             Filter by path, name or image; Esc clears the filter",
 	"c             Only containers",
 	"a             Only cgroups that ran lately",
-	"p             Pause",
-	"q             Quit",
+	"d             Show or hide whom the selected row waited for",
+	"p q           Pause; quit",
 	"",
 	"Each row includes all that is below it. Events are per second.",
 	"CPU%          Time run, where 100 is one whole CPU",
+	"wait% thrtl%  Time waiting for a CPU, or held by cpu.max; 100 is one task",
 	"IPC, MPKI     Instructions per cycle; misses per 1000 instructions",
 	"counted       The least share of the time that an event had a counter",
 	"n/c           Not counted: the cgroup ran and the event did not",
@@ -112,9 +116,9 @@ bool top_screen_is_paused(const struct top_screen *s)
 	return s->paused;
 }
 
-static size_t page_size(void)
+static size_t page_size(const struct top_screen *s)
 {
-	return (size_t)MAX(LINES - HEADER_LINES - FOOTER_LINES, 1);
+	return (size_t)MAX(LINES - HEADER_LINES - FOOTER_LINES - s->detail_lines, 1);
 }
 
 /* Draws a line that is safe already, across the whole screen, and empties its buffer. */
@@ -189,7 +193,7 @@ static void draw_heading(const struct top_screen *s)
 static void draw_rows(struct top_screen *s, bool stale)
 {
 	const struct top_model *m = s->model;
-	size_t page = page_size();
+	size_t page = page_size(s);
 
 	s->first_row = MIN(s->first_row, m->n_visible - MIN(m->n_visible, page));
 	s->first_row = MIN(s->first_row, m->cursor);
@@ -201,7 +205,7 @@ static void draw_rows(struct top_screen *s, bool stale)
 		attr_t style = *row->name ? A_BOLD : A_NORMAL;
 		struct buffer line = { 0 };
 
-		if (stale || !(top_row_value(row, 0) > 0))
+		if (stale || !(top_row_value(row, 0) > 0 || row->waiting))
 			style = A_DIM;
 		top_layout_put_row(&s->layout, row, &line);
 		draw_line(HEADER_LINES + (int)i, row == m->selected ? A_REVERSE : style,
@@ -227,7 +231,25 @@ static void draw_selection(const struct top_screen *s)
 		buffer_printf(&text, "%s  ", m->selected->image);
 	buffer_puts(&text, m->selected->path);
 	top_layout_put_text(&s->layout, text.data ?: "", (size_t)COLS, &line);
-	draw_line(LINES - 2, A_NORMAL, COLOR_ACCENT, &line);
+	draw_line(LINES - FOOTER_LINES - s->detail_lines, A_NORMAL, COLOR_ACCENT, &line);
+}
+
+static void draw_detail(const struct top_screen *s, const char *detail)
+{
+	_cleanup_(buffer_clear) struct buffer safe = { 0 };
+	const char *text;
+
+	top_layout_put_text(&s->layout, detail, SIZE_MAX, &safe);
+	text = safe.data ?: "";
+	for (int left = s->detail_lines; left > 0; left--) {
+		size_t n = left > 1 ? text_fit_words(text, (size_t)COLS) : strlen(text);
+		_cleanup_free_ char *part = strndup(text, n);
+		struct buffer line = { 0 };
+
+		top_layout_put_text(&s->layout, part ?: "", (size_t)COLS, &line);
+		draw_line(LINES - 1 - left, A_NORMAL, COLOR_PLAIN, &line);
+		text += n + strspn(text + n, " ");
+	}
 }
 
 static void draw_last_line(const struct top_screen *s, const char *notice)
@@ -243,7 +265,7 @@ static void draw_last_line(const struct top_screen *s, const char *notice)
 			  "c containers");
 }
 
-void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice, bool stale)
+void top_screen_draw(struct top_screen *s, const struct top_frame *frame)
 {
 	struct winsize size;
 
@@ -261,12 +283,16 @@ void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice
 			draw_text(s, 2 + (int)i, A_NORMAL, COLOR_PLAIN, "%s", help[i]);
 	} else {
 		top_layout_fit(&s->layout, (size_t)COLS);
-		draw_title(s, delay_ns);
+		s->detail_lines = frame->detail && !s->hide_detail && LINES >= MIN_LINES_FOR_DETAIL
+					  ? DETAIL_LINES
+					  : 0;
+		draw_title(s, frame->delay_ns);
 		draw_heading(s);
-		draw_rows(s, stale);
+		draw_rows(s, frame->stale);
 		if (LINES > HEADER_LINES + FOOTER_LINES) {
 			draw_selection(s);
-			draw_last_line(s, notice);
+			draw_detail(s, frame->detail ?: "");
+			draw_last_line(s, frame->notice);
 		}
 	}
 	refresh();
@@ -305,16 +331,18 @@ static bool edit_filter(struct top_screen *s, int key)
 }
 
 /* How many rows the key moves the cursor. */
-static long movement(const struct top_model *m, int key)
+static long movement(const struct top_screen *s, int key)
 {
+	const struct top_model *m = s->model;
+
 	if (key == KEY_UP || key == 'k')
 		return -1;
 	if (key == KEY_DOWN || key == 'j')
 		return 1;
 	if (key == KEY_PPAGE)
-		return -(long)page_size();
+		return -(long)page_size(s);
 	if (key == KEY_NPAGE)
-		return (long)page_size();
+		return (long)page_size(s);
 	if (key == KEY_HOME || key == 'g')
 		return -(long)m->n_visible;
 	return key == KEY_END || key == 'G' ? (long)m->n_visible : 0;
@@ -361,6 +389,9 @@ static void act_on_key(struct top_screen *s, int key)
 	case ESCAPE:
 		buffer_clear(&m->filter);
 		break;
+	case 'd':
+		s->hide_detail = !s->hide_detail;
+		return;
 	case 'p':
 		s->paused = !s->paused;
 		return;
@@ -373,7 +404,7 @@ static void act_on_key(struct top_screen *s, int key)
 		clearok(curscr, true);
 		return;
 	default:
-		top_model_move_cursor(m, movement(m, key));
+		top_model_move_cursor(m, movement(s, key));
 		return;
 	}
 	top_model_arrange(m);

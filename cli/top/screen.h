@@ -11,8 +11,15 @@ struct top_screen;
 int top_screen_new(struct top_model *model, struct top_screen **ret);
 void top_screen_free(struct top_screen *s);
 
-/* notice is a line for the user, or empty. stale: the model no longer shows the present. */
-void top_screen_draw(struct top_screen *s, uint64_t delay_ns, const char *notice, bool stale);
+/* What the screen shows besides the model. */
+struct top_frame {
+	uint64_t delay_ns;
+	const char *notice; /* A line for the user, or empty. */
+	const char *detail; /* About the selected row. NULL: there is no pane for it. */
+	bool stale;         /* The model no longer shows the present. */
+};
+
+void top_screen_draw(struct top_screen *s, const struct top_frame *frame);
 
 /* Acts on the keys that are waiting. false: the user wants to leave. */
 bool top_screen_read_keys(struct top_screen *s);

@@ -4,6 +4,7 @@
 
 #include <langinfo.h>
 
+#include "cli/blame.h"
 #include "cli/meter.h"
 #include "cli/report/json.h"
 #include "cli/report/notes.h"
@@ -30,6 +31,7 @@ struct top {
 	struct selection selection;
 	struct meter meter;
 	struct top_model model;
+	struct counts *counts;     /* What the model shows. */
 	struct top_screen *screen; /* NULL when printing. */
 	uint64_t failing_since_ns; /* 0 while readings succeed. */
 	struct buffer notice;
@@ -50,7 +52,7 @@ static const struct syntax syntax = {
 		"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
 		"  -d, --delay SECONDS      Time between refreshes (default: 1)\n"
 		"  -n, --iterations N       Exit after N refreshes; 0 for never\n"
-		"  -s, --sort COLUMN        cpu (default), name, an event, IPC or MPKI\n"
+		"  -s, --sort COLUMN        cpu (default), name, wait, IPC or another column\n"
 		"      --filter TEXT        Only cgroups with TEXT in their path, name or image\n"
 		"      --containers         Only containers\n"
 		"      --active             Only cgroups that ran lately\n"
@@ -81,6 +83,7 @@ static void top_clear(struct top *t)
 	leave_screen(t);
 	buffer_clear(&t->notice);
 	top_model_clear(&t->model);
+	counts_free(t->counts);
 	meter_clear(&t->meter);
 	selection_clear(&t->selection);
 	session_clear(&t->session);
@@ -287,7 +290,26 @@ static int sample(struct top *t)
 	if (r < 0)
 		return handle_failure(t, r);
 	t->failing_since_ns = 0;
-	return show(t, counts);
+	counts_free(t->counts);
+	t->counts = TAKE_PTR(counts);
+	return show(t, t->counts);
+}
+
+static void draw(const struct top *t)
+{
+	_cleanup_(buffer_clear) struct buffer detail = { 0 };
+	const struct top_row *row = t->model.selected;
+
+	if (t->meter.with_wait)
+		buffer_puts(&detail, "");
+	if (row && row->counts->cgroup.wait && t->session.status) {
+		put_cgroup_name(&detail, &row->counts->cgroup);
+		buffer_putc(&detail, ' ');
+		put_blame(&detail, row->counts->cgroup.wait, t->counts->reading.elapsed_ns,
+			  t->meter.start, t->session.status->has_health);
+	}
+	top_screen_draw(t->screen, &(struct top_frame){ t->delay_ns, t->notice.data ?: "",
+							detail.data, t->failing_since_ns > 0 });
 }
 
 static int run(struct top *t, int signal_fd)
@@ -302,8 +324,7 @@ static int run(struct top *t, int signal_fd)
 		int r = 0;
 
 		if (t->screen)
-			top_screen_draw(t->screen, t->delay_ns, t->notice.data ?: "",
-					t->failing_since_ns > 0);
+			draw(t);
 
 		signo = wait_until(&(struct wakers){ signal_fd, keyboard, screen,
 						     meter_fd(&t->meter) },
@@ -364,6 +385,7 @@ int verb_top(int argc, char **argv)
 
 	t.selection.recursive = true;
 	t.meter = (struct meter){ &t.session, &t.selection, .with_idle = arg_json };
+	t.meter.with_wait = t.model.extras.with_wait = session_reads(&t.session, CPU_WAIT);
 	r = meter_start(&t.meter);
 	if (r < 0)
 		return r;

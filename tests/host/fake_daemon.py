@@ -31,6 +31,7 @@ import time
 INTERFACE = "io.cgperf.Counters"
 SECOND = 10**9
 SOFTWARE = ["cpu-clock", "task-clock", "context-switches", "cpu-migrations", "page-faults"]
+SOFTWARE += ["cpu-wait"]
 HARDWARE = [
     "cycles",
     "instructions",
@@ -55,7 +56,7 @@ class VarlinkError(Exception):
 class Cgroup:
     """An event's count is under its full name, or else its name without modifiers.
 
-    "cpu-clock" is also the time for which the cgroup ran.
+    "cpu-clock" is also the time for which the cgroup ran. waiting() gives the parts of "cpu-wait".
     """
 
     id: int
@@ -194,6 +195,8 @@ class FakeDaemon:
     def _answer(self, request, added):
         method = request["method"].removeprefix(INTERFACE + ".")
         parameters = request.get("parameters", {})
+        if request.get("block", {}).get("wait"):
+            parameters = {**parameters, "wait": True}
         methods = {
             "Read": self._read,
             "AddEvents": self._add_events,
@@ -285,6 +288,9 @@ class FakeDaemon:
             "time_ns": self.time_ns,
             "cgroups": [self._describe(c, events, totals[key(c)], per_cpu) for c in selected],
         }
+        if selection.get("wait") and "cpu-wait" in set(events) - set(self.unsupported):
+            for entry, cgroup in zip(reading["cgroups"], selected, strict=True):
+                entry["wait"] = describe_wait(cgroup.path, totals[key(cgroup)])
         if any(c is self.root for c in selected):
             if idle:
                 reading["idle"] = self._counters(events, self.idle.counts)
@@ -394,6 +400,28 @@ class FakeDaemon:
 def add_to(total, counts):
     for event, count in counts.items():
         total[event] = total.get(event, 0) + count
+
+
+def waiting(behind=(), **milliseconds):
+    """The rates of a wait. Each part is in ms a second: self, steal, host, other or throttled."""
+    parts = {**dict(behind), **milliseconds}
+    rates = {("wait", part): ms * 10**6 for part, ms in parts.items()}
+    total = sum(rates.values()) - rates.get(("wait", "throttled"), 0)
+    return {**rates, "cpu-wait": total}
+
+
+def describe_wait(path, counts):
+    """Every wait takes 8 to 16 ms."""
+    parts = {key[1]: ns for key, ns in counts.items() if isinstance(key, tuple)}
+    inside = [p for p in parts if (p + "/").startswith(path.rstrip("/") + "/")]
+    parts["self"] = parts.get("self", 0) + sum(map(parts.pop, inside))
+    total = counts.get("cpu-wait", 0)
+    return {
+        "total_ns": total,
+        "behind": [{"path": p, "ns": ns} for p, ns in parts.items() if p.startswith("/")],
+        "buckets": [{"from_ns": 8_000_000, "below_ns": 16_000_000, "count": total // 10**7}],
+        **{f"{part}_ns": ns for part, ns in parts.items() if not part.startswith("/")},
+    }
 
 
 def messages(connection):

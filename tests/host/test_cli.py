@@ -12,7 +12,7 @@ import pytest
 from tests.host.fake_daemon import SECOND, VarlinkError, load
 from tools.guest import TIMEOUT
 
-VERBS = ["read", "stat", "top", "list", "status", "pause", "resume"]
+VERBS = ["why", "read", "stat", "top", "list", "status", "pause", "resume"]
 
 
 def row(table, ending):

@@ -11,7 +11,7 @@ from signal import SIGKILL
 import pytest
 
 from tests.harness import wait_until
-from tests.host.fake_daemon import add_pod, load
+from tests.host.fake_daemon import add_pod, load, waiting
 
 
 class Terminal:
@@ -89,6 +89,25 @@ def test_pods_at_80_columns(terminal, fake):
     terminal.expect(r"─shop/check.*x2x9z +150\.0.*\n.*├─app +100\.0.*\n.*└─proxy ", without="POD")
     terminal.press("/", "POD")
     terminal.expect("─POD ")
+
+
+def test_waiting_has_columns_and_a_pane(cgperf, terminal, fake):
+    fake.events.append("cpu-wait")
+    db = next(c for c in fake.cgroups if c.identity.get("container", {}).get("name") == "db")
+    fake.add_cgroup("/starved", rates=waiting({db.path: 750}, host=250, throttled=125))
+
+    table = cgperf("top", "-d.01", "-s", "wait", "--list", "--active", "-e", "cpu-wait").stdout
+    assert re.search(r"CPU%  wait% thrtl%\n/ .*\n/starved +0  100.0   12.5\n", table)
+
+    terminal.start("starved")
+    terminal.resize(80, 24)
+    terminal.expect(
+        r"\Acgperf top  \d\d:\d\d:\d\d  load [.\d]+ (?s:.*)"
+        r"^/starved waited 1.00 s a second for a CPU \(p99 15.9 ms\): behind db 75%, the\n"
+        r"host's tasks 25%; throttled 125 ms a second$"
+    )
+    terminal.press("d")
+    terminal.expect("/starved", without="behind")
 
 
 def test_json_is_one_object_per_refresh(cgperf):

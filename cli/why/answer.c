@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Puts why's findings into a few lines for each cgroup, or into JSON. */
+
+#include <math.h>
+
+#include "cli/blame.h"
+#include "cli/event-list.h"
+#include "cli/report/json.h"
+#include "cli/report/notes.h"
+#include "cli/why/answer.h"
+#include "cli/why/findings.h"
+#include "common/json-writer.h"
+
+#define MAX_SURVEYED 5
+
+#define put_detail(out, label, ...) \
+	put_paragraph(out, number_printf("  %-10s", label).text, "            ", __VA_ARGS__)
+
+/* All that is known of one cgroup. */
+struct subject {
+	const struct counts_row *row;
+	bool has_stalls;
+	struct cgroup_times stalls;
+	enum cause cause;
+	struct suspects suspects;
+};
+
+static struct subject examine(const struct answer *a, const struct counts_row *row)
+{
+	struct subject s = { row };
+
+	s.has_stalls = file_totals_subtract(a->stalls_before, a->stalls_after, row->cgroup.path,
+					    &s.stalls);
+	s.cause = find_cause(row, s.stalls.ns[STALL_MEMORY], s.stalls.ns[STALL_IO],
+			     a->all->reading.elapsed_ns);
+	return s;
+}
+
+static void look_for_suspects(const struct answer *a, struct subject *s)
+{
+	s->suspects = find_suspects(a->all, a->workloads, a->n_workloads, s->row->cgroup.path);
+}
+
+static bool is_privileged(const struct answer *a)
+{
+	return a->session->status->has_health;
+}
+
+static double instructions_per_cycle(const struct answer *a, const struct counts_row *row)
+{
+	const struct cgperf_reading *reading = &a->all->reading;
+	int event = reading_find_event(reading, "instructions");
+	struct figures figures = { 0 };
+
+	if (event >= 0)
+		figures = figures_of_event(reading->events, reading->n_events, (size_t)event);
+	if (figures.n == 0 || figures.items[0].rate)
+		return NAN;
+	return figure_value(figures.items, (size_t)event, row->matrix, reading->elapsed_ns);
+}
+
+static void put_running(const struct answer *a, const struct counts_row *row, struct buffer *out)
+{
+	double ipc = instructions_per_cycle(a, row);
+
+	if (row->ran_ns == 0)
+		put_detail(out, "Ran", "not at all");
+	else if (row->ran_ns != NOT_KNOWN)
+		put_detail(out, "Ran", "%s%s",
+			   format_per_second(row->ran_ns, a->all->reading.elapsed_ns).text,
+			   isnan(ipc)
+				   ? ""
+				   : number_printf(", at %.2f instructions per cycle", ipc).text);
+}
+
+static void put_pressure(const struct answer *a, const struct subject *s, struct buffer *out)
+{
+	double elapsed = (double)a->all->reading.elapsed_ns;
+
+	if (s->has_stalls)
+		put_detail(out, "Pressure", "stalled on memory %.1f%% of the time, on I/O %.1f%%",
+			   MIN(100 * (double)s->stalls.ns[STALL_MEMORY] / elapsed, 100),
+			   MIN(100 * (double)s->stalls.ns[STALL_IO] / elapsed, 100));
+	else
+		put_detail(out, "Pressure",
+			   "unknown: cannot read its memory.pressure and io.pressure");
+}
+
+static void put_suspects(const struct answer *a, const struct suspects *s, struct buffer *out)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+
+	for (size_t i = 0; i < s->n; i++) {
+		double misses = (double)s->rows[i]->matrix[s->event].value;
+
+		buffer_puts(&list, i > 0 ? ", " : "");
+		put_cgroup_name(&list, &s->rows[i]->cgroup);
+		buffer_printf(
+			&list, " %s",
+			format_compact(misses * 1e9 / (double)a->all->reading.elapsed_ns).text);
+	}
+	out->failed |= list.failed;
+	if (list.data)
+		put_detail(out, "Suspects", "most cache misses a second, which proves no harm: %s",
+			   list.data);
+}
+
+static void put_throttling_advice(const struct cgperf_cgroup *cgroup, struct buffer *out)
+{
+	_cleanup_free_ char *holder = NULL;
+	double cpus;
+
+	if (cgroupfs_find_cpu_limit(cgroup->path, cgroup->id, &holder, &cpus) < 0) {
+		buffer_puts(out, "its CPU limit. Raise its cpu.max, or that of a cgroup above it.");
+		return;
+	}
+	buffer_printf(out, "the limit of %.3g CPUs in the cpu.max of ", cpus);
+	put_short_path(out, streq(holder, cgroup->path) ? "its own cgroup" : holder);
+	buffer_puts(out, ". Raise it.");
+}
+
+static void put_verdict(const struct answer *a, const struct subject *s, struct buffer *out)
+{
+	static const char *const verdicts[N_CAUSES] = {
+		[CAUSE_ITSELF] =
+			"more runnable threads than CPUs. Run fewer, or give it more CPUs.",
+		[CAUSE_HYPERVISOR] = "the hypervisor, which gave this machine's CPUs to others.",
+		[CAUSE_HOST] = "kernel threads, or tasks in a cgroup above it. See 'cgperf top "
+			       "--processes'.",
+		[CAUSE_UNKNOWN] = "not known. No cgroup held the CPU, as when it wakes from idle.",
+		[CAUSE_MEMORY] =
+			"lack of memory. See its memory.high and memory.max, and the machine's.",
+		[CAUSE_IO] = "waiting for I/O. See its io.stat and io.max, and the device's load.",
+	};
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+
+	if (s->cause == CAUSE_NONE) {
+		put_detail(out, "Verdict", "nothing is wrong%s",
+			   s->has_stalls ? "" : " with its share of the CPUs");
+		return;
+	}
+
+	if (s->cause == CAUSE_NEIGHBOUR) {
+		put_path_name(&text, &a->all->reading, s->row->cgroup.wait->behind[0]->path);
+		buffer_puts(&text, ". Limit it, lower its cpu.weight, or move it to other CPUs.");
+	} else if (s->cause == CAUSE_THROTTLED) {
+		put_throttling_advice(&s->row->cgroup, &text);
+	} else if (s->cause == CAUSE_UNKNOWN && !is_privileged(a)) {
+		buffer_puts(&text, "not in your cgroups. Root can see whether it is in another's.");
+	} else {
+		buffer_puts(&text, verdicts[s->cause]);
+	}
+	out->failed |= text.failed;
+	put_detail(out, "Cause", "%s", text.data ?: "");
+}
+
+static void put_subject(const struct answer *a, struct subject *s, struct buffer *out)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	const struct cgperf_cgroup *cgroup = &s->row->cgroup;
+
+	buffer_puts(out, out->size > 0 ? "\n" : "");
+	put_cgroup_name(&text, cgroup);
+	buffer_puts(&text, cgroup->removed ? " (removed)" : "");
+	buffer_puts(&text, cgroup->losses > 0 ? " (incomplete) " : " ");
+	if (cgroup->wait)
+		put_blame(&text, cgroup->wait, a->all->reading.elapsed_ns, &a->all->reading,
+			  is_privileged(a));
+	else
+		buffer_puts(&text, "has no count of " CPU_WAIT " for this time");
+	out->failed |= text.failed;
+	put_paragraph(out, "", "  ", "%s.", text.data ?: "");
+	if (!cgroup->wait)
+		return;
+
+	put_verdict(a, s, out);
+	put_running(a, s->row, out);
+	put_pressure(a, s, out);
+	if (!a->survey)
+		look_for_suspects(a, s);
+	put_suspects(a, &s->suspects, out);
+}
+
+static void put_worst_culprit(const struct answer *a, struct buffer *out)
+{
+	_cleanup_(buffer_clear) struct buffer name = { 0 };
+	uint64_t ns, elapsed_ns = a->all->reading.elapsed_ns;
+	const char *path = find_worst_culprit(a->workloads, a->n_workloads, elapsed_ns, &ns);
+
+	if (!path)
+		return;
+	put_path_name(&name, &a->all->reading, path);
+	put_paragraph(out, "", "  ", "%s kept others waiting most: %s.", name.data ?: path,
+		      format_per_second(ns, elapsed_ns).text);
+}
+
+/* Those that suffer from others come before those that only get in their own way. */
+static void put_survey(const struct answer *a, struct buffer *out)
+{
+	size_t n = 0;
+
+	put_worst_culprit(a, out);
+	for (int own = 0; own < 2; own++)
+		for (size_t i = 0; i < a->n_workloads; i++) {
+			struct subject s = examine(a, a->workloads[i]);
+
+			if (s.cause != CAUSE_NONE && (s.cause == CAUSE_ITSELF) == own &&
+			    n++ < MAX_SURVEYED)
+				put_subject(a, &s, out);
+		}
+
+	if (n > MAX_SURVEYED)
+		buffer_printf(out, "\n%s more waited less. 'cgperf top -s wait' shows all.\n",
+			      format_count(n - MAX_SURVEYED).text);
+	if (n == 0)
+		put_paragraph(out, "", "",
+			      "Nothing is wrong: none of %s workload%s was short of CPU, "
+			      "throttled, or seen to stall on memory or I/O.",
+			      format_count(a->n_workloads).text, a->n_workloads == 1 ? "" : "s");
+}
+
+void answer_put_text(const struct answer *a, struct buffer *out)
+{
+	const struct report report = { a->session, a->subjects, &a->subjects->reading };
+
+	if (a->survey)
+		put_survey(a, out);
+	for (size_t i = 0; !a->survey && i < a->subjects->reading.n_cgroups; i++) {
+		struct subject s = examine(a, counts_row(a->subjects, i));
+
+		put_subject(a, &s, out);
+	}
+	report_put_losses(&report, "\n", out);
+}
+
+static void put_json_members(struct buffer *b, const struct counts_row *row, const void *userdata)
+{
+	const struct answer *a = userdata;
+	struct subject s = examine(a, row);
+
+	if (row->cgroup.wait)
+		json_put_string(b, "cause", cause_names[s.cause]);
+	if (s.has_stalls) {
+		json_begin_object(b, "pressure");
+		json_put_u64(b, "memory_ns", s.stalls.ns[STALL_MEMORY]);
+		json_put_u64(b, "io_ns", s.stalls.ns[STALL_IO]);
+		json_end_object(b);
+	}
+
+	if (!a->survey)
+		look_for_suspects(a, &s);
+	if (s.suspects.n == 0)
+		return;
+	json_begin_array(b, "suspects");
+	for (size_t i = 0; i < s.suspects.n; i++) {
+		json_begin_object(b, NULL);
+		json_put_string(b, "path", s.suspects.rows[i]->cgroup.path);
+		json_put_u64(b, "cache_misses", s.suspects.rows[i]->matrix[s.suspects.event].value);
+		json_end_object(b);
+	}
+	json_end_array(b);
+}
+
+int answer_write_json(const struct answer *a, FILE *file)
+{
+	return report_write_json(&(struct report){ a->session, a->subjects, &a->subjects->reading,
+						   .put_json_members = put_json_members,
+						   .userdata = a },
+				 file);
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Decides which cgroups are workloads, which of them are in trouble, and who is to blame. */
+
+#include "cli/why/findings.h"
+#include "common/path.h"
+
+/* A delay matters from 1% of the elapsed time, if it is also 5% of the time that the cgroup ran. */
+#define ELAPSED_PER_DELAY 100
+#define RUN_PER_DELAY 20
+
+const char *const cause_names[N_CAUSES] = {
+	[CAUSE_NONE] = "none",           [CAUSE_NEIGHBOUR] = "neighbour",   [CAUSE_ITSELF] = "self",
+	[CAUSE_THROTTLED] = "throttled", [CAUSE_HYPERVISOR] = "hypervisor", [CAUSE_HOST] = "host",
+	[CAUSE_UNKNOWN] = "unknown",     [CAUSE_MEMORY] = "memory",         [CAUSE_IO] = "io",
+};
+
+static uint64_t delay_of(const struct counts_row *row)
+{
+	const struct cgperf_wait *wait = row->cgroup.wait;
+
+	return wait ? wait->total_ns + wait->throttled_ns : 0;
+}
+
+enum cause find_cause(const struct counts_row *row, uint64_t memory_stall_ns, uint64_t io_stall_ns,
+		      uint64_t elapsed_ns)
+{
+	const struct cgperf_wait *wait = row->cgroup.wait ?: &(struct cgperf_wait){ 0 };
+	uint64_t delay = delay_of(row), ran_ns = row->ran_ns == NOT_KNOWN ? 0 : row->ran_ns;
+	uint64_t ns[N_CAUSES] = { 0 };
+	enum cause worst = CAUSE_NONE;
+
+	if (delay >= elapsed_ns / ELAPSED_PER_DELAY && delay >= ran_ns / RUN_PER_DELAY) {
+		for (size_t i = 0; i < wait->n_behind; i++)
+			ns[CAUSE_NEIGHBOUR] += wait->behind[i]->ns;
+		ns[CAUSE_ITSELF] = wait->self_ns;
+		ns[CAUSE_THROTTLED] = wait->throttled_ns;
+		ns[CAUSE_HYPERVISOR] = wait->steal_ns;
+		ns[CAUSE_HOST] = wait->host_ns;
+		ns[CAUSE_UNKNOWN] =
+			wait->other_ns - MIN(wait->steal_ns + wait->host_ns, wait->other_ns);
+	}
+	if (memory_stall_ns >= elapsed_ns / ELAPSED_PER_DELAY)
+		ns[CAUSE_MEMORY] = memory_stall_ns;
+	if (io_stall_ns >= elapsed_ns / ELAPSED_PER_DELAY)
+		ns[CAUSE_IO] = io_stall_ns;
+
+	for (enum cause cause = CAUSE_NONE; cause < N_CAUSES; cause++)
+		if (ns[cause] > ns[worst])
+			worst = cause;
+	return worst;
+}
+
+static bool contains(const char *ancestor, const char *path)
+{
+	return !ancestor[1] || streq(ancestor, path) || path_is_below(path, ancestor);
+}
+
+struct node {
+	struct node *parent;
+	const struct counts_row *row;
+	uint64_t delay_below;
+	bool named, within_named, above_named, has_children;
+};
+
+static bool is_workload(const struct node *node)
+{
+	if (node->named)
+		return !node->above_named || 2 * node->delay_below < delay_of(node->row);
+	if (node->within_named || !node->row->cgroup.path[1])
+		return false;
+	return !node->has_children || 2 * node->delay_below < delay_of(node->row);
+}
+
+static int longest_delay_first(const void *left, const void *right)
+{
+	const struct counts_row *a = *(const struct counts_row *const *)left;
+	const struct counts_row *b = *(const struct counts_row *const *)right;
+
+	return (delay_of(a) < delay_of(b)) - (delay_of(a) > delay_of(b))
+		       ?: path_compare(a->cgroup.path, b->cgroup.path);
+}
+
+static int parents_first(const void *left, const void *right)
+{
+	const struct node *a = left, *b = right;
+
+	return path_compare(a->row->cgroup.path, b->row->cgroup.path);
+}
+
+int find_workloads(const struct counts *all, const struct counts_row **list)
+{
+	size_t n_nodes = all->reading.n_cgroups, n = 0;
+	_cleanup_free_ struct node *nodes = calloc(n_nodes + 1, sizeof(*nodes));
+
+	if (!nodes)
+		return -ENOMEM;
+	for (size_t i = 0; i < n_nodes; i++)
+		nodes[i].row = counts_row(all, i);
+	qsort(nodes, n_nodes, sizeof(*nodes), parents_first);
+
+	for (struct node *node = nodes; node < nodes + n_nodes; node++) {
+		const struct cgperf_cgroup *cgroup = &node->row->cgroup;
+		struct node *parent = node > nodes ? node - 1 : NULL;
+
+		while (parent && !contains(parent->row->cgroup.path, cgroup->path))
+			parent = parent->parent;
+		node->parent = parent;
+		node->named = cgroup->container || cgroup->unit;
+		if (!parent)
+			continue;
+
+		node->within_named = parent->named || parent->within_named;
+		parent->has_children = true;
+		parent->delay_below += delay_of(node->row);
+		for (; node->named && parent; parent = parent->parent)
+			parent->above_named = true;
+	}
+
+	for (const struct node *node = nodes; node < nodes + n_nodes; node++)
+		if (is_workload(node))
+			list[n++] = node->row;
+	qsort(list, n, sizeof(void *), longest_delay_first);
+	return (int)n;
+}
+
+static int by_path(const void *left, const void *right)
+{
+	return strcmp(((const struct cgperf_culprit *)left)->path,
+		      ((const struct cgperf_culprit *)right)->path);
+}
+
+const char *find_worst_culprit(const struct counts_row *const *workloads, size_t n,
+			       uint64_t elapsed_ns, uint64_t *ret_ns)
+{
+	_cleanup_(buffer_clear) struct buffer list = { 0 };
+	struct cgperf_culprit *culprits, worst = { 0 };
+
+	for (size_t i = 0; i < n; i++) {
+		const struct cgperf_wait *wait = workloads[i]->cgroup.wait;
+
+		if (find_cause(workloads[i], 0, 0, elapsed_ns) == CAUSE_NEIGHBOUR)
+			for (size_t j = 0; j < wait->n_behind; j++)
+				buffer_append(&list, wait->behind[j], sizeof(*culprits));
+	}
+	if (list.size == 0 || list.failed)
+		return NULL;
+
+	culprits = (struct cgperf_culprit *)list.data;
+	n = list.size / sizeof(*culprits);
+	qsort(culprits, n, sizeof(*culprits), by_path);
+	for (size_t i = 0; i < n; i++) {
+		if (i > 0 && streq(culprits[i - 1].path, culprits[i].path))
+			culprits[i].ns += culprits[i - 1].ns;
+		if (culprits[i].ns > worst.ns)
+			worst = culprits[i];
+	}
+	*ret_ns = worst.ns;
+	return worst.path;
+}
+
+struct suspects find_suspects(const struct counts *all, const struct counts_row *const *workloads,
+			      size_t n, const char *victim)
+{
+	int event = reading_find_event(&all->reading, "cache-misses");
+	struct suspects s = { .event = (size_t)event };
+
+	for (size_t i = 0; event >= 0 && i < n; i++) {
+		const struct counts_row *row = workloads[i];
+		const struct cgperf_counter *misses = &row->matrix[event];
+		size_t place = s.n;
+
+		if (misses->state != CGPERF_COUNTED || misses->value == 0 ||
+		    contains(victim, row->cgroup.path) || contains(row->cgroup.path, victim))
+			continue;
+
+		for (; place > 0 && s.rows[place - 1]->matrix[event].value < misses->value; place--)
+			if (place < MAX_SUSPECTS)
+				s.rows[place] = s.rows[place - 1];
+		if (place < MAX_SUSPECTS)
+			s.rows[place] = row;
+		s.n = MIN(s.n + 1, MAX_SUSPECTS);
+	}
+	return s;
+}
