@@ -23,13 +23,14 @@ from tools.host import CACHE, ROOT, ToolError, cached, call, digest, locked, say
 CONFIG = ROOT / "kernel/config"
 FIXES = ROOT / "kernel/patches"
 FAULTS = ROOT / "tests/kernel/faults"
+TOOLCHAIN = ROOT / "tests/kernel/toolchain"
 TEST_PMU = ROOT / "tests/pmu"
 
 # Releases that Debian has only as source: the suite, and the version of its package "linux".
 OLD_RELEASES = {"5.10.46": ("bullseye", "5.10.46-4")}
 # Their tests need lockdep, and a second tree without it would take as long again to compile.
 ALWAYS_LOCKDEP = ("5.10.46", "7.3")
-WITH_TEST_PMU = ("6.12",)
+WITH_TEST_PMU = ("6.12", "7.3")
 
 PACKAGES = ("bc", "bison", "dwarves", "flex", "gcc", "libelf-dev", "libssl-dev", "make")
 
@@ -55,15 +56,27 @@ class Variant:
     lockdep: bool
 
 
-def fixes(series: str) -> dict[str, Path]:
-    """The series of patches, by the names of their faults."""
-    return {path.stem.partition("-")[2]: path for path in sorted(FIXES.glob(f"{series}/*.patch"))}
+def fixes(series: str) -> list[Path]:
+    return sorted(FIXES.glob(f"{series}/*.patch"))
+
+
+def toolchain_patches(series: str) -> list[Path]:
+    """What an old release needs to build with today's tools, whichever the variant."""
+    return list(TOOLCHAIN.glob(f"{series}.patch"))
+
+
+def faults_of(patch: Path) -> list[str]:
+    """A fix is named NUMBER-FAULT, or NUMBER-FAULT+FAULT if two faults have one cause."""
+    return patch.stem.partition("-")[2].split("+")
 
 
 def parse_variant(series: str, name: str) -> Variant:
-    choices = {"fixed": tuple(fixes(series).values()), "unpatched": ()}
+    fixed = tuple(fixes(series))
+    choices = {"fixed": fixed, "unpatched": ()}
     for path in sorted(FAULTS.glob("*.patch")):
-        choices[f"with-{path.stem}"] = (*choices["fixed"], path)
+        choices[f"with-{path.stem}"] = (*fixed, path)
+    for fault in (fault for patch in fixed for fault in faults_of(patch)):
+        choices[f"with-{fault}"] = tuple(patch for patch in fixed if fault not in faults_of(patch))
 
     if (plain := name.removesuffix("-lockdep")) not in choices:
         raise ToolError(
@@ -162,7 +175,7 @@ def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
     variant = parse_variant(series, name)
     pristine = source(series, suites)
     packages.require("patch")
-    patched = kernel_patches.apply(variant.patches, pristine)
+    patched = kernel_patches.apply([*toolchain_patches(series), *variant.patches], pristine)
     for patch in patched.left_out:
         say(f"Debian's Linux {series} already contains {patch.name}: leaving it out")
 
@@ -170,7 +183,7 @@ def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
     flavour = arch.name + "-lockdep" * variant.lockdep
     files = patched.files | (pmu_driver(pristine) if series in WITH_TEST_PMU else {})
     key = digest(config, MAKE_VARIABLES, *files, *files.values())
-    result = CACHE / f"linux/{series}/images/{name}-{arch.name}.{key}"
+    result = CACHE / f"linux/{series}/images/{name.removesuffix('-lockdep')}-{flavour}.{key}"
     if result.exists():
         return result
 

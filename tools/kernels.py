@@ -21,7 +21,11 @@ SERIES = {
     "7.3": {"trixie-backports": "linux-image-cloud"},
 }
 # Debian's own images. With PREEMPT_RT, BPF programs on tracepoints can be preempted.
-STOCK = SERIES | {"7.3-rt": {"trixie-backports": "linux-image-rt"}}
+STOCK = SERIES | {
+    "7.3-rt": {"trixie-backports": "linux-image-rt"},
+    # The last one that is served with the fault cgroup-rotation-time.
+    "6.12.107": {"trixie": "linux-image-6.12.107+deb13-cloud"},
+}
 DEFAULT = "6.1"
 
 
@@ -56,9 +60,9 @@ def newest_first(a: tuple[Archive, dict[str, str]], b: tuple[Archive, dict[str, 
     return -1 if is_newer(a[1]["Version"], b[1]["Version"]) else 1
 
 
-def image_packages(archive: Archive, metapackage: dict[str, str]) -> list[str]:
+def image_packages(archive: Archive, fields: dict[str, str]) -> list[str]:
     """In newer suites the image's package is a stub, and the kernel and its modules have one each."""
-    image = re.findall(r"linux-image-[^\s,]+", metapackage["Depends"])[0]
+    image = [*re.findall(r"linux-image-[^\s,]+", fields["Depends"]), fields["Package"]][0]
     depends = archive.fields(image).get("Depends", "")
     return re.findall(r"linux-(?:binary|modules)-[^\s,]+", depends) or [image]
 
