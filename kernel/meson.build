@@ -7,15 +7,19 @@ reproducers = declare_dependency(
     files(
       'lab/event.c',
       'lab/lab.c',
+      'lab/neighbours.c',
       'lab/perf.c',
       'lab/scratch.c',
       'lab/shadow.c',
+      'lab/types.c',
       'reproducers/cgroup-clock-jump.c',
       'reproducers/cgroup-clock-reset.c',
       'reproducers/cgroup-clock-runaway.c',
       'reproducers/cgroup-clock-stall.c',
+      'reproducers/cgroup-rotation-time.c',
       'reproducers/exit-enabled-time.c',
       'reproducers/faults.c',
+      'reproducers/fixes.c',
       'reproducers/group-enabled-time.c',
       'reproducers/inactive-cpu-context.c',
       'reproducers/inactive-shadow-time.c',
@@ -26,9 +30,9 @@ reproducers = declare_dependency(
       'reproducers/rotation-cost.c',
       'reproducers/task-context-jump.c',
     ),
-    dependencies: common,
+    dependencies: [common, libbpf],
   ),
-  dependencies: common,
+  dependencies: [common, libbpf],
 )
 
 executable('cgperf-reproduce', 'reproducers/main.c', dependencies: reproducers)

@@ -319,9 +319,9 @@ void actions_start(uint64_t seed, bool verbose)
 	}
 	for (size_t i = 0; i < N_EVENTS; i++)
 		model.events[i].fd = -1;
-	for (int cpu = 0; cpu < CPU_SETSIZE && model.n_cpus < N_CPUS_MAX; cpu++)
-		if (lab_may_use_cpu(cpu))
-			model.cpus[model.n_cpus++] = cpu;
+	for (int cpu = lab_next_cpu(-1); cpu >= 0 && model.n_cpus < N_CPUS_MAX;
+	     cpu = lab_next_cpu(cpu))
+		model.cpus[model.n_cpus++] = cpu;
 
 	model.tasks[SELF] = (struct task){ .pid = getpid(), .cgroup = &model.cgroups[0] };
 	lab_move_to_cpu(model.cpus[0]);

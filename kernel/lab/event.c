@@ -41,6 +41,12 @@ void event_enable(int fd)
 		skip("cannot enable a perf event: %m");
 }
 
+void event_enable_for_one_sample(int fd)
+{
+	if (ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) < 0)
+		skip("cannot enable a sampling perf event: %m");
+}
+
 void event_disable(int fd)
 {
 	if (ioctl(fd, PERF_EVENT_IOC_DISABLE, 0) < 0)

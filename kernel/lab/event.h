@@ -25,5 +25,6 @@ int event_open_sibling(struct perf_target target, unsigned flags, int leader);
 int event_open_crowd(struct perf_target target, unsigned flags);
 
 void event_enable(int fd);
+void event_enable_for_one_sample(int fd);
 void event_disable(int fd);
 struct perf_value event_read(int fd);

@@ -95,9 +95,17 @@ int lab_cpu(void)
 	return lab.cpu;
 }
 
-bool lab_may_use_cpu(int cpu)
+static bool may_use_cpu(int cpu)
 {
 	return CPU_ISSET_S(cpu, sizeof(lab.allowed), lab.allowed);
+}
+
+int lab_next_cpu(int cpu)
+{
+	while (++cpu < CPUS_MAX)
+		if (may_use_cpu(cpu))
+			return cpu;
+	return -1;
 }
 
 void lab_move_to_cpu(int cpu)
@@ -118,7 +126,7 @@ int lab_other_cpu(void)
 
 		/* Only a CPU that is online has a topology. */
 		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu);
-		if (cpu != lab.cpu && (lab_may_use_cpu(cpu) || access(path, F_OK) == 0))
+		if (cpu != lab.cpu && (may_use_cpu(cpu) || access(path, F_OK) == 0))
 			return cpu;
 	}
 	return -1;
@@ -141,7 +149,7 @@ static void choose_cpu(void)
 		_cleanup_close_ int fd = -1;
 
 		lab.cpu = (here + i) % CPUS_MAX;
-		if (lab_may_use_cpu(lab.cpu))
+		if (may_use_cpu(lab.cpu))
 			fd = event_try(on_task_and_cpu(-1, lab.cpu), EVENT_CYCLES | EVENT_DISABLED,
 				       -1);
 		lab.has_pmu = fd >= 0;

@@ -39,7 +39,8 @@ _Noreturn void skip(const char *format, ...) _printf_(1, 2);
 /* The CPU that the experiment is on. It starts on one with a PMU, if there is any. */
 int lab_cpu(void);
 void lab_move_to_cpu(int cpu);
-bool lab_may_use_cpu(int cpu);
+/* The first CPU after that one which the experiment may use, or -1. */
+int lab_next_cpu(int cpu);
 /* Another online CPU, or -1. */
 int lab_other_cpu(void);
 bool lab_has_pmu(void);

@@ -13,14 +13,20 @@ int event_try(struct perf_target target, unsigned flags, int leader)
 		.size = sizeof(attr),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = !!(flags & EVENT_SAMPLING),
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.pinned = !!(flags & EVENT_PINNED),
+		.exclusive = !!(flags & EVENT_EXCLUSIVE),
 		.disabled = !!(flags & EVENT_DISABLED),
 		.inherit = !!(flags & EVENT_INHERIT),
 		.enable_on_exec = !!(flags & EVENT_ENABLE_ON_EXEC),
 	};
 	long fd;
 
+	if (flags & EVENT_SWITCHES)
+		attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	if (flags & EVENT_PAGE_FAULTS)
+		attr.config = PERF_COUNT_SW_PAGE_FAULTS;
 	if (flags & (EVENT_CYCLES | EVENT_INSTRUCTIONS)) {
 		attr.type = PERF_TYPE_HARDWARE;
 		attr.config = flags & EVENT_CYCLES ? PERF_COUNT_HW_CPU_CYCLES

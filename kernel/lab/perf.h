@@ -30,6 +30,10 @@ enum {
 	EVENT_DISABLED = 1 << 3,
 	EVENT_INHERIT = 1 << 4,
 	EVENT_ENABLE_ON_EXEC = 1 << 5,
+	EVENT_SWITCHES = 1 << 6,
+	EVENT_PAGE_FAULTS = 1 << 7,
+	EVENT_EXCLUSIVE = 1 << 8,
+	EVENT_SAMPLING = 1 << 9, /* takes a sample at every count */
 };
 
 struct perf_value {

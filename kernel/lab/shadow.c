@@ -7,7 +7,7 @@
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
-/* The program is eight instructions, so the reproducers need neither libbpf nor kernel BTF. */
+/* The program is eight instructions, so it needs neither a compiler nor kernel BTF. */
 static struct {
 	bool probed;
 	int events, result, program;

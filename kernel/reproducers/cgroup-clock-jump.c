@@ -3,6 +3,7 @@
 /* Reproduces a cgroup event that reads the uptime as its enabled time, beside a CPU-wide event. */
 
 #include "kernel/lab/event.h"
+#include "kernel/lab/neighbours.h"
 #include "kernel/reproducers/reproducers.h"
 
 /* Runs in a new /p/c, and watches it or /p. New cgroups have timestamps of zero. */
@@ -10,11 +11,16 @@ static bool jumps(const char *name, bool watch_parent, unsigned flags)
 {
 	int parent = cgroup_new(lab_cgroup(), name), child = cgroup_new(parent, "c"), fd;
 	uint64_t start, enabled, elapsed;
+	bool started;
 
 	cgroup_enter(child);
 	start = wall_ns();
 	fd = event_open(on_cgroup(watch_parent ? parent : child), flags);
 	event_enable(fd);
+
+	/* A clock that was not started need not jump. It may just stand still. */
+	spin(100 * NSEC_PER_USEC);
+	started = watch_parent || event_read(fd).enabled > 0;
 	spin(5 * NSEC_PER_MSEC);
 
 	/* The jump comes with the next update of all the clocks, as at a cgroup switch. */
@@ -23,12 +29,14 @@ static bool jumps(const char *name, bool watch_parent, unsigned flags)
 	elapsed = wall_ns() - start;
 	close(fd);
 
-	observe("%s: %.1f ms enabled in %.1f ms", name, ms(enabled), ms(elapsed));
-	return enabled > wall_limit(elapsed);
+	observe("%s: %.1f ms enabled in %.1f ms%s", name, ms(enabled), ms(elapsed),
+		started ? "" : ", and none at first");
+	return !started || enabled > wall_limit(elapsed);
 }
 
 void reproduce_cgroup_clock_jump(void)
 {
+	enum neighbours neighbours = neighbours_look();
 	bool affected = false;
 
 	/* With this the CPU's context is active, and its clock runs. */
@@ -36,5 +44,5 @@ void reproduce_cgroup_clock_jump(void)
 
 	affected |= jumps("parent", true, EVENT_DISABLED);
 	affected |= jumps("leaf", false, 0);
-	conclude(affected);
+	conclude_beside(affected, neighbours, NEIGHBOURS_CGROUP);
 }

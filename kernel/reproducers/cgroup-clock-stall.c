@@ -3,6 +3,7 @@
 /* Reproduces a cgroup event whose times stand still while its cgroup runs. */
 
 #include "kernel/lab/shadow.h"
+#include "kernel/lab/types.h"
 #include "kernel/reproducers/reproducers.h"
 
 /* Enough to outlast a kernel thread that follows every tick, as RCU's does for a while. */
@@ -60,7 +61,8 @@ void reproduce_cgroup_clock_stall(void)
 	close(pinned);
 
 	if (!lab_has_pmu()) {
-		observe("no PMU, so no multiplexing, which is what sets it off on Linux 6.1");
+		if (!affected && !kernel_has_one_context_per_cpu())
+			skip("no PMU, and on this kernel it may take multiplexing to show");
 		conclude(affected);
 	}
 	inactive = event_open_crowd(on_cgroup(cgroup), 0);

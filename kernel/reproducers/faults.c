@@ -3,48 +3,58 @@
 /* The table of known faults, with what each does to cgperf and what fixes it. */
 
 #include "kernel/reproducers/faults.h"
+#include "kernel/lab/types.h"
 #include "kernel/reproducers/reproducers.h"
 
 /* A reproducer takes a fraction of a second. This only has to end a hang. */
 #define TIMEOUT (60 * NSEC_PER_SEC)
+
+#define EVERY_SERIES (SERIES_5_10_46 | SERIES_5_10 | SERIES_6_1 | SERIES_6_12 | SERIES_7_3)
 
 const struct fault faults[] = {
 	/* These two go first: they need a CPU without events, and those of the others linger. */
 	{
 		.name = "inactive-cpu-context",
 		.reproduce = reproduce_inactive_cpu_context,
+		.patched = EVERY_SERIES,
 		.expected = "a CPU-wide event to start when it is enabled",
 	},
 	{
 		.name = "task-context-jump",
 		.reproduce = reproduce_task_context_jump,
+		.patched = EVERY_SERIES,
 		.expected = "no jump in a new cgroup event's time when the task has events too",
 	},
 	{
 		.name = "cgroup-clock-jump",
 		.reproduce = reproduce_cgroup_clock_jump,
+		.patched = SERIES_6_12 | SERIES_7_3,
 		.expected =
 			"a CPU's first cgroup event to be enabled no longer than it has existed",
 	},
 	{
 		.name = "cgroup-clock-stall",
 		.reproduce = reproduce_cgroup_clock_stall,
+		.patched = EVERY_SERIES & ~SERIES_5_10_46,
 		.expected = "a cgroup event's enabled time to advance while the cgroup runs",
 	},
 	{
 		.name = "cgroup-clock-runaway",
 		.reproduce = reproduce_cgroup_clock_runaway,
+		.patched = EVERY_SERIES,
 		.expected =
 			"a cgroup event's enabled time to stand still while the cgroup is empty",
 	},
 	{
 		.name = "cgroup-clock-reset",
 		.reproduce = reproduce_cgroup_clock_reset,
+		.patched = EVERY_SERIES,
 		.expected = "a cgroup event's enabled time to match the time that it counted",
 	},
 	{
 		.name = "read-value-helper",
 		.reproduce = reproduce_read_value_helper,
+		.patched = SERIES_6_12,
 		.expected = "bpf_perf_event_read_value() to load and to agree with read()",
 		.effect =
 			"cgperfd takes one more read per hardware group, and counts as accurately",
@@ -52,19 +62,14 @@ const struct fault faults[] = {
 	{
 		.name = "orphan-enabled-time",
 		.reproduce = reproduce_orphan_enabled_time,
+		.patched = EVERY_SERIES,
 		.expected =
 			"no enabled time for a sibling from before its disabled leader was closed",
 	},
 	{
-		.name = "pmu-left-disabled",
-		.reproduce = reproduce_pmu_left_disabled,
-		.expected = "the PMU to go on counting after a pinned cgroup event did not fit",
-		.effect = "if another tool sets it off, hardware events stop counting on that CPU",
-		.harm = "stops one CPU's counters until the next boot",
-	},
-	{
 		.name = "inactive-shadow-time",
 		.reproduce = reproduce_inactive_shadow_time,
+		.patched = SERIES_5_10_46,
 		.expected = "the shadow times of an event that never ran to agree with read()",
 		.upstream = "09f5e7dc7ad7 (\"perf: Fix perf_event_read_local() time\")",
 	},
@@ -75,8 +80,16 @@ const struct fault faults[] = {
 		.upstream = "c917e0f25990 (\"perf/cgroup: Fix child event counting bug\")",
 	},
 	{
+		.name = "cgroup-rotation-time",
+		.reproduce = reproduce_cgroup_rotation_time,
+		.expected = "a multiplexed cgroup event's running time to be its time on the PMU",
+		.upstream = "e4c7c401c6b9 (\"perf: Update cgroup time when rotating multiplexed "
+			    "events\")",
+	},
+	{
 		.name = "exit-enabled-time",
 		.reproduce = reproduce_exit_enabled_time,
+		.patched = SERIES_5_10_46 | SERIES_7_3,
 		.expected = "equal enabled times for inherited events, active at exit or not",
 		.upstream =
 			"a3c3c66670ce (\"perf/core: Fix child_total_time_enabled accounting bug "
@@ -95,6 +108,16 @@ const struct fault faults[] = {
 		.expected = "a switch to cost the same however many events other CPUs have",
 		.upstream = "8e1a2031e4b5 (\"perf/cor: Use RB trees for pinned/flexible groups\")",
 	},
+	/* This goes last: after it, an affected kernel can show nothing else on that CPU. */
+	{
+		.name = "pmu-left-disabled",
+		.reproduce = reproduce_pmu_left_disabled,
+		.patched = SERIES_5_10_46 | SERIES_6_12 | SERIES_7_3,
+		.expected =
+			"a PMU to go on counting after a switch has ended its last cgroup event",
+		.effect = "if another tool sets it off, events stop counting on that CPU",
+		.harm = "stops one CPU's counters until the next boot, or crashes it",
+	},
 	{},
 };
 
@@ -109,6 +132,7 @@ const struct fault *fault_find(const char *name)
 void fault_check(const struct fault *fault, bool allow_harm, struct finding *ret)
 {
 	if (!fault->harm || allow_harm) {
+		(void)kernel_types_known();
 		lab_run(fault->reproduce, TIMEOUT, ret);
 		return;
 	}

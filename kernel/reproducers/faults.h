@@ -5,13 +5,24 @@
 
 #include "kernel/lab/lab.h"
 
+/* The directories in kernel/patches. */
+enum series {
+	SERIES_5_10_46 = 1 << 0,
+	SERIES_5_10 = 1 << 1,
+	SERIES_6_1 = 1 << 2,
+	SERIES_6_12 = 1 << 3,
+	SERIES_7_3 = 1 << 4,
+};
+
 struct fault {
 	const char *name;
 	void (*reproduce)(void);
 	const char *expected;
 	/* What it does to cgperf; NULL if it touches only other tools. */
 	const char *effect;
-	/* The upstream commit that fixed it; NULL if the fix is in kernel/patches. */
+	/* The series that have a patch for it. */
+	unsigned patched;
+	/* The upstream commit that fixed it, for kernels without a patch; or NULL. */
 	const char *upstream;
 	/* What reproducing it does to a kernel that has it; NULL if nothing lasts. */
 	const char *harm;

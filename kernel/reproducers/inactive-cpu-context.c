@@ -3,6 +3,7 @@
 /* Reproduces an enabled event that does not start until the next cgroup switch. */
 
 #include "kernel/lab/event.h"
+#include "kernel/lab/neighbours.h"
 #include "kernel/reproducers/reproducers.h"
 
 #define ROUNDS 10
@@ -13,6 +14,7 @@
  */
 void reproduce_inactive_cpu_context(void)
 {
+	enum neighbours neighbours = neighbours_look();
 	int empty = cgroup_new(lab_cgroup(), "empty");
 	unsigned dead = 0;
 
@@ -28,7 +30,5 @@ void reproduce_inactive_cpu_context(void)
 	}
 
 	observe("it failed to start in %u of %d tries", dead, ROUNDS);
-	if (dead == 0)
-		observe("this fault shows only on a CPU that has no other event");
-	conclude(dead > 0);
+	conclude_beside(dead > 0, neighbours, NEIGHBOURS_CPU_WIDE);
 }

@@ -19,13 +19,18 @@ static struct perf_value mapped_read(int fd)
 	return (struct perf_value){ .enabled = page->time_enabled, .running = page->time_running };
 }
 
+static struct perf_value lockless_read(int fd)
+{
+	return shadow_available() ? shadow_read(fd) : mapped_read(fd);
+}
+
 static bool disagrees(const char *why_inactive, int fd)
 {
 	struct perf_value before, shadow, after;
 
 	before = event_read(fd);
 	spin(NSEC_PER_MSEC);
-	shadow = shadow_available() ? shadow_read(fd) : mapped_read(fd);
+	shadow = lockless_read(fd);
 	spin(NSEC_PER_MSEC);
 	after = event_read(fd);
 
@@ -41,6 +46,34 @@ static bool disagrees(const char *why_inactive, int fd)
 	return shadow.enabled <= before.enabled || shadow.enabled >= after.enabled;
 }
 
+/*
+ * What bperf ran into. Once one group has not fitted, the kernel tries no other. So the last one is
+ * read while it has never been on, and again when it has.
+ */
+static bool wrong_on_full_pmu(void)
+{
+	int crowd[CROWD], leader;
+	uint64_t first, second;
+	bool affected;
+
+	for (int i = 0; i < CROWD; i++)
+		crowd[i] = event_open(on_cpu(), EVENT_CYCLES);
+	leader = event_open(on_cpu(), EVENT_CYCLES);
+	event_open_sibling(on_cpu(), 0, leader);
+
+	affected = disagrees("PMU full", leader);
+	first = lockless_read(leader).enabled;
+
+	for (int i = 0; i < CROWD; i++)
+		close(crowd[i]);
+	for (int i = 0; i < 100 && event_read(leader).running == 0; i++)
+		spin(NSEC_PER_MSEC);
+	second = lockless_read(leader).enabled;
+
+	observe("the difference to the next reading: %+.1f ms", ms(second) - ms(first));
+	return affected || second < first;
+}
+
 void reproduce_inactive_shadow_time(void)
 {
 	int empty = cgroup_new(lab_cgroup(), "empty"), other = lab_other_cpu();
@@ -48,7 +81,7 @@ void reproduce_inactive_shadow_time(void)
 
 	observe("through %s", shadow_available() ? "BPF" : "mmap()");
 	if (lab_has_pmu())
-		affected |= disagrees("PMU full", event_open_crowd(on_cpu(), 0));
+		affected |= wrong_on_full_pmu();
 	if (other >= 0)
 		affected |= disagrees("other CPU", event_open(on_task_and_cpu(0, other), 0));
 	affected |= disagrees("empty cgroup", event_open(on_cgroup(empty), 0));

@@ -7,6 +7,7 @@ void reproduce_cgroup_clock_jump(void);
 void reproduce_cgroup_clock_reset(void);
 void reproduce_cgroup_clock_runaway(void);
 void reproduce_cgroup_clock_stall(void);
+void reproduce_cgroup_rotation_time(void);
 void reproduce_exit_enabled_time(void);
 void reproduce_group_enabled_time(void);
 void reproduce_inactive_cpu_context(void);

@@ -3,6 +3,8 @@
 /* Reproduces a cgroup event that reads the uptime when the running task has events of its own. */
 
 #include "kernel/lab/event.h"
+#include "kernel/lab/neighbours.h"
+#include "kernel/lab/types.h"
 #include "kernel/reproducers/reproducers.h"
 
 static bool jumps(const char *name)
@@ -13,6 +15,7 @@ static bool jumps(const char *name)
 	cgroup_enter(cgroup);
 	start = wall_ns();
 	fd = event_open(on_cgroup(cgroup), 0);
+	cgroup_enter(lab_cgroup());
 	enabled = event_read(fd).enabled;
 	elapsed = wall_ns() - start;
 	close(fd);
@@ -27,11 +30,20 @@ static bool jumps(const char *name)
  */
 void reproduce_task_context_jump(void)
 {
+	enum neighbours neighbours = neighbours_look();
+
+	if (neighbours != NEIGHBOURS_NONE && jumps("without task events"))
+		skip("beside other events it cannot be told apart from cgroup-clock-jump");
+
 	event_open(on_task(0), 0);
-	if (jumps("alone"))
+	if (jumps("with a task event"))
 		conclude(true);
+
+	/* Here a CPU-wide event would lead to cgroup-clock-jump's code instead. */
+	if (kernel_has_one_context_per_cpu())
+		conclude_beside(false, neighbours, NEIGHBOURS_CPU_WIDE);
 
 	/* Linux 5.10 takes note of the cgroup only if the CPU's context is active. */
 	event_open(on_cpu(), 0);
-	conclude(jumps("beside a CPU-wide event"));
+	conclude_beside(jumps("and a CPU-wide one"), neighbours, NEIGHBOURS_CGROUP);
 }

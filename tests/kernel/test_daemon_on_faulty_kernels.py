@@ -16,7 +16,7 @@ FILLERS = ",".join(f"r{code:x}" for code in range(0x13, 0x1D))
 
 def with_pmu(test):
     test = pytest.mark.guest(kernel="6.12", arch="arm64", exact=True, fresh=True)(test)
-    kernels = [*KERNELS, *(f"6.1-with-{name}-lockdep" for name in PUT_BACK)]
+    kernels = [*KERNELS, "5.10.46", *(f"6.1-with-{name}-lockdep" for name in PUT_BACK)]
     return pytest.mark.guest(kernel=kernels, arch="arm64", exact=True, fresh=True, slow=True)(test)
 
 
@@ -95,6 +95,7 @@ def test_stopped_pmu_is_not_read_as_zero(guest):
 
 
 @pytest.mark.guest(kernel="6.12")
+@pytest.mark.guest(kernel="5.10.46", arch="arm64", slow=True)
 @pytest.mark.guest(kernel=[*KERNELS, *(f"6.12-with-{name}" for name in PUT_BACK)], slow=True)
 def test_counts_while_the_reproducers_run(guest):
     guest.daemon("-e", "page-faults")

@@ -6,9 +6,27 @@ import re
 import pytest
 
 from tests.harness import KERNELS
-from tests.kernel.table import FIXED_UPSTREAM, expected_results, reproduce, variants
+from tests.kernel.table import (
+    FIXED_UPSTREAM,
+    LOCKDEP_ON_ARM64,
+    OLD_IMAGE,
+    expected_results,
+    faults_of,
+    reproduce,
+    variants,
+)
+from tools import kernel_build
 
 ARCHES = ["x86_64", "arm64"]
+ON_ARM64 = [f"{s}-{variant}-lockdep" for s in LOCKDEP_ON_ARM64 for variant in ("unpatched", "fixed")]
+
+
+def faults_that_need(fault):
+    """Those whose patches for 7.3 say in their notes that they need this fault's patch."""
+    fixes = kernel_build.fixes("7.3")
+    [number] = (n for n, patch in enumerate(fixes, 1) if fault in kernel_build.faults_of(patch))
+    notes = {p: re.search(r"(?m)^Needs (?:no other|patch(.*?)[.:])", p.read_text()) for p in fixes}
+    return faults_of(p for p, note in notes.items() if str(number) in (note[1] or "").split())
 
 
 @pytest.mark.guest(kernel=["6.12", "6.12-fixed"], fresh=True)
@@ -17,14 +35,36 @@ ARCHES = ["x86_64", "arm64"]
 @pytest.mark.guest(kernel=KERNELS, arch=ARCHES, exact=True, fresh=True, slow=True)
 @pytest.mark.guest(kernel=variants("unpatched"), fresh=True, slow=True)
 @pytest.mark.guest(kernel=variants("fixed"), fresh=True, slow=True)
-@pytest.mark.guest(kernel=variants("fixed-lockdep"), arch="arm64", fresh=True, slow=True)
-@pytest.mark.guest(kernel=variants("unpatched-lockdep"), arch="arm64", fresh=True, slow=True)
+@pytest.mark.guest(kernel=["7.3-unpatched", "7.3-fixed"], pmu="zen4", fresh=True, slow=True)
+@pytest.mark.guest(kernel=[*ON_ARM64, OLD_IMAGE], arch="arm64", fresh=True, slow=True)
 @pytest.mark.guest(kernel=[f"6.12-with-{name}" for name in FIXED_UPSTREAM], fresh=True, slow=True)
 def test_kernel_has_the_faults_that_it_should(guest, figure):
     results, output = reproduce(guest, "--allow-harm")
     affected = [name for name, result in results.items() if result == "affected"]
     figure(guest.run("uname -r").stdout.strip(), " ".join(affected) or "no fault")
     assert results == expected_results(guest.machine), output
+
+
+@pytest.mark.guest(
+    kernel=[f"7.3-with-{name}" for name in sorted(faults_of(kernel_build.fixes("7.3")))],
+    fresh=True,
+    slow=True,
+)
+def test_leaving_out_a_patch_brings_its_fault_back(guest, figure):
+    fault = guest.machine.kernel.removeprefix("7.3-with-")
+    results, output = reproduce(guest, "--allow-harm")
+    affected = {name for name, result in results.items() if result == "affected"}
+    figure("affected", " ".join(sorted(affected)))
+    assert fault in affected, output
+    assert affected - {fault} <= faults_that_need(fault), output
+
+
+@pytest.mark.guest(kernel=["5.10.46-unpatched", "5.10.46-fixed"], arch="arm64", fresh=True, slow=True)
+def test_bpf_takes_a_negative_difference_on_a_full_pmu(guest, figure):
+    output = reproduce(guest, "inactive-shadow-time")[1]
+    found = re.search(r"through BPF; PMU full: .* the next reading: (\S+) ms", output)
+    figure("difference", f"{found[1]} ms")
+    assert (float(found[1]) < 0) == guest.machine.kernel.endswith("-unpatched"), output
 
 
 # An exact guest has one CPU, but this takes two. Left idle, such a guest would spin.

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.harness import KERNELS
-from tests.kernel.table import unfixed, variants
+from tests.kernel.table import LOCKDEP_ON_ARM64, unfixed, variants
 
 
 def fuzz(guest, arguments, timeout=900):
@@ -22,6 +22,7 @@ def fuzz(guest, arguments, timeout=900):
 
 @pytest.mark.guest(kernel="6.12-fixed")
 @pytest.mark.guest(kernel=variants("fixed"), slow=True)
+@pytest.mark.guest(kernel="5.10.46-fixed", arch="arm64", slow=True)
 def test_fixed_kernel_keeps_time(guest):
     covered = fuzz(guest, "--seed 1 --steps 1500")
     assert covered["reads"] > 500
@@ -46,12 +47,22 @@ def test_seed_decides_the_actions(guest):
     assert actions(7) == actions(7) != actions(8)
 
 
-@pytest.mark.guest(kernel=variants("fixed-lockdep"), arch="arm64", fresh=True, slow=True)
-def test_ten_minutes_under_lockdep(guest, figure):
-    covered = fuzz(guest, "--seed 10 --seconds 600", timeout=1500)
+def ten_minutes(guest, seed, figure):
+    covered = fuzz(guest, f"--seed {seed} --seconds 600", timeout=1500)
     for name, value in covered.items():
         figure(name, value)
     assert covered["multiplexed"] > 0
     assert covered["bpf"] > 0
     # Lockdep turns itself off at its first complaint, and when it runs out of room.
     assert re.search(r"debug_locks: +1\n", guest.run("cat /proc/lockdep_stats").stdout)
+
+
+@pytest.mark.guest(kernel=[f"{s}-fixed-lockdep" for s in LOCKDEP_ON_ARM64], arch="arm64", fresh=True, slow=True)
+def test_ten_minutes_under_lockdep(guest, figure):
+    ten_minutes(guest, 10, figure)
+
+
+@pytest.mark.guest(kernel="7.3-fixed", pmu="zen4", fresh=True, slow=True)
+@pytest.mark.parametrize("seed", [10, 11, 12])
+def test_ten_minutes_on_the_newest_kernel(guest, seed, figure):
+    ten_minutes(guest, seed, figure)

@@ -4,17 +4,21 @@
 import difflib
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from tests.harness import KERNELS
-from tools import kernel_build, kernel_patches, packages
-from tools.host import ROOT, ToolError
-from tools.kernels import SERIES
+from tests.kernel.table import ALL_SERIES, FAULTS, faults_of
+from tools import kernel_build, kernel_patches, kernels, packages
+from tools.arch import NATIVE
+from tools.host import ROOT, ToolError, call
 
 ORIGINAL = "".join(f"line {i}\n" for i in range(20))
 FIRST = ORIGINAL.replace("line 9\n", "line 9\nfirst fix\n")
 BOTH = FIRST.replace("line 10\n", "second fix\n")
+
+LEAST_CONFIG = "CONFIG_64BIT=y\nCONFIG_EXPERT=y\nCONFIG_PERF_EVENTS=y\nCONFIG_UNWINDER_GUESS=y\n"
 
 
 @pytest.fixture
@@ -78,25 +82,45 @@ def test_unknown_variant_is_refused_with_the_choices():
         kernel_build.parse_variant("6.1", "fxied")
 
 
-def test_every_patch_has_a_reproducer_and_the_other_way_round():
+def test_doctor_knows_each_fault_and_which_series_fix_it():
     table = (ROOT / "kernel/reproducers/faults.c").read_text()
-    patched = {name for series in KERNELS for name in kernel_build.fixes(series)}
-    patched |= {path.stem for path in kernel_build.FAULTS.glob("*.patch")}
-    assert set(re.findall(r'\.name = "(.*)"', table)) == patched
+    bits = {f"SERIES_{name.replace('.', '_')}": 1 << i for i, name in enumerate(ALL_SERIES)}
+    bits["EVERY_SERIES"] = sum(bits.values())
+
+    entries = dict(re.findall(r'(?s)\.name = "(.*?)"(.*?)\n\t}', table))
+    assert set(entries) == FAULTS
+    for fault, entry in entries.items():
+        mask = re.search(r"\.patched = ([^,]+)", entry)
+        claimed = eval(mask[1], {}, bits) if mask else 0
+        actual = [fault in faults_of(kernel_build.fixes(series)) for series in ALL_SERIES]
+        assert claimed == sum(has << i for i, has in enumerate(actual)), fault
+
+
+@pytest.mark.parametrize("series", ALL_SERIES)
+def test_series_is_ready_to_send(series):
+    patches = kernel_build.fixes(series)
+    cover = (kernel_build.FIXES / series / "0000-cover-letter.txt").read_text()
+    assert f" 0/{len(patches)}] " in cover
+    assert "The invariant is:" in cover
+    for number, patch in enumerate(patches, 1):
+        message, _, notes = patch.read_text().partition("\n---\n")
+        assert f" {number}/{len(patches)}] " in message, patch
+        assert re.search(r'(?m)^Fixes: [0-9a-f]{12} \(".+"\)$', message), patch
+        assert "Signed-off-by" not in message, patch
+        assert re.search(r"(?m)^Needs ", notes), patch
 
 
 @pytest.mark.parametrize(
-    "series", [pytest.param(s, marks=[pytest.mark.slow] * (s != "6.12")) for s in KERNELS]
+    "series", [pytest.param(s, marks=[pytest.mark.slow] * (s != "6.12")) for s in ALL_SERIES]
 )
 def test_patches_pass_checkpatch(series):
     packages.require("perl")
-    source = kernel_build.source(series, SERIES[series])
     # Debian's source has no history in which to look commits up.
     options = ["--strict", "--no-signoff", "--ignore=UNKNOWN_COMMIT_ID"]
-    patches = kernel_build.fixes(series).values()
+    patches = kernel_build.fixes(series)
     result = subprocess.run(
         ["perl", "scripts/checkpatch.pl", *options, *patches],
-        cwd=source,
+        cwd=kernels.source(series),
         capture_output=True,
         text=True,
         check=False,
@@ -104,3 +128,26 @@ def test_patches_pass_checkpatch(series):
     assert result.stdout.count("total: 0 errors, 0 warnings, 0 checks") == len(patches), (
         result.stdout
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("series", ALL_SERIES)
+def test_series_compiles_with_and_without_cgroup_perf(series, tmp_path):
+    packages.require(*kernel_build.PACKAGES, "patch")
+    source = kernels.source(series)
+    patches = [*kernel_build.toolchain_patches(series), *kernel_build.fixes(series)]
+    files = kernel_patches.apply(patches, source).files
+
+    # Hard links need the source's file system.
+    with tempfile.TemporaryDirectory(dir=source.parent) as temporary:
+        tree = Path(temporary)
+        call("cp", "-al", f"{source}/.", tree)
+        kernel_build.set_files(tree, source, files)
+        for cgroups in "yn":
+            config = f"CONFIG_CGROUP_PERF={cgroups}\nCONFIG_CGROUPS=y\n" + LEAST_CONFIG
+            (tmp_path / "config").write_text(config)
+            make = ("make", "-s", f"ARCH={NATIVE.name}")
+            call(*make, f"KCONFIG_ALLCONFIG={tmp_path}/config", "allnoconfig", cwd=tree)
+            call(*make, "CFLAGS_core.o=-Werror", "kernel/events/core.s", cwd=tree)
+            has_cgroups = "perf_event_cgrp_subsys" in (tree / "kernel/events/core.s").read_text()
+            assert has_cgroups == (cgroups == "y")

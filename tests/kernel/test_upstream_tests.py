@@ -5,11 +5,10 @@ import re
 
 import pytest
 
-from tests.harness import KERNELS
-from tools import apt, kernel_build
-from tools.arch import ARM64
+from tests.kernel.table import ALL_SERIES, LOCKDEP_ON_ARM64
+from tools import apt, kernels
+from tools.arch import ARM64, X86_64
 from tools.host import call
-from tools.kernels import SERIES
 
 pytestmark = pytest.mark.slow
 
@@ -29,23 +28,15 @@ PERF_TESTS = (
 )
 
 
-def build_selftests(series, directory):
+def build_selftests(series, arch, directory):
     """Linux 5.10 has none."""
-    source = kernel_build.source(series, SERIES[series])
+    selftests = kernels.source(series) / "tools/testing/selftests"
+    options = ["-D_GNU_SOURCE=", "-O2", "-pthread", f"-I{selftests}"]
+    options += [] if arch.native else [f"--sysroot={apt.sysroot(arch)}"]
     programs = []
-    for file in sorted(source.glob("tools/testing/selftests/perf_events/*.c")):
+    for file in sorted(selftests.glob("perf_events/*.c")):
         programs.append(directory / file.stem)
-        sysroot = f"--sysroot={apt.sysroot(ARM64)}"
-        call(
-            ARM64.tool("gcc"),
-            sysroot,
-            "-D_GNU_SOURCE=",
-            "-O2",
-            "-pthread",
-            "-o",
-            programs[-1],
-            file,
-        )
+        call(arch.tool("gcc"), *options, "-o", programs[-1], file)
     return programs
 
 
@@ -63,13 +54,14 @@ def passing(guest, selftests):
     return passed
 
 
-@pytest.mark.parametrize("series", KERNELS)
+@pytest.mark.parametrize("series", ALL_SERIES)
 def test_fixed_kernel_passes_what_the_unpatched_one_does(series, start_guest, tmp_path, figure):
+    arch = ARM64 if series in LOCKDEP_ON_ARM64 else X86_64
     unpatched, fixed = (
-        start_guest(kernel=f"{series}-{variant}-lockdep", arch="arm64")
+        start_guest(kernel=f"{series}-{variant}-lockdep", arch=arch.name)
         for variant in ("unpatched", "fixed")
     )
-    selftests = build_selftests(series, tmp_path)
+    selftests = build_selftests(series, arch, tmp_path)
     before, after = passing(unpatched, selftests), passing(fixed, selftests)
     figure("passed", f"{len(before)} unpatched and {len(after)} fixed")
     assert len(before) >= 5
