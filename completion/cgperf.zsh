@@ -122,7 +122,8 @@ _cgperf_verb() {
 		;;
 	list) _arguments -s -S $common '1: :_cgperf_events' ;;
 	pause) _arguments -s $common '1:seconds: ' ;;
-	status | resume | doctor) _arguments -s $common ;;
+	status | resume) _arguments -s $common ;;
+	doctor) _arguments -s $common '(-v --verbose)'{-v,--verbose}'[show every check]' ;;
 	help) _describe verb verbs ;;
 	esac
 }

@@ -267,9 +267,14 @@ Ends a pause early.
 
 ## doctor
 
-Checks what the daemon needs of this machine, and whether the kernel keeps perf's
-times right. It opens perf events itself, so it needs root, but no daemon. It
-exits with 1 if a prerequisite is missing.
+Says whether cgperf counts correctly on this machine, and what to do if not. It
+checks what the daemon needs, and whether the kernel keeps perf's times right. If
+the daemon runs, it also shows who holds the hardware counters, and which setting
+would name the containers that have no name. It opens perf events itself, so it
+needs root, but no daemon. It exits with 1 if a prerequisite is missing.
+
+*-v*, *--verbose*
+	Show every check, with what was expected and seen.
 
 # EXIT STATUS
 

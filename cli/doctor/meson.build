@@ -1,3 +1,11 @@
 # SPDX-License-Identifier: MIT
 
-doctor_sources = files('doctor.c', 'prerequisites.c')
+doctor_sources = files(
+  'counting.c',
+  'details.c',
+  'doctor.c',
+  'examination.c',
+  'prerequisites.c',
+  'summary.c',
+  'wrap.c',
+)

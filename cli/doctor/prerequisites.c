@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "cli/doctor/counting.h"
 #include "cli/doctor/prerequisites.h"
 #include "common/read-file.h"
 #include "kernel/lab/event.h"
@@ -133,43 +134,13 @@ static void check_lockdown(struct finding *ret)
 			    strstr(modes, "[integrity]") ? "integrity" : "none");
 }
 
-static void count_cycles(void)
-{
-	struct perf_value reading = { 0 };
-	int fd;
-
-	/* If perf events are forbidden altogether, this ends the check with that reason. */
-	event_open(on_cpu(), EVENT_DISABLED);
-	if (!lab_has_pmu())
-		skip("none, as in many virtual machines: cgperfd counts only software events");
-
-	/* If the PMU is multiplexing many events, this one may wait long for a counter. */
-	fd = event_open(on_cpu(), EVENT_CYCLES);
-	for (int i = 0; i < 50 && reading.running < NSEC_PER_MSEC; i++) {
-		spin(5 * NSEC_PER_MSEC);
-		reading = event_read(fd);
-	}
-	if (reading.running == 0)
-		skip("other events hold all counters of CPU %d", lab_cpu());
-
-	if (reading.count > 0)
-		observe("it counts cycles on CPU %d", lab_cpu());
-	else
-		observe("it takes events but counts nothing on CPU %d: see pmu-left-disabled, or "
-			"the "
-			"hypervisor's settings",
-			lab_cpu());
-	conclude(reading.count == 0);
-}
-
-static void check_pmu(struct finding *ret)
-{
-	lab_run(count_cycles, 60 * NSEC_PER_SEC, ret);
-}
-
-const struct prerequisite prerequisites[] = {
-	{ "kernel", check_kernel },         { "btf", check_btf },
-	{ "cgroup2", check_cgroup2 },       { "pmu", check_pmu },
-	{ "privileges", check_privileges }, { "perf_event_paranoid", check_paranoid },
-	{ "lockdown", check_lockdown },     { 0 },
+const struct prerequisite prerequisites[N_PREREQUISITES] = {
+	[PREREQUISITE_KERNEL] = { "kernel", check_kernel },
+	[PREREQUISITE_BTF] = { "btf", check_btf },
+	[PREREQUISITE_CGROUP2] = { "cgroup2", check_cgroup2 },
+	[PREREQUISITE_PMU] = { "pmu", check_pmu },
+	[PREREQUISITE_PRIVILEGES] = { "privileges", check_privileges },
+	[PREREQUISITE_PARANOID] = { "perf_event_paranoid", check_paranoid },
+	[PREREQUISITE_LOCKDOWN] = { "lockdown", check_lockdown },
+	[PREREQUISITE_SOFTWARE_EVENTS] = { "software-events", check_software_events },
 };

@@ -11,5 +11,16 @@ struct prerequisite {
 	void (*check)(struct finding *ret);
 };
 
-/* Ends with an entry that has no name. */
-extern const struct prerequisite prerequisites[];
+enum prerequisite_id {
+	PREREQUISITE_KERNEL,
+	PREREQUISITE_BTF,
+	PREREQUISITE_CGROUP2,
+	PREREQUISITE_PMU,
+	PREREQUISITE_PRIVILEGES,
+	PREREQUISITE_PARANOID,
+	PREREQUISITE_LOCKDOWN,
+	PREREQUISITE_SOFTWARE_EVENTS,
+	N_PREREQUISITES,
+};
+
+extern const struct prerequisite prerequisites[N_PREREQUISITES];

@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Draws the verdict from an examination, and words it as a headline and a few labelled notes. */
+
+#include "cli/doctor/summary.h"
+#include "cli/doctor/wrap.h"
+#include "cli/format.h"
+#include "cli/pmu.h"
+#include "common/json-writer.h"
+#include "kernel/reproducers/fixes.h"
+
+#define LABEL_WIDTH 12
+#define SCREEN_WIDTH 80
+
+enum health {
+	HEALTH_CORRECT,
+	HEALTH_SOFTWARE_ONLY,
+	HEALTH_BROKEN,
+	HEALTH_UNKNOWN,
+};
+
+static const struct {
+	const char *name, *headline;
+} healths[] = {
+	[HEALTH_CORRECT] = { "correct", "cgperf counts correctly on this machine." },
+	[HEALTH_SOFTWARE_ONLY] = { "software-only", "cgperf counts correctly on this machine, but "
+						    "only software events." },
+	[HEALTH_BROKEN] = { "broken", "cgperf cannot count correctly on this machine." },
+	[HEALTH_UNKNOWN] = { "unknown", "Only root can check whether cgperf counts correctly on "
+					"this machine." },
+};
+
+/* A note is collected in `text`, and then written to `out` under its label. */
+struct notes {
+	struct buffer *out;
+	bool json;
+	struct buffer text;
+};
+
+static void end_note(struct notes *n, const char *label)
+{
+	n->out->failed |= n->text.failed;
+	if (n->text.size > 0 && n->json) {
+		json_begin_object(n->out, NULL);
+		json_put_string(n->out, "label", label);
+		json_put_string(n->out, "text", n->text.data);
+		json_end_object(n->out);
+	} else if (n->text.size > 0) {
+		buffer_printf(n->out, "%*s: ", LABEL_WIDTH, label);
+		put_wrapped(n->out, n->text.data, LABEL_WIDTH + strlen(": "), SCREEN_WIDTH);
+	}
+	buffer_clear(&n->text);
+}
+
+static _printf_(3, 4) void add_note(struct notes *n, const char *label, const char *format, ...)
+{
+	va_list ap;
+
+	va_start(ap, format);
+	buffer_vprintf(&n->text, format, ap);
+	va_end(ap);
+	end_note(n, label);
+}
+
+/* What an ordinary user lacks says nothing about the machine. */
+static bool machine_lacks(const struct examination *e, enum prerequisite_id id)
+{
+	bool is_about_caller = id == PREREQUISITE_PRIVILEGES || id == PREREQUISITE_PARANOID;
+
+	return is_missing(e, id) && !(is_about_caller && is_missing(e, PREREQUISITE_PRIVILEGES));
+}
+
+static enum health health_of(const struct examination *e)
+{
+	for (enum prerequisite_id id = 0; id < N_PREREQUISITES; id++)
+		if (machine_lacks(e, id))
+			return HEALTH_BROKEN;
+	if (is_missing(e, PREREQUISITE_PRIVILEGES))
+		return HEALTH_UNKNOWN;
+	return e->checks[PREREQUISITE_PMU].finding.verdict == VERDICT_OK ? HEALTH_CORRECT
+									 : HEALTH_SOFTWARE_ONLY;
+}
+
+static bool is_found(const struct check *check)
+{
+	return check->fault && check->finding.verdict == VERDICT_AFFECTED;
+}
+
+static bool other_tools_suffer(const struct examination *e)
+{
+	CHECK_FOREACH(check, e)
+		if (is_found(check) && !check->fault->effect)
+			return true;
+	return false;
+}
+
+static void put_headline(struct buffer *out, const struct examination *e)
+{
+	buffer_puts(out, healths[health_of(e)].headline);
+	if (other_tools_suffer(e))
+		buffer_puts(out,
+			    " Faults in the kernel can make other tools, such as perf stat and "
+			    "cAdvisor, count wrongly.");
+}
+
+static void add_tasks(struct notes *n, const struct examination *e)
+{
+	enum health health = health_of(e);
+
+	for (enum prerequisite_id id = 0; id < N_PREREQUISITES; id++)
+		if (machine_lacks(e, id))
+			add_note(n, "To do", "%s: %s.", e->checks[id].name,
+				 e->checks[id].finding.observed);
+
+	if (is_missing(e, PREREQUISITE_PRIVILEGES))
+		add_note(n, "To do", "%s: %s.", e->checks[PREREQUISITE_PRIVILEGES].name,
+			 e->checks[PREREQUISITE_PRIVILEGES].finding.observed);
+	else if (health != HEALTH_BROKEN && !e->status)
+		add_note(n, "To do", "%s. Then doctor also shows who holds the counters.",
+			 e->daemon_error);
+	else if (health != HEALTH_BROKEN)
+		add_note(n, "To do", "Nothing%s.", other_tools_suffer(e) ? " for cgperf" : "");
+}
+
+static void add_kernel_fixes(struct notes *n, const struct examination *e)
+{
+	bool in_series = false;
+
+	CHECK_FOREACH(check, e)
+		in_series |= is_found(check) && fix_is_in_series(check->fault);
+	if (in_series)
+		buffer_printf(&n->text,
+			      "kernel/patches/%s in cgperf's source (see kernel/README.md)",
+			      fix_series());
+
+	CHECK_FOREACH(check, e)
+		if (is_found(check) && !fix_is_in_series(check->fault)) {
+			buffer_puts(&n->text, n->text.size > 0 ? ", and " : "");
+			fix_describe(&n->text, check->fault);
+		}
+	end_note(n, "Fixed by");
+}
+
+static void list_faults(struct notes *n, const struct examination *e, enum verdict verdict)
+{
+	CHECK_FOREACH(check, e)
+		if (check->fault && check->finding.verdict == verdict)
+			buffer_printf(&n->text, "%s%s", n->text.size > 0 ? ", " : "", check->name);
+}
+
+static void add_faults(struct notes *n, const struct examination *e)
+{
+	list_faults(n, e, VERDICT_AFFECTED);
+	add_note(n, "Faults", "%s", n->text.size > 0 ? "" : "none found");
+	CHECK_FOREACH(check, e)
+		if (is_found(check) && check->fault->effect)
+			add_note(n, "Effect", "With %s, %s.", check->name, check->fault->effect);
+	add_kernel_fixes(n, e);
+
+	list_faults(n, e, VERDICT_SKIPPED);
+	end_note(n, "Skipped");
+}
+
+static void add_pmu_fact(const char *label, const char *text, bool is_trouble, void *userdata)
+{
+	add_note(userdata, label, "%s", text);
+}
+
+static void add_daemon(struct notes *n, const struct cgperf_status *status)
+{
+	n->out->failed |= pmu_describe(status, add_pmu_fact, n) < 0;
+}
+
+static void add_notes(struct notes *n, const struct examination *e)
+{
+	const struct finding *pmu = &e->checks[PREREQUISITE_PMU].finding;
+	bool is_root = !is_missing(e, PREREQUISITE_PRIVILEGES);
+
+	add_tasks(n, e);
+	if (is_root && pmu->verdict == VERDICT_SKIPPED)
+		add_note(n, "PMU", "%s", pmu->observed);
+	if (e->status)
+		add_daemon(n, e->status);
+	if (is_root)
+		add_faults(n, e);
+}
+
+void summary_put_text(struct buffer *out, const struct examination *e)
+{
+	_cleanup_(buffer_clear) struct buffer headline = { 0 };
+
+	put_headline(&headline, e);
+	out->failed |= headline.failed;
+	put_wrapped(out, headline.data ?: "", 0, SCREEN_WIDTH);
+	buffer_putc(out, '\n');
+	add_notes(&(struct notes){ .out = out }, e);
+}
+
+void summary_put_json(struct buffer *out, const struct examination *e)
+{
+	_cleanup_(buffer_clear) struct buffer headline = { 0 };
+
+	put_headline(&headline, e);
+	out->failed |= headline.failed;
+	json_put_string(out, "verdict", healths[health_of(e)].name);
+	json_put_optional_string(out, "summary", headline.data);
+
+	json_begin_array(out, "notes");
+	add_notes(&(struct notes){ .out = out, .json = true }, e);
+	json_end_array(out);
+}

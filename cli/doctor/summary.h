@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* Doctor's verdict: whether cgperf counts correctly here, and what to do. */
+
+#include "cli/doctor/examination.h"
+#include "common/buffer.h"
+
+/* Appends one screen of text. */
+void summary_put_text(struct buffer *out, const struct examination *e);
+
+/* Appends the same as members of a JSON object. */
+void summary_put_json(struct buffer *out, const struct examination *e);
