@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The file of --web.config.file, in the format of Prometheus's exporter-toolkit. */
+
+#include <sys/stat.h>
+
+#include "common/map.h"
+#include "exporter/tls.h"
+
+#define WEB_MAX_FILE_SIZE ((size_t)1024 * 1024)
+#define BCRYPT_HASH_SIZE 61
+
+enum { WEB_N_HEADERS = 4 };
+
+/* It does not change once it is loaded. A connection holds the one that it began with. */
+struct web_config {
+	unsigned int references;
+	struct tls *tls;  /* NULL for plain HTTP */
+	struct map users; /* From a name to its hash, a string. Empty if no password is asked. */
+
+	struct web_header {
+		const char *name;
+		char *value; /* NULL if it is not sent. */
+	} headers[WEB_N_HEADERS];
+};
+
+/* The files that a load has opened or tried to, as they were just before. */
+struct web_sources {
+	size_t n;
+	struct web_source {
+		char *path;
+		struct stat stat; /* Zeroed if it was not there. */
+	} files[4];
+};
+
+/* Fills empty sources even if it fails. The message names the file and the line. */
+int web_config_load(const char *path, struct web_sources *sources, struct web_config **ret,
+		    char **ret_message);
+
+struct web_config *web_config_ref(struct web_config *config);
+void web_config_unref(struct web_config *config);
+DEFINE_CLEANUP(struct web_config *, web_config_unref)
+
+/* Whether a client needs a password or a valid certificate. */
+bool web_config_authenticates(const struct web_config *config);
