@@ -11,6 +11,7 @@
 #include "exporter/gzip.h"
 #include "exporter/http.h"
 #include "exporter/negotiate.h"
+#include "exporter/passwords.h"
 #include "exporter/peer.h"
 
 /* A scrape that waits for the daemon. */
@@ -26,16 +27,28 @@ struct pending_scrape {
 	enum format format;
 	bool gzip;
 	struct query query;
-	const char *complaint; /* About the query. */
+	const char *complaint;       /* About the query. */
+	struct sightings *sightings; /* NULL unless the client is a Prometheus. */
+};
+
+/* A request that waits for its password to be checked. */
+struct pending_login {
+	struct exporter *exporter;
+	struct http_client *client;
+	struct MHD_Connection *connection;
+	const char *path;
 };
 
 struct exporter {
 	const struct exporter_options *options;
 	sd_event *loop;
 	sd_event_source *after_events;
+	struct web *web;
 	struct http *http;
+	struct passwords *passwords;
 	struct fetcher *fetcher;
 	struct pending_scrape *requests;
+	struct culprits culprits;
 	bool late; /* A deadline has passed since the last good scrape. */
 };
 
@@ -55,9 +68,15 @@ static void request_finish(struct pending_scrape *request, struct http_response 
 	request_free(request);
 }
 
+static bool has_sightings(const struct pending_scrape *request)
+{
+	return request->sightings && request->sightings->n > 0;
+}
+
 static bool requests_alike(const struct pending_scrape *a, const struct pending_scrape *b)
 {
-	return a->format == b->format && a->gzip == b->gzip && query_equal(&a->query, &b->query);
+	return a->format == b->format && a->gzip == b->gzip && query_equal(&a->query, &b->query) &&
+	       !has_sightings(a) && !has_sightings(b);
 }
 
 static struct http_response *render(const struct pending_scrape *request,
@@ -71,6 +90,10 @@ static struct http_response *render(const struct pending_scrape *request,
 		.query = &request->query,
 		.reading = reading,
 		.status = status,
+		.culprits = &e->culprits,
+		.sightings = request->sightings,
+		.has_web_config = e->web->path,
+		.web_reload_failed = e->web->reload_failed,
 		.connections = http_connections(e->http),
 		.dropped_connections = http_dropped_connections(e->http),
 	};
@@ -87,6 +110,14 @@ static struct http_response *render(const struct pending_scrape *request,
 				 request->gzip, &body);
 }
 
+static void request_answer(struct pending_scrape *request, struct http_response *response,
+			   const struct cgperf_reading *reading)
+{
+	if (request->sightings && response && reading)
+		sightings_update(request->sightings, reading);
+	request_finish(request, response);
+}
+
 /* Answers the oldest request, and with the same bytes all in the batch that ask for the same. */
 static void answer_oldest(struct exporter *e, const struct cgperf_reading *reading,
 			  const struct cgperf_status *status)
@@ -97,14 +128,17 @@ static void answer_oldest(struct exporter *e, const struct cgperf_reading *readi
 	response = render(oldest, reading, status);
 	DL_FOREACH_SAFE(oldest->next, other, next)
 		if (other->in_batch && requests_alike(oldest, other))
-			request_finish(other, response);
-	request_finish(oldest, response);
+			request_answer(other, response, reading);
+	request_answer(oldest, response, reading);
 }
 
 static void on_fetched(const struct cgperf_reading *reading, const struct cgperf_status *status,
 		       void *userdata)
 {
 	struct exporter *e = userdata;
+
+	if (reading)
+		culprits_update(&e->culprits, reading);
 
 	while (e->requests && e->requests->in_batch) {
 		if (reading)
@@ -177,6 +211,13 @@ static char *join_headers(struct MHD_Connection *connection, const char *name)
 	return buffer_take(&header.value);
 }
 
+static bool came_through_proxy(struct MHD_Connection *connection)
+{
+	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "X-Forwarded-For") ||
+	       MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Forwarded") ||
+	       MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Via");
+}
+
 static void serve_metrics(struct exporter *e, struct http_client *client,
 			  struct MHD_Connection *connection)
 {
@@ -198,6 +239,10 @@ static void serve_metrics(struct exporter *e, struct http_client *client,
 		.gzip = negotiate_gzip(encodings),
 	};
 	DL_APPEND(e->requests, request);
+
+	/* Only a scraper names its timeout. A proxy may put several scrapers on one connection. */
+	if (timeout && !e->options->no_first_zero && !came_through_proxy(connection))
+		request->sightings = http_client_sightings(client);
 
 	MHD_get_connection_values(connection, MHD_GET_ARGUMENT_KIND, on_parameter, request);
 	if (request->complaint) {
@@ -256,11 +301,9 @@ static void serve_metrics_if_allowed(struct exporter *e, struct http_client *cli
 			      : "Only system accounts and the group cgperf may read this.");
 }
 
-static void on_request(struct http_client *client, struct MHD_Connection *connection,
-		       const char *path, void *userdata)
+static void route(struct exporter *e, struct http_client *client, struct MHD_Connection *connection,
+		  const char *path)
 {
-	struct exporter *e = userdata;
-
 	if (streq(path, e->options->telemetry_path))
 		serve_metrics_if_allowed(e, client, connection);
 	else if (streq(path, "/"))
@@ -271,8 +314,72 @@ static void on_request(struct http_client *client, struct MHD_Connection *connec
 		http_respond_text(client, MHD_HTTP_NOT_FOUND, "No such page; / has the links.");
 }
 
+static void refuse_login(struct http_client *client)
+{
+	http_respond_text(client, MHD_HTTP_UNAUTHORIZED, "Give a valid user name and password.");
+}
+
+static void on_verdict(enum verdict verdict, void *userdata)
+{
+	_cleanup_free_ struct pending_login *login = userdata;
+
+	if (verdict == VERDICT_RIGHT)
+		route(login->exporter, login->client, login->connection, login->path);
+	else if (verdict == VERDICT_WRONG)
+		refuse_login(login->client);
+	else
+		http_respond_text(login->client, MHD_HTTP_TOO_MANY_REQUESTS,
+				  "Too many passwords are waiting to be checked; try again.");
+}
+
+DEFINE_CLEANUP(char *, MHD_free)
+
+static void check_login(struct exporter *e, struct http_client *client,
+			struct MHD_Connection *connection, const char *path)
+{
+	_cleanup_(MHD_freep) char *password = NULL;
+	_cleanup_(MHD_freep) char *user =
+		MHD_basic_auth_get_username_password(connection, &password);
+	const struct login login = {
+		user,
+		password,
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+			->client_addr,
+		MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "User-Agent"),
+	};
+	struct pending_login *pending;
+
+	if (!user || !password) {
+		refuse_login(client);
+		return;
+	}
+
+	pending = malloc(sizeof(*pending));
+	if (!pending) {
+		http_respond(client, NULL);
+		return;
+	}
+	*pending = (struct pending_login){ e, client, connection, path };
+	passwords_check(e->passwords, &e->web->config->users, &login, on_verdict, pending);
+}
+
+static void on_request(struct http_client *client, struct MHD_Connection *connection,
+		       const char *path, void *userdata)
+{
+	struct exporter *e = userdata;
+
+	/* The health page tells nothing, and a probe has no password. */
+	bool is_open =
+		streq(path, EXPORTER_HEALTH_PATH) && !streq(path, e->options->telemetry_path);
+
+	if (!is_open && map_next(&e->web->config->users, NULL))
+		check_login(e, client, connection, path);
+	else
+		route(e, client, connection, path);
+}
+
 int exporter_new(sd_event *loop, const struct exporter_options *options,
-		 const struct listeners *listeners, struct exporter **ret)
+		 const struct listeners *listeners, struct web *web, struct exporter **ret)
 {
 	_cleanup_(exporter_freep) struct exporter *e = calloc(1, sizeof(*e));
 	int r;
@@ -281,13 +388,17 @@ int exporter_new(sd_event *loop, const struct exporter_options *options,
 		return -ENOMEM;
 	e->options = options;
 	e->loop = loop;
+	e->web = web;
 
 	r = fetcher_new(loop, options->socket_path, options->timeout_ns,
 			selection_read_flags(&options->metrics.selection), on_fetched, e,
 			&e->fetcher);
 	if (r < 0)
 		return r;
-	r = http_new(loop, listeners, on_request, e, &e->http);
+	r = passwords_new(loop, &e->passwords);
+	if (r < 0)
+		return r;
+	r = http_new(loop, listeners, web, on_request, e, &e->http);
 	if (r < 0)
 		return r;
 	r = sd_event_add_post(loop, &e->after_events, start_batch, e);
@@ -302,6 +413,8 @@ void exporter_free(struct exporter *e)
 {
 	struct pending_scrape *request, *next;
 
+	if (e->passwords)
+		passwords_free(e->passwords);
 	DL_FOREACH_SAFE(e->requests, request, next)
 		request_finish(request, NULL);
 
@@ -310,5 +423,6 @@ void exporter_free(struct exporter *e)
 		http_free(e->http);
 	if (e->fetcher)
 		fetcher_free(e->fetcher);
+	culprits_clear(&e->culprits);
 	free(e);
 }

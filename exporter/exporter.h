@@ -7,6 +7,7 @@
 
 #include "exporter/listen.h"
 #include "exporter/metrics.h"
+#include "exporter/web.h"
 
 #define EXPORTER_HEALTH_PATH "/-/healthy"
 
@@ -18,11 +19,12 @@ struct exporter_options {
 	const char *socket_path;
 	uint64_t timeout_ns;
 	bool trusted_users_only; /* Of those that come over the loopback. */
+	bool no_first_zero;      /* See sightings.h. */
 	struct metrics_options metrics;
 };
 
-/* options and listeners are borrowed. */
+/* options, listeners and web are borrowed. */
 int exporter_new(sd_event *loop, const struct exporter_options *options,
-		 const struct listeners *listeners, struct exporter **ret);
+		 const struct listeners *listeners, struct web *web, struct exporter **ret);
 void exporter_free(struct exporter *exporter);
 DEFINE_CLEANUP(struct exporter *, exporter_free)

@@ -111,6 +111,19 @@ void exposition_seconds(struct exposition *x, const struct buffer *labels, uint6
 	put_decimal(x->out, ns, NSEC_PER_SEC);
 }
 
+void exposition_more_seconds(struct exposition *x, const struct buffer *labels,
+			     const struct buffer *more_labels, uint64_t ns)
+{
+	put_series(x, labels, more_labels);
+	put_decimal(x->out, ns, NSEC_PER_SEC);
+}
+
+void exposition_single(struct exposition *x, const char *name, uint64_t value, const char *help)
+{
+	exposition_family(x, name, help);
+	exposition_u64(x, NULL, value);
+}
+
 void exposition_double(struct exposition *x, const struct buffer *labels, double value)
 {
 	if (!isfinite(value))

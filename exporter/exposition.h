@@ -20,7 +20,7 @@ struct exposition {
 	size_t name_length;
 };
 
-/* Which of a counter's numbers a family shows. */
+/* Which of a counter's numbers a family shows. Those before the ratios are totals. */
 enum quantity {
 	QUANTITY_VALUE,
 	QUANTITY_RAW,
@@ -43,6 +43,11 @@ void exposition_family(struct exposition *x, const char *name, const char *help)
 void exposition_u64(struct exposition *x, const struct buffer *labels, uint64_t value);
 void exposition_seconds(struct exposition *x, const struct buffer *labels, uint64_t ns);
 void exposition_double(struct exposition *x, const struct buffer *labels, double value);
+void exposition_more_seconds(struct exposition *x, const struct buffer *labels,
+			     const struct buffer *more_labels, uint64_t ns);
+
+/* A whole family, of one sample without labels. */
+void exposition_single(struct exposition *x, const char *name, uint64_t value, const char *help);
 
 /* Writes nothing unless counter_has() that quantity. The sample gets both sets of labels. */
 void exposition_counter(struct exposition *x, const struct buffer *labels,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The exporter's only thread, which makes the library's blocking calls. */
+/* The thread that makes the library's blocking calls. */
 
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -37,7 +37,12 @@ static int make_calls(struct fetcher *f, struct cgperf *client)
 	r = cgperf_connect(client);
 	if (r < 0)
 		return r;
-	r = cgperf_read(client, &CGPERF_READ_OPTIONS(.flags = f->read_flags), &f->reading);
+	r = cgperf_read(client, &CGPERF_READ_OPTIONS(.flags = f->read_flags | CGPERF_READ_WAIT),
+			&f->reading);
+
+	/* During an upgrade, the daemon may be from before cpu-wait. */
+	if (r == -EINVAL)
+		r = cgperf_read(client, &CGPERF_READ_OPTIONS(.flags = f->read_flags), &f->reading);
 	if (r < 0)
 		return r;
 	return cgperf_get_status(client, &f->status);

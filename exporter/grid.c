@@ -86,12 +86,25 @@ void grid_write_row(const struct grid *grid, struct exposition *x, const struct 
 		exposition_counter(x, &c->labels, labels, &counters[c->index], quantity);
 }
 
+static void write_zeros(const struct grid *grid, struct exposition *x, size_t row,
+			enum quantity quantity)
+{
+	const struct cgperf_counter *counters = grid->cgroups[row].cgroup->counters;
+
+	for (const struct grid_column *c = grid->columns; c < grid->columns + grid->n_columns; c++)
+		exposition_counter(x, &c->labels, &grid->row_labels[row],
+				   &(struct cgperf_counter){ counters[c->index].state }, quantity);
+}
+
 /* Row by row, so that gzip finds a cgroup's labels in the line above. */
 void grid_write_cgroups(const struct grid *grid, struct exposition *x, enum quantity quantity)
 {
 	for (size_t i = 0; i < grid->n_rows; i++)
-		grid_write_row(grid, x, &grid->row_labels[i], grid->cgroups[i].cgroup->counters,
-			       quantity);
+		if (grid->cgroups[i].newborn && quantity < QUANTITY_RATIO)
+			write_zeros(grid, x, i, quantity);
+		else
+			grid_write_row(grid, x, &grid->row_labels[i],
+				       grid->cgroups[i].cgroup->counters, quantity);
 }
 
 void grid_write_uncore(const struct grid *grid, struct exposition *x,

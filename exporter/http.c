@@ -2,6 +2,7 @@
 
 /* Runs libmicrohttpd on sd-event, and bounds what slow or idle clients can hold. */
 
+#include <gnutls/abstract.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -35,6 +36,9 @@ struct http_client {
 	enum client_state state;
 	uint64_t progress_ns;
 	struct http_response *response;
+	struct web_config *tls_config; /* What its handshake was made with, or NULL. */
+	bool has_asked;
+	struct sightings sightings;
 };
 
 struct http_response {
@@ -48,6 +52,7 @@ struct http_response {
 
 struct http {
 	struct MHD_Daemon *daemon;
+	struct web *web;
 	http_request_fn *on_request;
 	void *userdata;
 
@@ -62,6 +67,12 @@ struct http {
 };
 
 DEFINE_CLEANUP(struct http *, http_free)
+
+static void arm(sd_event_source *timer, uint64_t usec)
+{
+	sd_event_source_set_time_relative(timer, usec);
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
 
 static void client_note_progress(struct http_client *c)
 {
@@ -167,8 +178,10 @@ void http_respond(struct http_client *c, struct http_response *response)
 		response->references++;
 	c->response = response;
 
-	if (c->state == CLIENT_WAITING)
+	if (c->state == CLIENT_WAITING) {
 		MHD_resume_connection(c->connection);
+		arm(c->http->timer, 0);
+	}
 	c->state = CLIENT_ANSWERED;
 	client_note_progress(c);
 }
@@ -197,6 +210,14 @@ static ssize_t read_body(void *userdata, uint64_t offset, char *block, size_t si
 	return (ssize_t)size;
 }
 
+static bool add_configured_headers(struct MHD_Response *reply, const struct web_config *config)
+{
+	for (const struct web_header *h = config->headers; h < config->headers + WEB_N_HEADERS; h++)
+		if (h->value && !MHD_add_response_header(reply, h->name, h->value))
+			return false;
+	return true;
+}
+
 static enum MHD_Result queue_response(struct http_client *c)
 {
 	const struct http_response *r = c->response;
@@ -217,6 +238,9 @@ static enum MHD_Result queue_response(struct http_client *c)
 	     (!r->gzip || MHD_add_response_header(reply, "Content-Encoding", "gzip")) &&
 	     (r->status != MHD_HTTP_METHOD_NOT_ALLOWED ||
 	      MHD_add_response_header(reply, "Allow", "GET, HEAD")) &&
+	     (r->status != MHD_HTTP_UNAUTHORIZED ||
+	      MHD_add_response_header(reply, "WWW-Authenticate", "Basic realm=\"cgperf\"")) &&
+	     add_configured_headers(reply, c->http->web->config) &&
 	     MHD_queue_response(c->connection, r->status, reply);
 	MHD_destroy_response(reply);
 	return ok ? MHD_YES : MHD_NO;
@@ -248,6 +272,12 @@ static enum MHD_Result on_access(void *userdata, struct MHD_Connection *connecti
 		return MHD_NO;
 
 	if (c->state == CLIENT_IDLE) {
+		/* Its certificate may no longer be good. Clients retry on a new connection. */
+		web_refresh(c->http->web);
+		if (c->has_asked && c->tls_config && c->tls_config != c->http->web->config)
+			return MHD_NO;
+		c->has_asked = true;
+
 		/* An answer this early ends the connection, without the body being read. */
 		if (!streq(method, "GET") && !streq(method, "HEAD")) {
 			http_respond_text(c, MHD_HTTP_METHOD_NOT_ALLOWED, "Use GET or HEAD.");
@@ -280,6 +310,25 @@ static void on_completed(void *userdata, struct MHD_Connection *connection, void
 	}
 }
 
+static int client_start_tls(struct http_client *c)
+{
+	const union MHD_ConnectionInfo *info =
+		MHD_get_connection_info(c->connection, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+
+	web_refresh(c->http->web);
+	c->tls_config = web_config_ref(c->http->web->config);
+	return info ? tls_attach(c->tls_config->tls, info->tls_session) : -EINVAL;
+}
+
+/* libmicrohttpd demands a certificate or this. It fails any session that tls_attach() missed. */
+static int no_certificate(gnutls_session_t session, const gnutls_datum_t *issuers, int n_issuers,
+			  const gnutls_pk_algorithm_t *algorithms, int n_algorithms,
+			  gnutls_pcert_st **ret_chain, unsigned int *ret_length,
+			  gnutls_privkey_t *ret_key)
+{
+	return -1;
+}
+
 static void on_connection(void *userdata, struct MHD_Connection *connection, void **socket_context,
 			  enum MHD_ConnectionNotificationCode code)
 {
@@ -295,16 +344,15 @@ static void on_connection(void *userdata, struct MHD_Connection *connection, voi
 					   .progress_ns = now_ns() };
 		DL_APPEND(http->clients, c);
 		http->n_clients++;
+		if (http->web->config->tls && client_start_tls(c) < 0)
+			client_drop(c);
 	} else if (c) {
 		client_unlink(c);
+		sightings_clear(&c->sightings);
+		if (c->tls_config)
+			web_config_unref(c->tls_config);
 		free(TAKE_PTR(*socket_context));
 	}
-}
-
-static void arm(sd_event_source *timer, uint64_t usec)
-{
-	sd_event_source_set_time_relative(timer, usec);
-	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
 }
 
 void http_run(struct http *http)
@@ -405,21 +453,23 @@ static size_t connection_limit(void)
 		   HTTP_MAX_CONNECTIONS);
 }
 
-int http_new(sd_event *loop, const struct listeners *listeners, http_request_fn *on_request,
-	     void *userdata, struct http **ret)
+int http_new(sd_event *loop, const struct listeners *listeners, struct web *web,
+	     http_request_fn *on_request, void *userdata, struct http **ret)
 {
 	_cleanup_(http_freep) struct http *http = calloc(1, sizeof(*http));
 	int r;
 
 	if (!http)
 		return -ENOMEM;
+	http->web = web;
 	http->on_request = on_request;
 	http->userdata = userdata;
 	http->max_clients = connection_limit();
 
 	/* clang-format off */
 	http->daemon = MHD_start_daemon(
-		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME,
+		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+			(web->config->tls ? MHD_USE_TLS : 0),
 		0, NULL, NULL, on_access, http,
 		/* Dropped connections count until the library has closed them. */
 		MHD_OPTION_CONNECTION_LIMIT, 2U * HTTP_MAX_CONNECTIONS,
@@ -427,6 +477,7 @@ int http_new(sd_event *loop, const struct listeners *listeners, http_request_fn 
 		MHD_OPTION_CONNECTION_TIMEOUT, (unsigned int)HTTP_IDLE_SECONDS,
 		MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
 		MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
+		web->config->tls ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, no_certificate,
 		MHD_OPTION_END);
 	/* clang-format on */
 	if (!http->daemon)
@@ -451,6 +502,11 @@ void http_free(struct http *http)
 	if (http->daemon)
 		MHD_stop_daemon(http->daemon);
 	free(http);
+}
+
+struct sightings *http_client_sightings(struct http_client *c)
+{
+	return &c->sightings;
 }
 
 size_t http_connections(const struct http *http)

@@ -11,6 +11,8 @@
 
 #include "common/buffer.h"
 #include "exporter/listen.h"
+#include "exporter/sightings.h"
+#include "exporter/web.h"
 
 #define HTTP_MAX_CONNECTIONS 256
 #define HTTP_MAX_REQUEST_SIZE ((size_t)32 * 1024)
@@ -30,9 +32,9 @@ struct http_response;
 typedef void http_request_fn(struct http_client *client, struct MHD_Connection *request,
 			     const char *path, void *userdata);
 
-/* listeners is borrowed. */
-int http_new(sd_event *loop, const struct listeners *listeners, http_request_fn *on_request,
-	     void *userdata, struct http **ret);
+/* listeners and web are borrowed. web is refreshed before each connection and each request. */
+int http_new(sd_event *loop, const struct listeners *listeners, struct web *web,
+	     http_request_fn *on_request, void *userdata, struct http **ret);
 
 /* Every request must have had its response. */
 void http_free(struct http *http);
@@ -46,6 +48,9 @@ DEFINE_CLEANUP(struct http_response *, http_response_unref)
 /* A NULL response closes the connection. */
 void http_respond(struct http_client *client, struct http_response *response);
 void http_respond_text(struct http_client *client, unsigned int status, const char *line);
+
+/* What has been shown over this client's connection. */
+struct sightings *http_client_sightings(struct http_client *client);
 
 /* Sends and receives what it can, now. Not to be called from on_request. */
 void http_run(struct http *http);

@@ -14,6 +14,7 @@
 
 struct arguments {
 	struct exporter_options options;
+	const char *web_config_path;
 	size_t n_addresses;
 	struct address addresses[LISTEN_MAX_SOCKETS];
 	bool done; /* After --help or --version. */
@@ -26,6 +27,8 @@ static const char usage[] =
 	"  --web.listen-address HOST:PORT  Where to listen; also [IPV6]:PORT, or :PORT for every\n"
 	"                                  address (default: systemd's sockets, or else\n"
 	"                                  " LISTEN_DEFAULT_ADDRESS ")\n"
+	"  --web.config.file FILE          TLS and passwords, in the YAML of Prometheus's\n"
+	"                                  exporter-toolkit\n"
 	"  --web.telemetry-path PATH       Where the metrics are (default: /metrics)\n"
 	"  --web.local-users all|trusted   Who may scrape over the loopback; trusted are system\n"
 	"                                  accounts and the group cgperf (default: all)\n"
@@ -37,6 +40,10 @@ static const char usage[] =
 	"  --cgroup.disable-defaults       Leave out the default ones: the root, containers, "
 	"pods,\n"
 	"                                  services and top-level cgroups\n"
+	"  --cgroup.info                   Add series that join with those of kube-state-metrics\n"
+	"  --cgroup.short-labels           Leave the long labels of pods and their containers to\n"
+	"                                  those series, which halves a scrape\n"
+	"  --cgroup.disable-first-zero     Do not show Prometheus a new cgroup at 0 first\n"
 	"  --event.include REGEX           Export only these events\n"
 	"  --event.exclude REGEX           Never export these\n"
 	"  --event.raw                     Add unscaled counts, and enabled and running times\n"
@@ -49,6 +56,7 @@ static const char usage[] =
 
 enum {
 	OPTION_LISTEN_ADDRESS = 0x100,
+	OPTION_WEB_CONFIG,
 	OPTION_TELEMETRY_PATH,
 	OPTION_LOCAL_USERS,
 	OPTION_SOCKET,
@@ -56,6 +64,9 @@ enum {
 	OPTION_CGROUP_INCLUDE,
 	OPTION_CGROUP_EXCLUDE,
 	OPTION_NO_DEFAULTS,
+	OPTION_INFO,
+	OPTION_SHORT_LABELS,
+	OPTION_NO_FIRST_ZERO,
 	OPTION_EVENT_INCLUDE,
 	OPTION_EVENT_EXCLUDE,
 	OPTION_RAW,
@@ -65,6 +76,7 @@ enum {
 
 static const struct option long_options[] = {
 	{ "web.listen-address", required_argument, NULL, OPTION_LISTEN_ADDRESS },
+	{ "web.config.file", required_argument, NULL, OPTION_WEB_CONFIG },
 	{ "web.telemetry-path", required_argument, NULL, OPTION_TELEMETRY_PATH },
 	{ "web.local-users", required_argument, NULL, OPTION_LOCAL_USERS },
 	{ "socket", required_argument, NULL, OPTION_SOCKET },
@@ -72,6 +84,9 @@ static const struct option long_options[] = {
 	{ "cgroup.include", required_argument, NULL, OPTION_CGROUP_INCLUDE },
 	{ "cgroup.exclude", required_argument, NULL, OPTION_CGROUP_EXCLUDE },
 	{ "cgroup.disable-defaults", no_argument, NULL, OPTION_NO_DEFAULTS },
+	{ "cgroup.info", no_argument, NULL, OPTION_INFO },
+	{ "cgroup.short-labels", no_argument, NULL, OPTION_SHORT_LABELS },
+	{ "cgroup.disable-first-zero", no_argument, NULL, OPTION_NO_FIRST_ZERO },
 	{ "event.include", required_argument, NULL, OPTION_EVENT_INCLUDE },
 	{ "event.exclude", required_argument, NULL, OPTION_EVENT_EXCLUDE },
 	{ "event.raw", no_argument, NULL, OPTION_RAW },
@@ -149,6 +164,21 @@ static int apply_option(struct arguments *args, int option, const char *value, c
 		if (!streq(value, "all") && !streq(value, "trusted"))
 			return fail_with(ret_message, EINVAL, "write all or trusted");
 		options->trusted_users_only = streq(value, "trusted");
+		break;
+	case OPTION_WEB_CONFIG:
+		/* An unset variable in a script must not turn the passwords off. */
+		if (!*value)
+			return fail_with(ret_message, EINVAL, "it is empty");
+		args->web_config_path = value;
+		break;
+	case OPTION_INFO:
+		options->metrics.info = true;
+		break;
+	case OPTION_SHORT_LABELS:
+		options->metrics.info = options->metrics.short_labels = true;
+		break;
+	case OPTION_NO_FIRST_ZERO:
+		options->no_first_zero = true;
 		break;
 	case OPTION_SOCKET:
 		options->socket_path = value;
@@ -246,10 +276,15 @@ static int loop_new(sd_event **ret)
 
 static int run(struct arguments *args)
 {
+	_cleanup_(web_close) struct web web = { 0 };
 	_cleanup_(listeners_close) struct listeners listeners = { 0 };
 	_cleanup_(sd_event_unrefp) sd_event *loop = NULL;
 	_cleanup_(exporter_freep) struct exporter *exporter = NULL;
 	int r;
+
+	r = web_open(&web, args->web_config_path);
+	if (r < 0)
+		return r;
 
 	r = loop_new(&loop);
 	if (r < 0)
@@ -259,7 +294,7 @@ static int run(struct arguments *args)
 	if (r < 0)
 		return r;
 
-	r = exporter_new(loop, &args->options, &listeners, &exporter);
+	r = exporter_new(loop, &args->options, &listeners, &web, &exporter);
 	if (r < 0)
 		return log_error_errno(r, "cannot start the HTTP server: %m");
 

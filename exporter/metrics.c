@@ -1,113 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Every metric that a scrape has, with its help text and its labels. */
+/* Puts a scrape together, and has the series of counts with their help text and labels. */
 
 #include "exporter/metrics.h"
 #include "exporter/cadvisor.h"
 #include "exporter/grid.h"
-
-/* Room for what follows the running ratios. */
-#define TRAILER_SIZE 512
-
-static void write_number(struct exposition *x, const char *name, uint64_t value, const char *help)
-{
-	exposition_family(x, name, help);
-	exposition_u64(x, NULL, value);
-}
-
-static void write_exporter(struct exposition *x, const struct scrape *scrape)
-{
-	_cleanup_(buffer_clear) struct buffer labels = { 0 };
-
-	write_number(x, "cgperf_up", scrape->reading != NULL, "Whether cgperfd answered.");
-
-	label_add(&labels, "version", CGPERF_VERSION);
-	exposition_family(x, "cgperf_build_info", "The exporter's version.");
-	exposition_u64(x, &labels, 1);
-
-	write_number(x, "cgperf_exporter_connections", scrape->connections,
-		     "Open HTTP connections.");
-	write_number(x, "cgperf_exporter_dropped_connections_total", scrape->dropped_connections,
-		     "Idle or slow HTTP connections that were closed to make room for others.");
-}
-
-static void write_daemon(struct exposition *x, const struct cgperf_status *status)
-{
-	_cleanup_(buffer_clear) struct buffer labels = { 0 };
-
-	label_add(&labels, "version", status->version);
-	label_add(&labels, "kernel", status->kernel);
-	label_add(&labels, "time_source", status->time_source);
-	exposition_family(x, "cgperf_daemon_info", "The daemon's version, and what it runs on.");
-	exposition_u64(x, &labels, 1);
-
-	exposition_family(x, "cgperf_daemon_uptime_seconds", "Time since the daemon started.");
-	exposition_seconds(x, NULL, status->uptime_ns);
-
-	write_number(x, "cgperf_daemon_clients", status->clients, "Connections to the daemon.");
-	write_number(x, "cgperf_pmu_present", status->pmu,
-		     "Whether any CPU can count hardware events.");
-	write_number(x, "cgperf_cgroups_tracked", status->cgroups, "Cgroups being counted.");
-	write_number(x, "cgperf_cgroups_retained", status->removed_cgroups,
-		     "Removed cgroups whose final counts can still be read.");
-	write_number(x, "cgperf_cgroups_untracked", status->untracked_cgroups,
-		     "Cgroups past the daemon's limit, whose counts go to their ancestors.");
-	write_number(x, "cgperf_read_errors_total", status->read_errors,
-		     "Counter readings that were dropped as impossible.");
-	write_number(x, "cgperf_overflows_total", status->overflows,
-		     "Time slices charged to no cgroup because the kernel side had no room.");
-	write_number(x, "cgperf_lost_notifications_total", status->lost_notifications,
-		     "Notifications of new and removed cgroups that were dropped.");
-	write_number(x, "cgperf_rescans_total", status->rescans,
-		     "Scans of the cgroup tree that made up for dropped notifications.");
-
-	exposition_family(x, "cgperf_losses_total", "Times that the daemon dropped counts.");
-	for (size_t i = 0; i < status->n_losses; i++) {
-		labels.size = 0;
-		label_add(&labels, "cause", status->losses[i]->cause);
-		exposition_u64(x, &labels, status->losses[i]->count);
-	}
-}
-
-/* The status also lists what other clients have added, possibly under the same name. */
-static bool shows_event(const struct selection *selection, const struct scrape *scrape, size_t i)
-{
-	const struct cgperf_event *const *events = scrape->status->events;
-
-	for (size_t before = 0; before < i; before++)
-		if (events[before]->configured && streq(events[before]->name, events[i]->name))
-			return false;
-	return events[i]->configured && select_event(selection, scrape->query, events[i]->name);
-}
-
-static void write_events(struct exposition *x, const struct selection *selection,
-			 const struct scrape *scrape)
-{
-	const struct cgperf_status *status = scrape->status;
-
-	exposition_family(x, "cgperf_event_supported",
-			  "Whether this machine can count a configured event.");
-	for (size_t i = 0; i < status->n_events; i++) {
-		_cleanup_(buffer_clear) struct buffer labels = { 0 };
-
-		if (!shows_event(selection, scrape, i))
-			continue;
-		label_add(&labels, "event", status->events[i]->name);
-		exposition_u64(x, &labels, status->events[i]->supported);
-	}
-
-	exposition_family(x, "cgperf_event_scale", "What one count of an event is, in its unit.");
-	for (size_t i = 0; i < status->n_events; i++) {
-		_cleanup_(buffer_clear) struct buffer labels = { 0 };
-		const struct cgperf_event *event = status->events[i];
-
-		if ((!event->unit && event->scale == 1) || !shows_event(selection, scrape, i))
-			continue;
-		label_add(&labels, "event", event->name);
-		label_add(&labels, "unit", event->unit);
-		exposition_double(x, &labels, event->scale);
-	}
-}
+#include "exporter/health.h"
+#include "exporter/waiting.h"
 
 /* What holds for the machine, whichever cgroups are selected. The root is the first cgroup. */
 static void write_host(struct exposition *x, const struct grid *grid,
@@ -158,6 +57,68 @@ static void describe(struct buffer *labels, const struct selected *row)
 		label_add(labels, "nested", "true");
 }
 
+/* A cgroup's id stands for its path, and a container's id and image are left to write_info(). */
+static void describe_briefly(struct buffer *labels, const struct selected *row)
+{
+	const struct cgperf_container *container = row->cgroup->container;
+	char id[U64_DIGITS + 1];
+
+	if (!is_kubernetes(row->cgroup)) {
+		describe(labels, row);
+		return;
+	}
+
+	*format_u64(id, row->cgroup->id) = '\0';
+	label_add(labels, "cgroup", id);
+	label_add(labels, "kind", kind_name(row->kind));
+	label_add(labels, "container", container ? container->name : NULL);
+	label_add(labels, "pod", container ? container->pod : row->pod->name);
+	label_add(labels, "namespace",
+		  container ? container->pod_namespace : row->pod->pod_namespace);
+	if (row->nested)
+		label_add(labels, "nested", "true");
+}
+
+/* `uid` and `container_id` are as kube-state-metrics spells them. */
+static void describe_info(struct buffer *labels, const struct selected *row, bool briefly)
+{
+	const struct cgperf_container *c = row->cgroup->container;
+	char id[U64_DIGITS + 1];
+
+	*format_u64(id, row->cgroup->id) = '\0';
+	label_add(labels, "cgroup", briefly && is_kubernetes(row->cgroup) ? id : row->cgroup->path);
+	if (c) {
+		_cleanup_free_ char *url = str_printf("%s://%s", c->runtime, c->id);
+
+		labels->failed |= !url;
+		label_add(labels, "container", c->name);
+		label_add(labels, "container_id", url);
+		label_add(labels, "image", c->image);
+	}
+	label_add(labels, "pod", c ? c->pod : row->pod->name);
+	label_add(labels, "namespace", c ? c->pod_namespace : row->pod->pod_namespace);
+	label_add(labels, "uid", row->pod ? row->pod->uid : NULL);
+}
+
+static void write_info(struct exposition *x, const struct grid *grid, enum kind kind, bool briefly)
+{
+	_cleanup_(buffer_clear) struct buffer labels = { 0 };
+
+	if (kind == KIND_POD)
+		exposition_family(x, "cgperf_pod_info", "A pod's names and uid.");
+	else
+		exposition_family(x, "cgperf_container_info", "A container's names and ids.");
+
+	for (const struct selected *row = grid->cgroups; row < grid->cgroups + grid->n_rows;
+	     row++) {
+		if (kind == KIND_POD ? !row->cgroup->pod : !row->cgroup->container)
+			continue;
+		labels.size = 0;
+		describe_info(&labels, row, briefly);
+		exposition_u64(x, &labels, 1);
+	}
+}
+
 static void write_losses(struct exposition *x, const struct grid *grid)
 {
 	exposition_family(x, "cgperf_cgroup_losses_total",
@@ -180,38 +141,37 @@ static void write_raw(struct exposition *x, const struct grid *grid)
 	grid_write_cgroups(grid, x, QUANTITY_RUNNING);
 }
 
-static void write_ratio_rows(struct exposition *x, const struct grid *grid, size_t n_rows,
-			     size_t size_limit)
+/*
+ * On a Kubernetes node the pods' ratios would double a scrape, with figures much like the root's.
+ * A ratio of zero is always given, as it takes the place of a count.
+ */
+static void write_ratios(struct exposition *x, const struct grid *grid, bool all)
 {
+	size_t omitted = 0;
+
 	exposition_family(x, "cgperf_event_running_ratio",
 			  "Share of a cgroup's CPU time during which a multiplexed event counted.");
-	for (size_t i = 0; i < n_rows && x->out->size <= size_limit; i++)
-		grid_write_row(grid, x, &grid->row_labels[i], grid->cgroups[i].cgroup->counters,
-			       QUANTITY_RATIO_IF_MULTIPLEXED);
-}
+	for (size_t i = 0; i < grid->n_rows; i++) {
+		bool wanted = all || !is_kubernetes(grid->cgroups[i].cgroup);
 
-/* Multiplexing would double a scrape, with figures that are much like the root's. */
-static void write_ratios(struct exposition *x, const struct grid *grid, size_t size_limit)
-{
-	size_t start = x->out->size, omitted = 0;
+		for (size_t j = 0; j < grid->n_columns; j++) {
+			const struct grid_column *column = &grid->columns[j];
+			const struct cgperf_counter *counter =
+				&grid->cgroups[i].cgroup->counters[column->index];
 
-	write_ratio_rows(x, grid, grid->n_rows, size_limit);
-
-	if (x->out->size > size_limit) {
-		size_t kept = grid->n_rows > 0 && grid->cgroups[0].kind == KIND_ROOT;
-
-		x->out->size = start;
-		write_ratio_rows(x, grid, kept, SIZE_MAX);
-
-		for (size_t i = kept; i < grid->n_rows; i++)
-			for (size_t j = 0; j < grid->n_columns; j++)
-				omitted += counter_has(
-					&grid->cgroups[i].cgroup->counters[grid->columns[j].index],
-					QUANTITY_RATIO_IF_MULTIPLEXED);
+			if (!counter_has(counter, QUANTITY_RATIO_IF_MULTIPLEXED))
+				continue;
+			if (wanted || counter->state != CGPERF_COUNTED)
+				exposition_counter(x, &column->labels, &grid->row_labels[i],
+						   counter, QUANTITY_RATIO);
+			else
+				omitted++;
+		}
 	}
 
-	write_number(x, "cgperf_exporter_omitted_ratios", omitted,
-		     "Series of cgperf_event_running_ratio left out to keep this scrape small.");
+	exposition_single(
+		x, "cgperf_exporter_omitted_ratios", omitted,
+		"Running ratios of pods and their containers, which only --event.raw adds.");
 }
 
 static int write_reading(struct exposition *x, const struct metrics_options *options,
@@ -228,13 +188,22 @@ static int write_reading(struct exposition *x, const struct metrics_options *opt
 	if (scrape->reading->lost && scrape->reading->n_cgroups > 0)
 		write_host(x, &grid, scrape->reading);
 
-	grid_label_rows(&grid, describe);
+	for (size_t i = 0; scrape->sightings && i < grid.n_rows; i++)
+		grid.cgroups[i].newborn =
+			sightings_is_newborn(scrape->sightings, grid.cgroups[i].cgroup);
+
+	grid_label_rows(&grid, options->short_labels ? describe_briefly : describe);
 	exposition_family(x, "cgperf_events_total",
 			  "Events in a cgroup's subtree, scaled for multiplexing.");
 	grid_write_cgroups(&grid, x, QUANTITY_VALUE);
+	waiting_write(x, &grid, scrape, options->short_labels);
 	write_losses(x, &grid);
-	write_ratios(x, &grid, options->raw ? SIZE_MAX : METRICS_SIZE_TARGET - TRAILER_SIZE);
+	write_ratios(x, &grid, options->raw);
 
+	if (options->info) {
+		write_info(x, &grid, KIND_POD, options->short_labels);
+		write_info(x, &grid, KIND_CONTAINER, options->short_labels);
+	}
 	if (options->raw)
 		write_raw(x, &grid);
 	if (options->cadvisor)
@@ -248,10 +217,8 @@ int metrics_write(const struct metrics_options *options, const struct scrape *sc
 	struct exposition x = { .out = out, .format = scrape->format };
 	int r;
 
-	write_exporter(&x, scrape);
+	health_write(&x, &options->selection, scrape);
 	if (scrape->reading) {
-		write_daemon(&x, scrape->status);
-		write_events(&x, &options->selection, scrape);
 		r = write_reading(&x, options, scrape);
 		if (r < 0)
 			return r;

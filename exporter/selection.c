@@ -9,6 +9,10 @@
 #include "exporter/selection.h"
 #include "model/reading.h"
 
+/* Starting a pause container takes less CPU time than the first, and its life than the second. */
+#define SANDBOX_MIN_NS (50 * NSEC_PER_MSEC)
+#define SANDBOX_BUSY_NS NSEC_PER_SEC
+
 struct pattern {
 	struct pattern *next;
 	regex_t regex;
@@ -82,10 +86,53 @@ static const char *namespace_of(const struct cgperf_cgroup *cgroup)
 	return cgroup->pod ? cgroup->pod->pod_namespace : NULL;
 }
 
+bool is_kubernetes(const struct cgperf_cgroup *cgroup)
+{
+	return namespace_of(cgroup);
+}
+
 unsigned int selection_read_flags(const struct selection *s)
 {
 	/* The daemon runs as root, so it is never handed a regular expression. */
 	return s->cgroup_include ? 0 : CGPERF_READ_WORKLOADS;
+}
+
+uint64_t cpu_time_of(const struct cgperf_reading *reading, const struct cgperf_cgroup *cgroup)
+{
+	uint64_t ns = 0;
+
+	for (size_t i = 0; i < reading->n_events; i++)
+		ns = MAX(ns, cgroup->counters[i].enabled_ns);
+	return ns;
+}
+
+/*
+ * A pause container only holds its pod's namespaces, yet would add a third to a node's series.
+ * Under gVisor and Kata, however, the whole pod runs in that cgroup. pod may be NULL.
+ */
+static bool is_idle_sandbox(const struct cgperf_reading *reading,
+			    const struct cgperf_cgroup *cgroup, const struct cgperf_cgroup *pod)
+{
+	const struct cgperf_container *c = cgroup->container;
+	uint64_t ns;
+
+	if (!c || !c->pod || !c->name || !streq(c->name, "POD"))
+		return false;
+
+	ns = cpu_time_of(reading, cgroup);
+	return ns < SANDBOX_MIN_NS ||
+	       (ns < SANDBOX_BUSY_NS && pod && ns < cpu_time_of(reading, pod) / 10 * 9);
+}
+
+/* One that cgperf stat, compare or doctor has made for a moment. */
+static bool is_scratch(const struct selected *row)
+{
+	const char *name;
+
+	if (row->kind != KIND_CGROUP && row->kind != KIND_UNIT)
+		return false;
+	name = strrchr(row->cgroup->path, '/') ?: "";
+	return startswith(name, "/cgperf-stat-") || startswith(name, "/cgperf-check-");
 }
 
 static bool is_selected(const struct selection *s, const char *path, bool is_workload)
@@ -99,6 +146,7 @@ int select_cgroups(const struct selection *selection, const struct query *query,
 {
 	struct selected *result = calloc(reading->n_cgroups + 1, sizeof(*result));
 	const char *outermost[N_KINDS] = { 0 }; /* The last of each kind that was not nested. */
+	const struct cgperf_cgroup *pod = NULL;
 	const char *enclosing = NULL;
 	size_t n = 0;
 
@@ -113,6 +161,14 @@ int select_cgroups(const struct selection *selection, const struct query *query,
 		/* A kind from a later release is at least a cgroup. */
 		struct selected s = { cgroup, MIN(kind_from_name(cgroup->kind), KIND_CGROUP) };
 
+		if (cgroup->pod)
+			pod = cgroup;
+		else if (pod && !path_is_below(cgroup->path, pod->path))
+			pod = NULL;
+		s.pod = pod ? pod->pod : NULL;
+
+		is_workload =
+			is_workload && !is_scratch(&s) && !is_idle_sandbox(reading, cgroup, pod);
 		if (!is_selected(selection, cgroup->path, is_workload))
 			continue;
 

@@ -22,8 +22,16 @@ void selection_clear(struct selection *selection);
 struct selected {
 	const struct cgperf_cgroup *cgroup;
 	enum kind kind;
-	bool nested; /* Counted already in a selected ancestor of the same kind. */
+	bool nested;                  /* Counted already in a selected ancestor of the same kind. */
+	bool newborn;                 /* To be shown at zero. select_cgroups() leaves it false. */
+	const struct cgperf_pod *pod; /* The last one at or above it, or NULL. */
 };
+
+/* Whether it is a pod with a namespace, or a container of one. */
+bool is_kubernetes(const struct cgperf_cgroup *cgroup);
+
+/* For how long the cgroup has run, since the oldest of the reading's events was added. */
+uint64_t cpu_time_of(const struct cgperf_reading *reading, const struct cgperf_cgroup *cgroup);
 
 /* What to add to cgperf_read()'s flags, so that the daemon leaves out what is never selected. */
 unsigned int selection_read_flags(const struct selection *selection);

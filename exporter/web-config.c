@@ -182,9 +182,9 @@ static int load_client_names(struct loader *l, const yaml_node_t *list)
 
 	for (size_t i = 0; (r = yaml_file_get_item(&l->file, list, what, i, &item)) > 0; i++) {
 		if (!tls_authenticates(l->config->tls))
-			return yaml_file_fail(&l->file, list,
-					      "%s needs client_auth_type: RequireAndVerifyClientCert",
-					      what);
+			return yaml_file_fail(
+				&l->file, list,
+				"%s needs client_auth_type: RequireAndVerifyClientCert", what);
 		r = yaml_file_get_string(&l->file, item, "a name", &name);
 		if (r < 0)
 			return r;
@@ -220,8 +220,9 @@ static int load_tls(struct loader *l, const yaml_node_t *section)
 	const struct yaml_key *keys = YAML_KEYS(
 		{ "cert_file", &s.cert.file }, { "cert", &s.cert.text },
 		{ "key_file", &s.key.file }, { "key", &s.key.text },
-		{ "client_auth_type", &s.client_auth_type }, { "client_ca_file", &s.client_ca.file },
-		{ "client_ca", &s.client_ca.text }, { "client_allowed_sans", &s.client_allowed_sans },
+		{ "client_auth_type", &s.client_auth_type },
+		{ "client_ca_file", &s.client_ca.file }, { "client_ca", &s.client_ca.text },
+		{ "client_allowed_sans", &s.client_allowed_sans },
 		{ "min_version", &s.min_version }, { "max_version", &s.max_version },
 		{ "cipher_suites", &s.suites }, { "prefer_server_cipher_suites", &s.prefer_server },
 		{ "curve_preferences", &s.curves });

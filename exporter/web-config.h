@@ -11,7 +11,9 @@
 #define WEB_MAX_FILE_SIZE ((size_t)1024 * 1024)
 #define BCRYPT_HASH_SIZE 61
 
-enum { WEB_N_HEADERS = 4 };
+enum {
+	WEB_N_HEADERS = 4
+};
 
 /* It does not change once it is loaded. A connection holds the one that it began with. */
 struct web_config {

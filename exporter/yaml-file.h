@@ -17,7 +17,8 @@ struct yaml_file {
 	char *message; /* NULL if memory ran out. */
 };
 
-int yaml_file_parse(struct yaml_file *file, const struct buffer *text, const yaml_node_t **ret_root);
+int yaml_file_parse(struct yaml_file *file, const struct buffer *text,
+		    const yaml_node_t **ret_root);
 void yaml_file_clear(struct yaml_file *file);
 
 /* Returns -EINVAL. */

@@ -15,13 +15,12 @@ cgperf-exporter.service, cgperf-exporter.socket
 # DESCRIPTION
 
 *cgperf-exporter* answers each scrape with a fresh reading from *cgperfd*(8). It
-keeps no state, and needs the group *cgperf* and no other privilege. By default it
+stores nothing, and needs the group *cgperf* and no other privilege. By default it
 exports the root, the cgroups directly below it, containers, pods and systemd
 services.
 
-There is no TLS, remote clients are not authenticated, and counters tell much about
-what a tenant is doing. Listen beyond the loopback only on a network that you trust, or behind a
-proxy.
+Counters tell much about what a tenant is doing. Before listening beyond the
+loopback, turn on TLS and authentication with *--web.config.file*.
 
 # OPTIONS
 
@@ -32,6 +31,9 @@ be repeated.
 *--web.listen-address* _HOST_:_PORT_
 	Where to listen; 127.0.0.1:9958 by default. Also [::1]:_PORT_, or :_PORT_ for
 	every IPv4 and IPv6 address. Sockets that systemd passes take its place.
+
+*--web.config.file* _FILE_
+	Certificates, users and headers; see *WEB CONFIGURATION*.
 
 *--web.telemetry-path* _PATH_
 	Where the metrics are; /metrics by default.
@@ -59,6 +61,20 @@ be repeated.
 *--cgroup.disable-defaults*
 	Export only what *--cgroup.include* matches.
 
+*--cgroup.info*
+	Add cgperf_pod_info and cgperf_container_info, whose labels uid and container_id
+	are as kube-state-metrics spells them.
+
+*--cgroup.short-labels*
+	For Kubernetes pods and their containers, make the labels cgroup and behind
+	the cgroup's id, and leave container_id and image to cgperf_container_info.
+	This halves a scrape, and implies *--cgroup.info*.
+
+*--cgroup.disable-first-zero*
+	By default, a cgroup that was made since a Prometheus last scraped is shown to it
+	at 0 once, so that increase() sees all its work. Use this behind a proxy that puts
+	several scrapers on one connection and adds no X-Forwarded-For.
+
 *--event.include* _REGEX_
 	Export only these of the events that *cgperfd.conf*(5) sets.
 
@@ -66,7 +82,8 @@ be repeated.
 	Never export these.
 
 *--event.raw*
-	Add unscaled counts, and enabled and running times.
+	Add unscaled counts, enabled and running times, and the running ratios of pods and
+	their containers.
 
 *--cadvisor-compat*
 	Add the same counts under cAdvisor's names.
@@ -76,6 +93,38 @@ be repeated.
 
 *--version*
 	Show the version.
+
+# WEB CONFIGURATION
+
+The file is YAML, in the format of Prometheus's exporter-toolkit. A relative path
+starts at the file's directory. A key that is not listed here is an error.
+
+```
+tls_server_config:
+  cert_file: tls.crt
+  key_file: tls.key
+  client_auth_type: RequireAndVerifyClientCert
+  client_ca_file: ca.crt
+basic_auth_users:
+  prometheus: HASH
+```
+
+*tls_server_config*
+	cert_file, key_file and client_ca_file, or cert, key and client_ca with the PEM
+	text in place; client_auth_type, client_allowed_sans, min_version, max_version,
+	cipher_suites, prefer_server_cipher_suites and curve_preferences.
+
+*http_server_config*
+	headers, and http2 if it is false.
+
+*basic_auth_users*
+	Names and bcrypt hashes, as from *htpasswd -nBC 10* _NAME_. /-/healthy needs no
+	password.
+
+When this file or one that it names has changed, they are loaded again for the next
+client. If they cannot be used, the old settings stay and the reason is logged.
+Turning TLS on or off, or authentication off, takes a restart. The service reads the
+files as a member of the group *cgperf*.
 
 # FILES
 

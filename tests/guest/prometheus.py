@@ -13,10 +13,12 @@ from tests.harness import wait_until
 from tests.scraping import fetch
 from tools.host import ROOT
 
+RULES = ROOT / "deploy/prometheus/cgperf.rules.yml"
+
 
 class Prometheus:
-    def __init__(self, program, directory, targets):
-        """`targets` maps the label `instance` to a port."""
+    def __init__(self, program, directory, targets, *, jobs=None, interval=2, rules=None):
+        """`targets` maps the label `instance` to a port, and `jobs` a name to more settings."""
         self.instances = set(targets)
         self.log = directory / "log"
         static = [
@@ -24,9 +26,12 @@ class Prometheus:
             for name, port in targets.items()
         ]
         config = {
-            "global": {"scrape_interval": "2s", "evaluation_interval": "1s"},
-            "rule_files": [str(ROOT / "deploy/prometheus/cgperf.rules.yml")],
-            "scrape_configs": [{"job_name": "cgperf", "static_configs": static}],
+            "global": {"scrape_interval": f"{interval}s", "evaluation_interval": "1s"},
+            "rule_files": [str(rules or RULES)],
+            "scrape_configs": [
+                {"job_name": name, "static_configs": static, **settings}
+                for name, settings in (jobs or {"cgperf": {}}).items()
+            ],
         }
         (directory / "prometheus.yml").write_text(json.dumps(config))
         argv = [program, f"--config.file={directory}/prometheus.yml"]
@@ -69,8 +74,8 @@ class Prometheus:
 
 @pytest.fixture(name="start_prometheus")
 def start_prometheus_fixture(request, debian_program, tmp_path):
-    def start(**targets):
-        prometheus = Prometheus(debian_program("prometheus"), tmp_path, targets)
+    def start(targets, **settings):
+        prometheus = Prometheus(debian_program("prometheus"), tmp_path, targets, **settings)
         request.addfinalizer(prometheus.stop)
         prometheus.wait_until_ready()
         return prometheus

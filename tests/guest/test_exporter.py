@@ -24,7 +24,7 @@ def test_prometheus_returns_a_workloads_rate(guest, start_prometheus, debian_pro
     guest.daemon()
     guest.cgroup("p/c", "idle")
     port = start_exporter(guest)
-    prometheus = start_prometheus(guest=port)
+    prometheus = start_prometheus({"guest": port})
 
     prometheus.wait_for_scrape()
     guest.run("workload -c p/c fault 20000")
@@ -158,7 +158,7 @@ def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, fi
         guest.daemon("-e", FLEET_EVENTS)
         ports[machine] = start_exporter(guest)
 
-    prometheus = start_prometheus(**ports)
+    prometheus = start_prometheus(ports)
     prometheus.wait_for('count(cgperf_events_total{event="cycles", pod!=""}) == 5')
 
     cycles = {

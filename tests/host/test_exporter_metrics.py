@@ -1,18 +1,20 @@
 # SPDX-License-Identifier: MIT
 """What a scrape holds."""
 
+import http.client
 import os
 import random
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
 
 from bench import kubernetes
 from tests.host.exporter_process import daemon_fixture, start_exporter_fixture  # noqa: F401
-from tests.scraping import Scrape, check_metrics
+from tests.scraping import TIMEOUT, Scrape, check_metrics
 
 RATIO = "cgperf_event_running_ratio"
-EVERYTHING = ("--event.raw", "--cadvisor-compat", "--cgroup.include=.")
+EVERYTHING = ("--event.raw", "--cadvisor-compat", "--cgroup.include=.", "--cgroup.info")
 WEB = {"runtime": "podman", "id": "3f2a" * 16, "name": "web", "image": "nginx:1.27"}
 WEB_PATH = f"/machine.slice/libpod-{WEB['id']}.scope"
 POD = kubernetes.make_pod("cart-0", "shop", {"cart": "cart:2"})
@@ -75,7 +77,7 @@ def test_default_selection(machine, start_exporter):
     assert scrape.seen("nested") == {""}
     assert not scrape.select("cgperf_events_raw_total")
     assert not scrape.select("container_perf_events_total")
-    assert machine.parameters_of("Read") == [{"by_path": True, "idle": False}]
+    assert machine.parameters_of("Read") == [{"by_path": True, "idle": False, "wait": True}]
 
 
 def test_labels(machine, start_exporter):
@@ -360,10 +362,133 @@ def test_thousand_containers_stay_under_five_megabytes(daemon, start_exporter, f
     figure("bytes", len(data))
     assert len(data) < 5_000_000
     assert data.count(b"\ncgperf_events_total{") == (1000 + 500 + 2) * 8
-    assert data.count(f"\n{RATIO}{{".encode()) == 8
+    assert data.count(f"\n{RATIO}{{".encode()) == 2 * 8
     assert b'cgperf_event_running_ratio{event="cycles",cgroup="/",kind="root"} 0.5\n' in data
-    assert f"\ncgperf_exporter_omitted_ratios {1501 * 8}\n".encode() in data
+    assert f"\ncgperf_exporter_omitted_ratios {1500 * 8}\n".encode() in data
 
-    data = exporter.fetch("/metrics?event=cycles").data
-    assert data.count(f"\n{RATIO}{{".encode()) == 1502
-    assert b"\ncgperf_exporter_omitted_ratios 0\n" in data
+    # The size of a scrape does not decide which ratios it has.
+    assert exporter.fetch("/metrics?event=cycles").data.count(f"\n{RATIO}{{".encode()) == 2
+
+
+def test_thousand_pods_fit_with_short_labels(daemon, start_exporter, figure):
+    daemon.events += ["cache-references", "branch-misses"]
+    for pod in kubernetes.make_node(1000, sidecars=False):
+        add_pod(daemon, pod, dict.fromkeys(daemon.events, 10**15))
+
+    data = start_exporter("--cgroup.short-labels").fetch().data
+    figure("bytes", len(data))
+    figure("with full labels", len(start_exporter().fetch().data))
+    assert data.count(b"\ncgperf_events_total{") == (1000 + 1000 + 2) * 8
+    assert len(data) < 5_000_000
+
+
+def test_pods_have_only_the_ratios_that_replace_a_count(machine, start_exporter):
+    machine.shares |= {"cycles": 0.5, "instructions": 0}
+    scrape = start_exporter().scrape()
+    assert scrape.seen("event", RATIO, namespace="shop") == {"instructions"}
+    assert scrape.seen("event", RATIO, container="web") == {"cycles", "instructions"}
+
+
+@pytest.mark.parametrize("flag", ["--cgroup.info", "--cgroup.short-labels"])
+def test_info_series_lead_to_the_ids_of_kubernetes(machine, start_exporter, flag):
+    scrape = start_exporter(flag).scrape()
+    in_pod = {"pod": "cart-0", "namespace": "shop", "uid": POD.uid}
+    cart = {"container": "cart", "container_id": f"containerd://{CART.id}", "image": "cart:2"}
+
+    for kind, names in ("pod", in_pod), ("container", in_pod | cart):
+        [count] = scrape.select(kind=kind, namespace="shop", event="cycles")
+        [info] = scrape.select(f"cgperf_{kind}_info", cgroup=count.labels["cgroup"])
+        assert info.labels == {"cgroup": count.labels["cgroup"], **names}
+        assert count.labels["cgroup"].isdigit() == (flag == "--cgroup.short-labels")
+    assert scrape.value(cgroup=WEB_PATH, image="nginx:1.27", event="cycles") == 300
+
+
+@pytest.mark.parametrize(
+    ("sandbox_ms", "app_ms", "shown"),
+    [(20, 0, False), (200, 100, False), (200, 0, True), (1000, 10**6, True)],
+)
+def test_sandbox_is_shown_if_it_does_the_work(daemon, start_exporter, sandbox_ms, app_ms, shown):
+    add_pod(daemon, POD, {"cpu-clock": app_ms * 10**6})
+    [sandbox] = [cgroup for cgroup in daemon.cgroups if cgroup.path == POD.sandbox.path]
+    sandbox.counts["cpu-clock"] = sandbox_ms * 10**6
+    assert bool(start_exporter().scrape().select(container="POD")) == shown
+
+
+def test_cgperfs_own_cgroups_have_no_series(daemon, start_exporter):
+    for path in "/cgperf-stat-7-1f", "/cgperf-check-7", "/cgperf":
+        daemon.add_cgroup(path)
+    add_unit(daemon, "/cgperf-stat-8-1f.scope")
+    assert start_exporter().scrape().seen("cgroup") == {"/", "/cgperf"}
+
+
+class Scraper(closing):
+    """Keeps its connection, as Prometheus does."""
+
+    def __init__(self, exporter, headers=()):
+        super().__init__(http.client.HTTPConnection("127.0.0.1", exporter.port, timeout=TIMEOUT))
+        self.headers = {"X-Prometheus-Scrape-Timeout-Seconds": "100", **dict(headers)}
+        self.cycles()
+
+    def __enter__(self):
+        return self
+
+    def cycles(self, **labels):
+        self.thing.request("GET", "/metrics", headers=self.headers)
+        scrape = Scrape(self.thing.getresponse().read().decode())
+        return [sample.value for sample in scrape.select(event="cycles", **labels)]
+
+
+def test_each_prometheus_sees_a_new_cgroup_at_zero_once(daemon, start_exporter):
+    add_unit(daemon, CRON, work(1))
+    exporter = start_exporter()
+    with (
+        Scraper(exporter) as first,
+        Scraper(exporter) as second,
+        Scraper(exporter, {"X-Forwarded-For": "192.0.2.1"}) as proxy,
+        Scraper(start_exporter("--cgroup.disable-first-zero")) as disabled,
+    ):
+        daemon.add_cgroup(WEB_PATH, work(300), container=WEB)
+        assert exporter.scrape().value(container="web", event="cycles") == 300
+        assert proxy.cycles(container="web") == disabled.cycles(container="web") == [300]
+        for scraper in first, second:
+            assert [scraper.cycles(container="web") for _ in range(3)] == [[0], [300], [300]]
+
+        # A zero would read as a reset here.
+        daemon.remove_cgroup(CRON)
+        add_unit(daemon, CRON, work(20))
+        assert first.cycles(cgroup=CRON) == [21]
+
+        pod = daemon.add_cgroup(POD.path, pod={"uid": POD.uid})
+        assert first.cycles(kind="pod") == [0]
+        pod.identity["pod"] |= {"name": POD.name, "namespace": POD.namespace}
+        pod.counts |= work(4000)
+        assert [first.cycles(pod=POD.name) for _ in range(2)] == [[0], [4000]]
+
+
+def test_pause_cpu_type_and_counters(machine, start_exporter, debian_program):
+    exporter = start_exporter()
+    scrape = exporter.scrape()
+    assert scrape.value("cgperf_paused") == 0
+    assert scrape.value("cgperf_event_counting", event="cycles") == 1
+
+    holders = {"watchdog": 1, "configured": 2, "clients": 0, "others": 0}
+    pmu = {"name": "cpu", "cpus": "0-1", "counters": 6, "read_ns": 2500, "slow_reads": True}
+    event = {"kind": "hardware", "users": 1, "configured": True}
+    machine.status = {
+        "cpu_id": "AuthenticAMD-25-11-1",
+        "pause_ns": 1_500_000_000,
+        "pmus": [pmu | holders | {"free": 3}, pmu | {"name": "unknown"}],
+        "events": [event | {"name": "cycles", "state": "not-counted", "scale": 64}],
+    }
+    scrape = exporter.scrape()
+    check_metrics(debian_program("promtool", "prometheus"), exporter.fetch().data)
+
+    assert scrape.seen("cpu_type", "cgperf_cpu_info") == {"AuthenticAMD-25-11-1"}
+    assert (scrape.value("cgperf_paused"), scrape.value("cgperf_pause_remaining_seconds")) == (1, 1.5)
+    assert scrape.value("cgperf_event_counting", event="cycles") == 0
+    assert scrape.value("cgperf_event_scale", event="cycles", unit="") == 64
+    assert scrape.value("cgperf_pmu_counters", pmu="cpu") == 6
+    assert scrape.value("cgperf_pmu_free_counters") == 3
+    assert {s.labels["holder"]: s.value for s in scrape.select("cgperf_pmu_held_counters")} == holders
+    assert scrape.value("cgperf_pmu_read_seconds", pmu="cpu") == 2.5e-6
+    assert scrape.value("cgperf_pmu_slow_reads", pmu="cpu") == 1
