@@ -7,6 +7,7 @@
 
 #include "daemon/naming/file-cache.h"
 #include "daemon/naming/file.h"
+#include "daemon/naming/runtime-config.h"
 
 /* File times move in ticks, so a change soon after the last one may leave them as they were. */
 #define CLOCK_TICK_NS (20 * NSEC_PER_MSEC)
@@ -40,12 +41,18 @@ static int add_entry(const char *id, struct metadata *metadata, void *userdata)
 	return entry ? metadata_merge(entry, metadata) : -ENOMEM;
 }
 
-static int load_file(struct cached_file *cached, int fd)
+static int load_file(struct cached_file *cached, enum cache_type type, int fd)
 {
 	_cleanup_(buffer_clear) struct buffer text = { 0 };
 	int r = file_read(fd, &cached->stat, &text);
 
-	return r < 0 ? r : metadata_parse_podman(text.data, text.size, add_entry, cached);
+	if (r < 0)
+		return r;
+	if (type == CACHE_JSON_CONFIG)
+		return runtime_config_parse_json(text.data, text.size, add_entry, cached);
+	if (type == CACHE_TOML_CONFIG)
+		return runtime_config_parse_toml(text.data, text.size, add_entry, cached);
+	return metadata_parse_podman(text.data, text.size, add_entry, cached);
 }
 
 /* Takes the descriptor if it can. */
@@ -116,7 +123,7 @@ static int refresh(const struct file_cache *cache, struct cached_file *cached, e
 
 	cached->stat = st;
 	settled = !changed_just_now(&st);
-	r = file ? load_file(cached, fd) : load_directory(cached, type, &fd);
+	r = file ? load_file(cached, type, fd) : load_directory(cached, type, &fd);
 
 	/* A malformed file stays malformed, but other errors may pass. */
 	cached->stat_is_proof = settled && (r >= 0 || r == -EBADMSG || r == -E2BIG);

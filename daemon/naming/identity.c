@@ -8,6 +8,7 @@
  */
 
 #include <assert.h>
+#include <limits.h>
 
 #include "common/buffer.h"
 #include "daemon/naming/identity.h"
@@ -20,11 +21,12 @@ enum key_kind {
 	KEY_TENANT_NAME,
 	KEY_TENANT_PREFIX,
 	KEY_HELD_ID,
+	KEY_EMPTY_POD, /* The uid of the pod that a container is beside. */
 };
 
 /* An id is entered under its first character, and under its first few for longer prefixes. */
 #define PREFIX_KEY_LENGTH 4
-#define MAX_KEYS 8
+#define MAX_KEYS 10
 
 bool identity_is_pod(const struct identity *identity)
 {
@@ -43,6 +45,16 @@ bool identity_is_container(const struct identity *identity)
 static bool is_hosts(const struct identity *identity)
 {
 	return identity->creator == 0 && !identity->nested;
+}
+
+/* One of a user's own systemd. Anyone can make such a name, so it is a target only for its owner.
+ */
+static bool is_users_unit(const struct identity *identity)
+{
+	const char *name = cgroup_name(identity->cgroup);
+
+	return !identity->is_unit && !identity->nested &&
+	       (endswith(name, ".service") || endswith(name, ".scope"));
 }
 
 /* An id that is made of names, like a machine's, has no prefixes: "web" is not "web2". */
@@ -80,6 +92,20 @@ static size_t get_qualifiers(const struct identity *identity, const char *parts[
 	if (!c.name || !c.pod_namespace)
 		return 0;
 	return identity->workload->pattern->flags & PATTERN_POD ? 1 : c.pod ? 2 : 0;
+}
+
+static bool put_full_name(const struct identity *identity, struct buffer *out)
+{
+	const char *parts[2];
+	size_t n = get_qualifiers(identity, parts);
+
+	for (size_t i = 0; i < n; i++) {
+		buffer_puts(out, parts[i]);
+		buffer_putc(out, '/');
+	}
+	if (n > 0)
+		buffer_puts(out, identity->workload->metadata.name);
+	return n > 0;
 }
 
 static unsigned hash_key(enum key_kind kind, const char *text, size_t length)
@@ -132,6 +158,51 @@ static bool is_taken(const struct name_index *index, const char *text)
 	return text && (is_reserved(index, text) || find_holder(index, text) != 0);
 }
 
+/* Nomad calls a task's container TASK-ALLOCATION. Gives the length of TASK, or 0. */
+static size_t task_name_length(const struct identity *identity)
+{
+	const struct workload *w = identity->workload;
+	const char *end = NULL;
+
+	if (w->metadata.name && (w->pattern->files & (FILES_DOCKER | FILES_PODMAN)) &&
+	    !w->metadata.pod && is_hosts(identity))
+		end = path_pattern_find_uuid_suffix(w->metadata.name);
+	return end ? (size_t)(end - w->metadata.name) : 0;
+}
+
+static bool task_has_container(const struct identity *task)
+{
+	const struct workload *w = task->workload;
+	char name[NAME_MAX + 2];
+
+	return snprintf(name, sizeof(name), "%s-%.*s", w->metadata.name, UUID_LENGTH, w->id) <
+		       (int)sizeof(name) &&
+	       is_reserved(task->index, name);
+}
+
+static bool pod_has_container_outside(const struct identity *pod)
+{
+	char uid[UUID_LENGTH + 1];
+
+	INDEX_FOREACH(entry, pod->index, hash_name(KEY_EMPTY_POD, pod->workload->id))
+		if (streq(path_pattern_get_pod_uid(cgroup_name(entry->identity->cgroup), uid),
+			  pod->workload->id))
+			return true;
+	return false;
+}
+
+/* Whether the work that its name stands for is done in another cgroup. It would read as 0. */
+static bool is_empty_twin(const struct identity *identity)
+{
+	const struct workload *w = identity->workload;
+
+	if (w->pattern->flags & PATTERN_NOMAD)
+		return task_has_container(identity);
+	if (w->pattern->flags & PATTERN_POD)
+		return !w->metadata.name && pod_has_container_outside(identity);
+	return w->sandboxed;
+}
+
 void identity_unindex(struct identity *identity)
 {
 	while (identity->n_keys > 0)
@@ -146,8 +217,8 @@ static int hash_workload(const struct identity *identity, unsigned *hashes)
 	enum key_kind prefix = is_hosts(identity) ? KEY_PREFIX : KEY_TENANT_PREFIX;
 	_cleanup_(buffer_clear) struct buffer full_name = { 0 };
 	const struct workload *w = identity->workload;
-	const char *parts[2];
-	size_t n_parts = get_qualifiers(identity, parts);
+	size_t task_length = task_name_length(identity);
+	char uid[UUID_LENGTH + 1];
 	int n = 0;
 
 	hashes[n++] = hash_name(name, w->id);
@@ -159,15 +230,15 @@ static int hash_workload(const struct identity *identity, unsigned *hashes)
 	}
 	if (w->metadata.name)
 		hashes[n++] = hash_name(name, w->metadata.name);
+	if (task_length > 0)
+		hashes[n++] = hash_key(name, w->metadata.name, task_length);
+	if ((w->pattern->flags & PATTERN_BESIDE_POD) && is_hosts(identity))
+		hashes[n++] =
+			hash_name(KEY_EMPTY_POD,
+				  path_pattern_get_pod_uid(cgroup_name(identity->cgroup), uid));
 
-	for (size_t i = 0; i < n_parts; i++) {
-		buffer_puts(&full_name, parts[i]);
-		buffer_putc(&full_name, '/');
-	}
-	if (n_parts > 0) {
-		buffer_puts(&full_name, w->metadata.name);
+	if (put_full_name(identity, &full_name))
 		hashes[n++] = hash_name(name, full_name.data ?: "");
-	}
 	return full_name.failed ? -ENOMEM : n;
 }
 
@@ -186,13 +257,14 @@ int identity_index(struct identity *identity)
 		if (n < 0)
 			return n;
 	}
-	if (identity->is_unit) {
+	if (identity->is_unit || is_users_unit(identity)) {
+		enum key_kind kind = identity->is_unit ? KEY_NAME : KEY_TENANT_NAME;
 		const char *unit = cgroup_name(identity->cgroup),
 			   *suffix = endswith(unit, ".service");
 
-		hashes[n++] = hash_name(KEY_NAME, unit);
+		hashes[n++] = hash_name(kind, unit);
 		if (suffix)
-			hashes[n++] = hash_key(KEY_NAME, unit, (size_t)(suffix - unit));
+			hashes[n++] = hash_key(kind, unit, (size_t)(suffix - unit));
 	}
 
 	identity_unindex(identity);
@@ -222,7 +294,9 @@ static bool shows_workload(const struct identity *identity, bool privileged)
 
 	if (!w || !w->confirmed)
 		return false;
-	if (is_hosts(identity) || !privileged)
+	if (is_hosts(identity))
+		return !is_empty_twin(identity);
+	if (!privileged)
 		return true;
 	if (!identity->nested)
 		return w->holds_id && !is_reserved(identity->index, w->id);
@@ -258,6 +332,11 @@ void identity_describe(const struct identity *identity, bool privileged,
 	}
 }
 
+bool identity_put_full_name(const struct identity *identity, bool privileged, struct buffer *out)
+{
+	return identity && shows_workload(identity, privileged) && put_full_name(identity, out);
+}
+
 static bool has_full_name(const struct identity *identity, const char *target)
 {
 	const char *parts[2];
@@ -277,6 +356,9 @@ static enum identity_match match_workload(const struct identity *identity, const
 
 	if (has_id_or_name(w, target) || has_full_name(identity, target))
 		return is_hosts(identity) ? MATCH_EXACT : MATCH_TENANT_EXACT;
+	if (task_name_length(identity) == strlen(target) &&
+	    startswith(w->metadata.name ?: "", target))
+		return MATCH_LOOSE;
 	if (has_prefixes(w) && startswith(w->id, target))
 		return is_hosts(identity) ? MATCH_PREFIX : MATCH_TENANT_PREFIX;
 	return MATCH_NONE;
@@ -290,13 +372,15 @@ enum identity_match identity_match(const struct identity *identity, bool privile
 					    : MATCH_NONE;
 	const char *rest;
 
-	if (match == MATCH_EXACT || !identity->is_unit)
+	if (match == MATCH_EXACT)
 		return match;
 
 	rest = startswith(cgroup_name(identity->cgroup), target);
-	if (rest && rest[0] == '\0')
-		return MATCH_EXACT;
-	return rest && streq(rest, ".service") ? MATCH_LOOSE : match;
+	if (!rest || (rest[0] != '\0' && !streq(rest, ".service")))
+		return match;
+	if (identity->is_unit)
+		return rest[0] == '\0' ? MATCH_EXACT : MATCH_LOOSE;
+	return !privileged && is_users_unit(identity) ? MAX(match, MATCH_USERS_UNIT) : match;
 }
 
 static bool may_see(const struct name_query *query, struct identity *identity)
@@ -353,7 +437,7 @@ int identity_find(const struct tree *tree, const struct name_query *query,
 	} steps[] = {
 		{ KEY_NAME, hash_name, MATCH_LOOSE },
 		{ KEY_PREFIX, hash_prefix, MATCH_PREFIX },
-		{ KEY_TENANT_NAME, hash_name, MATCH_TENANT_EXACT },
+		{ KEY_TENANT_NAME, hash_name, MATCH_USERS_UNIT },
 		{ KEY_TENANT_PREFIX, hash_prefix, MATCH_TENANT_PREFIX },
 	};
 

@@ -4,7 +4,9 @@
 /* What a cgroup is: a container, a pod, a systemd unit or none of them. */
 
 #include "cgperf.h"
+#include "common/buffer.h"
 #include "daemon/cgroup/list.h"
+#include "daemon/naming/hints.h"
 #include "daemon/naming/index.h"
 #include "daemon/naming/metadata.h"
 
@@ -21,6 +23,8 @@ struct workload {
 	bool confirmed; /* By who made it, or by its runtime's files. */
 	bool holds_id;  /* It is a user's, and no other user showed the id first. */
 	bool recalled;  /* Its names are an earlier daemon's. */
+	bool sandboxed; /* Its work is done in the cgroup of its pod's sandbox. */
+	struct hint_entry hint;
 
 	/* What identity_describe() points to. */
 	union {
@@ -72,13 +76,17 @@ void identity_unindex(struct identity *identity);
 void identity_describe(const struct identity *identity, bool privileged,
 		       struct cgperf_cgroup *cgroup);
 
+/* Appends NAMESPACE/POD or NAMESPACE/POD/CONTAINER, and says whether it has one. Takes NULL. */
+bool identity_put_full_name(const struct identity *identity, bool privileged, struct buffer *out);
+
 /* How well a target that is no path names a cgroup, from the worst to the best. */
 enum identity_match {
 	MATCH_NONE,
 	MATCH_TENANT_PREFIX,
+	MATCH_USERS_UNIT,
 	MATCH_TENANT_EXACT,
 	MATCH_PREFIX, /* Of an id. */
-	MATCH_LOOSE,  /* A service without its suffix. */
+	MATCH_LOOSE,  /* A service without its suffix, or the container of a Nomad task. */
 	MATCH_EXACT,
 };
 

@@ -8,6 +8,7 @@ daemon_naming = declare_dependency(
     files(
       'file-cache.c',
       'file.c',
+      'hints.c',
       'identity.c',
       'index.c',
       'lookup.c',
@@ -15,6 +16,7 @@ daemon_naming = declare_dependency(
       'namer.c',
       'path-pattern.c',
       'roots.c',
+      'runtime-config.c',
       'runtime-files.c',
     ),
     dependencies: daemon_naming_dependencies,

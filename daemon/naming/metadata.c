@@ -10,9 +10,6 @@
 #define JSON_CONTAINERS_MAX 4096
 #define JSON_VALUES_MAX 32768
 
-/* What Docker and CRI-O call the container that holds a pod's namespaces. */
-#define PAUSE_CONTAINER_NAME "POD"
-
 void metadata_clear(void *value)
 {
 	struct metadata *metadata = value;

@@ -7,6 +7,9 @@
 
 #define CONTAINER_ID_LENGTH 64
 
+/* What Docker and CRI-O call the container that holds a pod's namespaces. */
+#define PAUSE_CONTAINER_NAME "POD"
+
 /* A longer name or image is left out rather than cut, which could make it another's. */
 #define METADATA_STRING_MAX 512
 

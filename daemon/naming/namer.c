@@ -26,6 +26,9 @@
 #define PATIENCE_PART_NS (60 * NSEC_PER_SEC)
 #define PATIENCE_REMOVED_NS (5 * NSEC_PER_SEC)
 
+/* A runtime writes its files before it makes the cgroup, or very soon after. */
+#define NAMELESS_NS (3 * NSEC_PER_SEC)
+
 #define PROBE_INTERVAL_NS NSEC_PER_SEC
 
 struct namer {
@@ -34,6 +37,7 @@ struct namer {
 	struct tree *tree;
 	int root_fd;
 	struct lookups *lookups;
+	struct hints hints;
 	uint64_t highest_id;
 	uint64_t newest_ns; /* When root's files were last asked about something new. */
 	void (*handler)(struct cgroup *cgroup, void *userdata);
@@ -126,6 +130,7 @@ static void drop_workload(struct identity *identity)
 	end_search(identity, &identity->search);
 	if (!w)
 		return;
+	hints_set(&namer_of(identity)->hints, &w->hint, HINT_NONE, NULL);
 	metadata_clear(&w->metadata);
 	free(w->id);
 	free(w);
@@ -181,6 +186,7 @@ static int learn(struct identity *identity, const struct answer *answer)
 	struct workload *w = identity->workload;
 
 	w->confirmed = true;
+	w->sandboxed |= answer->sandboxed;
 	w->runtime = answer->runtime ?: w->runtime;
 	if (metadata_merge(&w->metadata, &answer->metadata) < 0)
 		return -ENOMEM;
@@ -201,6 +207,7 @@ static void mark_nested(struct identity *identity)
 		return;
 
 	end_search(identity, &identity->search);
+	hints_set(&namer_of(identity)->hints, &w->hint, HINT_NONE, NULL);
 	w->confirmed = !(w->pattern->flags & PATTERN_NEEDS_FILES);
 	w->runtime = w->pattern->runtime;
 	if (!w->pattern->name)
@@ -252,6 +259,20 @@ static int schedule_retry(struct identity *identity)
 	return r < 0 ? r : true;
 }
 
+static enum hint_kind choose_hint(const struct identity *identity, enum outcome outcome)
+{
+	const struct workload *w = identity->workload;
+
+	if (!w->confirmed || identity->creator != 0 || identity->cgroup->removed)
+		return HINT_NONE;
+	if (w->sandboxed)
+		return HINT_SANDBOXED;
+	if (!w->metadata.name && outcome != FOUND_ALL &&
+	    now_ns() - identity->search->since_ns >= NAMELESS_NS)
+		return hint_kind_for_nameless(w->runtime);
+	return w->pattern->flags & PATTERN_BESIDE_POD ? HINT_CGROUP_DRIVERS : HINT_NONE;
+}
+
 static int take_answer(struct identity *identity, const struct answer *answer)
 {
 	struct workload *w = identity->workload;
@@ -263,7 +284,10 @@ static int take_answer(struct identity *identity, const struct answer *answer)
 	if (answer->outcome != FOUND_NOTHING && learn(identity, answer) < 0)
 		return -ENOMEM;
 
-	if (answer->outcome == FOUND_PART)
+	hints_set(&namer_of(identity)->hints, &w->hint, choose_hint(identity, answer->outcome),
+		  identity->cgroup->path);
+
+	if (answer->outcome == FOUND_PART && w->metadata.name)
 		search->give_up_ns = MIN(search->give_up_ns, now_ns() + PATIENCE_PART_NS);
 	return answer->outcome == FOUND_ALL ? false : schedule_retry(identity);
 }
@@ -554,6 +578,11 @@ int namer_set_roots(struct namer *namer, const struct container_roots *roots)
 		}
 	}
 	return 0;
+}
+
+size_t namer_get_hints(const struct namer *namer, struct naming_hint ret[static N_HINT_KINDS])
+{
+	return hints_get(&namer->hints, ret);
 }
 
 void namer_settle(struct namer *namer, uint64_t patience_ns)

@@ -39,6 +39,9 @@ void namer_forget(struct cgroup *cgroup);
 /* Takes back what an earlier daemon kept in cgroup->names. -EBADMSG: this is something else. */
 int namer_recall(struct cgroup *cgroup, const char *saved, size_t size);
 
+/* Of root's containers that cannot be read by name. Valid until the event loop runs. */
+size_t namer_get_hints(const struct namer *namer, struct naming_hint ret[static N_HINT_KINDS]);
+
 /*
  * Gives root's newest containers a moment to get their names: returns when their files have been
  * read, or when the newest is patience_ns old. Costs nothing when none is that young.

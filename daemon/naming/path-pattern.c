@@ -10,8 +10,7 @@
 #define CONTAINERD_CRI_FILES (FILES_CONTAINERD | FILES_KUBELET)
 #define CRI_FILES (FILES_DOCKER | CONTAINERD_CRI_FILES)
 
-/* The first pattern that fits wins. No monitor (libpod-conmon-ID.scope, lxc.monitor.NAME) fits any.
- */
+/* The first pattern that fits wins. A monitor, such as lxc.monitor.NAME, is no container. */
 static const struct path_pattern patterns[] = {
 	{ "docker", NULL, "docker-%h.scope", "$1", NULL, FILES_DOCKER | FILES_KUBELET },
 	{ "docker", "docker", "%h", "$1", NULL, FILES_DOCKER },
@@ -21,11 +20,20 @@ static const struct path_pattern patterns[] = {
 	{ "podman", NULL, "libpod-payload-%h", "$1", NULL, FILES_PODMAN },
 
 	{ "containerd", NULL, "cri-containerd-%h.scope", "$1", NULL, CONTAINERD_CRI_FILES },
+	{ "containerd", NULL, "*-pod%u.slice:cri-containerd:%h", "$2", NULL, CONTAINERD_CRI_FILES,
+	  PATTERN_BESIDE_POD },
 	{ "containerd", NULL, "*.slice:cri-containerd:%h", "$1", NULL, CONTAINERD_CRI_FILES },
 	{ "containerd", NULL, "nerdctl-%h.scope", "$1", NULL, FILES_CONTAINERD },
 
 	{ "cri-o", NULL, "crio-%h.scope", "$1", NULL, FILES_CRIO | FILES_KUBELET },
 	{ "cri-o", NULL, "crio-%h", "$1", NULL, FILES_CRIO | FILES_KUBELET },
+	{ "cri-o", NULL, "*-pod%u.slice:crio:%h", "$2", NULL, FILES_CRIO | FILES_KUBELET,
+	  PATTERN_BESIDE_POD },
+
+	/* Without systemd, Kata puts its own name before the one that it is given. */
+	{ "cri-o", NULL, "kata_crio-%h", "$1", NULL, FILES_CRIO | FILES_KUBELET },
+	{ "cri", NULL, "kata_%h", "$1", NULL, CRI_FILES },
+	{ "cri", "kata_overhead", "%h", "$1", NULL, CRI_FILES | FILES_CRIO },
 
 	{ "kubernetes", NULL, "pod%u", "$1", NULL, 0, PATTERN_POD },
 	{ "kubernetes", NULL, "kube*-pod%u.slice", "$1", NULL, 0, PATTERN_POD },
@@ -38,14 +46,29 @@ static const struct path_pattern patterns[] = {
 
 	{ "libvirt", NULL, "machine-qemu\\x2d%d\\x2d%e.scope", "qemu-$1-$2", "$2" },
 	{ "libvirt", NULL, "machine-lxc\\x2d%d\\x2d%e.scope", "lxc-$1-$2", "$2" },
+	{ "libvirt", NULL, "machine-ch\\x2d%d\\x2d%e.scope", "ch-$1-$2", "$2" },
+	{ "libvirt", NULL, "machine-qemu\\x2dembed\\x2d*\\x2d%d\\x2d%e.scope", "qemu-$1-$2", "$2" },
 	{ "libvirt", NULL, "qemu-%d-%s.libvirt-qemu", "qemu-$1-$2", "$2" },
+	{ "libvirt", NULL, "lxc-%d-%s.libvirt-lxc", "lxc-$1-$2", "$2" },
+	{ "proxmox", "qemu.slice", "%d.scope", "$1", "$1" },
+	{ "firecracker", "firecracker", "%s", "$1", "$1" },
 
 	{ "nspawn", NULL, "machine-%e.scope", "$1", "$1" },
 	{ "nspawn", NULL, "systemd-nspawn@%e.service", "$1", "$1" },
+	{ "nspawn", NULL, "systemd-vmspawn@%e.service", "$1", "$1" },
+	{ "nspawn", "machine.slice", "container@%e.service", "$1", "$1" }, /* NixOS */
+	{ NULL, "machine.slice", "*-conmon-%h.scope" },
+	{ NULL, "machine.slice", "run-*" }, /* systemd-run */
+	{ "nspawn", "machine.slice", "%e.scope", "$1", "$1" },
 
-	{ "nomad", NULL, "%u.%s.scope", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
-	{ "nomad", "share.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
-	{ "nomad", "reserve.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID },
+	{ "talos", "podruntime", "runtime", "cri", "cri" },
+	{ "talos", "podruntime", "%s", "$1", "$1" },
+	{ "talos", "system", "apid", "apid", "apid" },
+	{ "talos", "system", "trustd", "trustd", "trustd" },
+
+	{ "nomad", NULL, "%u.%s.scope", "$1.$2", "$2", 0, PATTERN_RANDOM_ID | PATTERN_NOMAD },
+	{ "nomad", "share.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID | PATTERN_NOMAD },
+	{ "nomad", "reserve.slice", "%u.%s", "$1.$2", "$2", 0, PATTERN_RANDOM_ID | PATTERN_NOMAD },
 
 	{ "slurm", "*slurmstepd.scope", "job_%d", "job_$1", "job_$1", 0, PATTERN_POD },
 	{ "slurm", "uid_*", "job_%d", "job_$1", "job_$1", 0, PATTERN_POD },
@@ -66,7 +89,7 @@ static const struct path_pattern patterns[] = {
 const char *path_pattern_find_runtime(const char *name)
 {
 	for (const struct path_pattern *p = patterns; p < patterns + ARRAY_SIZE(patterns); p++)
-		if (streq(p->runtime, name))
+		if (p->runtime && streq(p->runtime, name))
 			return p->runtime;
 	return NULL;
 }
@@ -229,6 +252,27 @@ static bool fits(const char *pattern, struct span name, struct captures *capture
 	return match(pattern, name.start, name.end, captures);
 }
 
+const char *path_pattern_find_uuid_suffix(const char *name)
+{
+	size_t n = strlen(name);
+	const char *dash = n > UUID_LENGTH + 1 ? name + n - UUID_LENGTH - 1 : NULL;
+
+	return dash && *dash == '-' && skip_uuid(dash + 1) == name + n ? dash : NULL;
+}
+
+const char *path_pattern_get_pod_uid(const char *name, char uid[static UUID_LENGTH + 1])
+{
+	struct captures captures = { 0 };
+	char *to = uid;
+
+	if (match("*-pod%u.slice:*", name, name + strlen(name), &captures))
+		for (const char *s = captures.items[0].text.start; s < captures.items[0].text.end;
+		     s++)
+			*to++ = (char)(*s == '_' ? '-' : *s);
+	*to = '\0';
+	return uid;
+}
+
 int path_pattern_match(const char *path, bool in_namespace, struct path_match *ret)
 {
 	struct span own = component_before(path, path + strlen(path));
@@ -249,6 +293,8 @@ int path_pattern_match(const char *path, bool in_namespace, struct path_match *r
 		    (p->parent && !fits(p->parent, parent, &captures)) ||
 		    !fits(p->cgroup, own, &captures))
 			continue;
+		if (!p->runtime)
+			return 0;
 
 		id = expand(p->id, &captures);
 		name = p->name ? expand(p->name, &captures) : NULL;

@@ -19,6 +19,8 @@ enum pattern_flags {
 	PATTERN_NEEDS_FILES = 1 << 1,  /* The path alone does not prove that this is a container. */
 	PATTERN_IN_NAMESPACE = 1 << 2, /* The parent is named after a containerd namespace. */
 	PATTERN_RANDOM_ID = 1 << 3,    /* It has a name, yet a prefix of its id is a target too. */
+	PATTERN_BESIDE_POD = 1 << 4,   /* It should be in its pod's cgroup, which stays empty. */
+	PATTERN_NOMAD = 1 << 5,        /* A container called TASK-ALLOCATION may do its work. */
 };
 
 /*
@@ -33,10 +35,10 @@ enum pattern_flags {
  *   %e  any text, in systemd's escaping
  */
 struct path_pattern {
-	const char *runtime;
-	const char *parent; /* A pattern for the parent's name, or NULL for any. */
-	const char *cgroup; /* A pattern for the cgroup's own. */
-	const char *id;     /* Templates. A name that is NULL has to come from files. */
+	const char *runtime; /* NULL: what fits is no container. */
+	const char *parent;  /* A pattern for the parent's name, or NULL for any. */
+	const char *cgroup;  /* A pattern for the cgroup's own. */
+	const char *id;      /* Templates. A name that is NULL has to come from files. */
 	const char *name;
 	unsigned int files;
 	unsigned int flags;
@@ -44,6 +46,14 @@ struct path_pattern {
 
 /* A lasting copy of a runtime's name, or NULL if no pattern has it. */
 const char *path_pattern_find_runtime(const char *name);
+
+#define UUID_LENGTH 36
+
+/* Where the `-UUID` at the end of a name starts, or NULL. */
+const char *path_pattern_find_uuid_suffix(const char *name);
+
+/* The uid of the pod in a cgroup's name that has PATTERN_BESIDE_POD, or "". */
+const char *path_pattern_get_pod_uid(const char *name, char uid[static UUID_LENGTH + 1]);
 
 struct path_match {
 	const struct path_pattern *pattern;

@@ -112,6 +112,27 @@ static bool search_docker(struct inquiry *inquiry, const char *root)
 	       found(inquiry, FOUND_ALL, "docker");
 }
 
+/* With userns-remap, Docker's root is a directory UID.GID below the one that it is given. */
+static bool search_remapped_docker(struct inquiry *inquiry, const char *root)
+{
+	struct map names = { 0 };
+	char path[PATH_MAX];
+
+	if (inquiry->answer->complaint)
+		return false;
+
+	(void)file_cache_get(&inquiry->rf->cache, CACHE_NAMES, root, NULL,
+			     inquiry->question->not_before_ns, &names);
+	for (const void *entry = NULL; (entry = map_next(&names, entry));) {
+		const char *name = map_key(entry);
+
+		if (name[strspn(name, "0123456789.")] == '\0' && make_path(path, root, "/", name) &&
+		    search_docker(inquiry, path))
+			return true;
+	}
+	return false;
+}
+
 static bool search_podman(struct inquiry *inquiry, const char *root)
 {
 	char path[PATH_MAX];
@@ -122,6 +143,26 @@ static bool search_podman(struct inquiry *inquiry, const char *root)
 		     read_listed(inquiry, CACHE_PODMAN, path, "containers.json")))
 			return found(inquiry, FOUND_ALL, "podman");
 	return false;
+}
+
+static bool is_sandboxed(const struct inquiry *inquiry, const char *bundle)
+{
+	const struct metadata *m = &inquiry->answer->metadata;
+	const struct file_cache *cache = &inquiry->rf->cache;
+	_cleanup_(buffer_clear) struct buffer path = { 0 };
+	_cleanup_close_ int fd = -1;
+	const char *shim;
+	struct stat st;
+
+	if (!m->pod || !m->name || streq(m->name, PAUSE_CONTAINER_NAME))
+		return false;
+	fd = file_open(cache->root_fd, bundle, "shim-binary-path", cache->uid, &st);
+	if (fd < 0 || file_read(fd, &st, &path) < 0)
+		return false;
+
+	shim = strstr(path.data, "containerd-shim-") ?: "";
+	return startswith(shim, "containerd-shim-runsc") ||
+	       startswith(shim, "containerd-shim-kata");
 }
 
 static bool search_containerd(struct inquiry *inquiry, const char *root)
@@ -144,6 +185,7 @@ static bool search_containerd(struct inquiry *inquiry, const char *root)
 		if (!make_path(path, tasks, "/", namespace, "/", id) ||
 		    !read_record(inquiry, path, "config.json", METADATA_CONTAINERD))
 			continue;
+		inquiry->answer->sandboxed = is_sandboxed(inquiry, path);
 
 		/* Docker runs its containers through containerd, and tells it no names. */
 		return streq(namespace, "moby") ? found(inquiry, FOUND_PART, "docker")
@@ -185,7 +227,50 @@ static const struct place {
 	{ FILES_CONTAINERD, search_containerd, ROOT(containerd) },
 	{ FILES_CRIO, search_crio, ROOT(crio) },
 	{ FILES_KUBELET, search_kubelet, ROOT(kubelet_logs) },
+	{ FILES_DOCKER, search_remapped_docker, ROOT(docker) },
 };
+
+/* A runtime's own setting that moves its root. */
+static const struct move {
+	enum runtime_file file;
+	bool (*search)(struct inquiry *inquiry, const char *root);
+	const char *directory; /* Below /etc, or a user's ~/.config. */
+	const char *name, *key;
+} moves[] = {
+	{ FILES_DOCKER, search_docker, "docker", "daemon.json", "data-root" },
+	{ FILES_DOCKER, search_remapped_docker, "docker", "daemon.json", "data-root" },
+	{ FILES_PODMAN, search_podman, "containers", "storage.conf", "storage.graphroot" },
+	{ FILES_PODMAN, search_podman, "containers", "storage.conf", "storage.runroot" },
+	{ FILES_CONTAINERD, search_containerd, "containerd", "config.toml", "state" },
+	{ FILES_CRIO, search_crio, "containers", "storage.conf", "storage.runroot" },
+	{ FILES_CRIO, search_crio, "crio", "crio.conf", "crio.runroot" },
+};
+
+/* A configuration that cannot be read is the runtime's concern, and no cause for complaint. */
+static void search_moved(struct inquiry *inquiry, const struct move *move)
+{
+	enum cache_type type =
+		endswith(move->name, ".json") ? CACHE_JSON_CONFIG : CACHE_TOML_CONFIG;
+	struct runtime_files *rf = inquiry->rf;
+	const char *home = rf->home ?: "", *below_home;
+	const struct metadata *setting;
+	struct map settings;
+	char path[PATH_MAX];
+
+	if (rf->home && !(move->file & (FILES_DOCKER | FILES_PODMAN)))
+		return;
+	if (!make_path(path, home, rf->home ? "/.config/" : "/etc/", move->directory) ||
+	    file_cache_get(&rf->cache, type, path, move->name, inquiry->question->not_before_ns,
+			   &settings) < 0)
+		return;
+
+	setting = map_find(&settings, STRING_KEY(move->key));
+	if (!setting)
+		return;
+	below_home = startswith(setting->name, "$HOME");
+	if (make_path(path, below_home ? home : "", below_home ?: setting->name))
+		move->search(inquiry, path);
+}
 
 static void search_place(struct inquiry *inquiry, const struct place *place)
 {
@@ -258,6 +343,9 @@ void runtime_files_search(struct runtime_files *rf, const struct question *quest
 	for (size_t i = 0; i < ARRAY_SIZE(places) && answer->outcome != FOUND_ALL; i++)
 		if (question->files & places[i].file)
 			search_place(&inquiry, &places[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(moves) && answer->outcome != FOUND_ALL; i++)
+		if (question->files & moves[i].file)
+			search_moved(&inquiry, &moves[i]);
 
 	/* The pod labels are what a cluster's dashboards add up, so no user may join one. */
 	if (rf->cache.uid != 0) {

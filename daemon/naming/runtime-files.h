@@ -33,6 +33,8 @@ struct answer {
 	enum outcome outcome;
 	const char *runtime; /* NULL if the files do not tell. Lives for ever. */
 	struct metadata metadata;
+	bool sandboxed;  /* One of a pod's containers under gVisor or Kata, other than the sandbox.
+			  */
 	char *complaint; /* About the first file that was there and could not be used. */
 };
 

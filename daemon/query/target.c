@@ -113,6 +113,19 @@ int target_resolve(const struct view *view, const char *target, struct cgroup_li
 	return target[0] == '/' ? 0 : view_find_name(view, target, matches);
 }
 
+void target_put(const struct view *view, const struct cgroup *cgroup, struct buffer *out)
+{
+	_cleanup_(cgroup_list_clear) struct cgroup_list matches = { 0 };
+	_cleanup_(buffer_clear) struct buffer name = { 0 };
+
+	if (identity_put_full_name(cgroup->identity, view->privileged, &name) && !name.failed &&
+	    target_resolve(view, name.data, &matches) >= 0 && matches.n == 1 &&
+	    matches.items[0] == cgroup)
+		buffer_puts(out, name.data);
+	else
+		buffer_puts(out, cgroup->path);
+}
+
 bool target_may_be_untracked(const struct view *view, const char *target,
 			     const struct cgroup *found)
 {

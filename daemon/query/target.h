@@ -11,6 +11,9 @@
  */
 int target_resolve(const struct view *view, const char *target, struct cgroup_list *matches);
 
+/* Appends a target that means only this cgroup: its name in Kubernetes, or else its path. */
+void target_put(const struct view *view, const struct cgroup *cgroup, struct buffer *out);
+
 /* Whether the target found a removed cgroup, yet may mean a live one that is not tracked. */
 bool target_may_be_untracked(const struct view *view, const char *target,
 			     const struct cgroup *found);

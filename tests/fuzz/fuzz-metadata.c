@@ -3,7 +3,7 @@
 /* The input is taken for each runtime's file in turn, and for the name of a kubelet's log. */
 
 #include "common/escape.h"
-#include "daemon/naming/metadata.h"
+#include "daemon/naming/runtime-config.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_string(const char *text)
@@ -31,6 +31,12 @@ static int on_container(const char *id, struct metadata *metadata, void *userdat
 {
 	check(strlen(id) == CONTAINER_ID_LENGTH);
 	check_metadata(metadata);
+	return 0;
+}
+
+static int on_setting(const char *key, struct metadata *metadata, void *userdata)
+{
+	check(metadata->name[0] == '/' || startswith(metadata->name, "$HOME/"));
 	return 0;
 }
 
@@ -71,5 +77,7 @@ void fuzz_one(const char *data, size_t size)
 	check_parser(METADATA_CONTAINERD, data, size);
 	check_parser(METADATA_CRIO, data, size);
 	check_result(metadata_parse_podman(bare, size, on_container, NULL));
+	check_result(runtime_config_parse_json(bare, size, on_setting, NULL));
+	check_result(runtime_config_parse_toml(bare, size, on_setting, NULL));
 	check(metadata_parse_log_name(data, on_container, NULL) == 0);
 }

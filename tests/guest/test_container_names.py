@@ -97,6 +97,19 @@ def test_pod_gets_its_name_from_a_late_file(guest):
     assert (container["pod"], container["namespace"]) == ("cart-0", "shop")
 
 
+def test_user_reads_their_own_unit_by_name(guest):
+    guest.daemon("-e", "page-faults")
+    guest.cgroup("user.slice/user@65534.service", "other/build.service")
+    guest.run(f"chown nobody {CGROUP}/user.slice/user@65534.service")
+    path = "/user.slice/user@65534.service/app.slice/build.service"
+    guest.cgroup(path)
+
+    for name in "build", "build.service":
+        [cgroup] = guest.json(f"workload -u 65534 exec cgperf read --json {name}")["cgroups"]
+        assert cgroup["path"] == path
+        assert read(guest, name) is None
+
+
 def test_user_cannot_take_a_name_with_a_cgroup(guest):
     path = docker(guest, ID, "web")
     guest.daemon("-e", "page-faults")

@@ -4,7 +4,7 @@
 
 #include "common/escape.h"
 #include "daemon/naming/file.h"
-#include "daemon/naming/metadata.h"
+#include "daemon/naming/runtime-config.h"
 #include "tests/unit/container-host.h"
 
 #define UNNAMED "container docker " ID
@@ -146,6 +146,110 @@ static void new_roots_apply_at_once(void **state)
 	roots.host = host;
 	assert_int_equal(namer_set_roots(host_namer, &roots), 0);
 	assert_stays(DOCKER_CGROUP(ID), WEB);
+}
+
+static void docker_with_userns_remap(void **state)
+{
+	host_write("/var/lib/docker/100000.100000/containers/" ID "/config.v2.json",
+		   DOCKER_JSON("web"));
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+}
+
+static void roots_that_a_runtimes_configuration_has_moved(void **state)
+{
+	host_write("/etc/docker/daemon.json", "{'debug':true,\r\n 'data-root': '/data/d'}\r\n");
+	host_write("/data/d/containers/" ID "/config.v2.json", DOCKER_JSON("web"));
+	assert_stays(DOCKER_CGROUP(ID), WEB);
+
+	host_write("/etc/containers/storage.conf",
+		   "[storage]\r\n# graphroot = '/no'\r\n  graphroot='/data/p' # moved\r\n");
+	host_write("/data/p/overlay-containers/containers.json", PODMAN_JSON(ID2, "db"));
+	assert_stays(PODMAN_CGROUP(ID2), "container podman " ID2 " name=db image=localhost/app:1");
+
+	host_write("/etc/containerd/config.toml",
+		   "version = 3\nstate = '/data/c'\n[plugins.'x']\nstate = '/no'\n");
+	host_write("/data/c/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	assert_stays(CRI_CGROUP(ID), "container containerd " ID " name=app image=cart:2" IN_POD);
+
+	host_write("/etc/crio/crio.conf", "[crio]\nrunroot = '/data/o'\n");
+	host_write("/data/o/overlay-containers/" ID2 "/userdata/config.json",
+		   "{'annotations':{" KUBELET_LABELS("side") "}}");
+	assert_stays(POD_CGROUP "/crio-" ID2 ".scope", "container cri-o " ID2 " name=side" IN_POD);
+}
+
+/* Waits until there is one hint, and checks it. */
+static void assert_hint(const char *example, uint64_t count, const char *words)
+{
+	struct naming_hint hints[N_HINT_KINDS];
+
+	for (int i = 0; namer_get_hints(host_namer, hints) != 1 || hints[0].count != count; i++) {
+		assert_true(i < 600);
+		host_run(100);
+	}
+	assert_non_null(strstr(hints[0].example, example));
+	assert_non_null(strstr(hints[0].hint, words));
+}
+
+static void hint_names_the_setting_until_it_is_made(void **state)
+{
+	struct container_roots roots = { .docker = "/data/docker" };
+	_cleanup_free_ char *host = strdup(host_file(""));
+	struct naming_hint hints[N_HINT_KINDS];
+
+	host_write("/data/docker/containers/" ID "/config.v2.json", DOCKER_JSON("web"));
+	host_cgroup(DOCKER_CGROUP(ID2));
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED);
+	assert_hint("/system.slice/docker-", 2, "DockerRoot=");
+
+	roots.host = host;
+	assert_int_equal(namer_set_roots(host_namer, &roots), 0);
+	assert_hint(DOCKER_CGROUP(ID2), 1, "DockerRoot=");
+	host_forget(DOCKER_CGROUP(ID2));
+	assert_int_equal(namer_get_hints(host_namer, hints), 0);
+}
+
+static void nomad_task_means_the_container_that_does_its_work(void **state)
+{
+	const char *task = "/nomad.slice/share.slice/" POD_UID ".proxy.scope";
+
+	host_cgroup(task);
+	assert_string_equal(host_resolve("proxy"), task);
+
+	host_write(DOCKER_FILE(ID), DOCKER_JSON("proxy-" POD_UID));
+	assert_stays(DOCKER_CGROUP(ID), UNNAMED " name=proxy-" POD_UID " image=nginx:1.27");
+	assert_string_equal(host_resolve("proxy"), DOCKER_CGROUP(ID));
+	assert_string_equal(host_resolve("prox"), "");
+	assert_string_equal(host_resolve(POD_UID), "");
+	assert_string_equal(host_describe(task), "unit " POD_UID ".proxy.scope");
+}
+
+static void pod_beside_its_containers_is_no_target(void **state)
+{
+	const char *path = "/system.slice/containerd.service/kubepods-pod" POD_UID_
+			   ".slice:cri-containerd:" ID;
+
+	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	assert_stays(POD_CGROUP, "pod " POD_UID);
+	assert_stays(path, "container containerd " ID " name=app image=cart:2" IN_POD);
+	assert_string_equal(host_resolve("shop/cart-0/app"), path);
+	assert_string_equal(host_resolve(POD_UID), "");
+	assert_string_equal(host_describe(POD_CGROUP), "cgroup");
+	assert_hint(path, 1, "cgroup driver");
+}
+
+static void container_in_a_sandbox_is_no_target(void **state)
+{
+	host_write(BUNDLES "/k8s.io/" ID "/config.json", CRI_APP_JSON);
+	host_write(BUNDLES "/k8s.io/" ID2 "/config.json",
+		   CRI_JSON("'io.kubernetes.cri.container-type':'sandbox'"));
+	host_write(BUNDLES "/k8s.io/" ID "/shim-binary-path", "/bin/containerd-shim-runsc-v1");
+	host_write(BUNDLES "/k8s.io/" ID2 "/shim-binary-path", "/bin/containerd-shim-runsc-v1");
+
+	assert_stays(CRI_CGROUP(ID2), "container containerd " ID2 " name=POD" IN_POD);
+	assert_stays(CRI_CGROUP(ID), "unit cri-containerd-" ID ".scope");
+	assert_string_equal(host_resolve("shop/cart-0/app"), "");
+	assert_string_equal(host_resolve("shop/cart-0"), POD_CGROUP);
+	assert_hint(CRI_CGROUP(ID), 1, "name the pod");
 }
 
 static void links_between_directories_stay_under_the_host_root(void **state)
@@ -318,10 +422,20 @@ static int check_text(const char *id, struct metadata *metadata, void *userdata)
 	return 0;
 }
 
+static int check_path(const char *key, struct metadata *metadata, void *userdata)
+{
+	assert_true(metadata->name[0] == '/' || metadata->name[0] == '$');
+	return 0;
+}
+
 static void damaged_files_give_valid_names_or_none(void **state)
 {
-	static const char *const files[] = { DOCKER_JSON("web"), PODMAN_JSON(ID, "web"),
-					     CRI_APP_JSON, "pod_namespace_app-" ID ".log" };
+	static const char *const files[] = { DOCKER_JSON("web"),
+					     PODMAN_JSON(ID, "web"),
+					     CRI_APP_JSON,
+					     "pod_namespace_app-" ID ".log",
+					     "a = '/b'\n[c.d]\ne='$HOME/f'",
+					     "{'a':'/b'}" };
 	uint64_t seed = 5;
 
 	for (unsigned int i = 0; i < 4000; i++) {
@@ -337,6 +451,8 @@ static void damaged_files_give_valid_names_or_none(void **state)
 		metadata_parse(METADATA_CONTAINERD, text, size, &metadata);
 		metadata_parse(METADATA_CRIO, text, size, &metadata);
 		metadata_parse_podman(text, size - i % 3, check_text, NULL);
+		runtime_config_parse_json(text, size, check_path, NULL);
+		runtime_config_parse_toml(text, size, check_path, NULL);
 		metadata_parse_log_name(text, check_text, NULL);
 		check_text(NULL, &metadata, NULL);
 	}
@@ -356,6 +472,12 @@ int main(void)
 		host_test(crio),
 		host_test(kubelet_logs_stand_in_for_the_runtime),
 		host_test(new_roots_apply_at_once),
+		host_test(docker_with_userns_remap),
+		host_test(roots_that_a_runtimes_configuration_has_moved),
+		host_test(hint_names_the_setting_until_it_is_made),
+		host_test(nomad_task_means_the_container_that_does_its_work),
+		host_test(pod_beside_its_containers_is_no_target),
+		host_test(container_in_a_sandbox_is_no_target),
 		host_test(links_between_directories_stay_under_the_host_root),
 		host_test(late_files_are_picked_up),
 		host_test(deleted_files_are_remembered),

@@ -12,6 +12,7 @@
 #define KIND_POD                                                                   \
 	"/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-besteffort.slice/" \
 	"kubelet-kubepods-besteffort-pod030a9a31_6d1e_4b0e_9b51_5a7c8b2f3e41.slice"
+#define OTHER_UID_ "5d1c0f3a_9b7e_4c21_8f60_2a4e6b8d0c13"
 #define SLURM "/system.slice/slurmstepd.scope"
 #define ECS_TASK "/ecstasks.slice/ecstasks-" HEX32 ".slice"
 
@@ -51,7 +52,7 @@ static const struct example {
 	{ BURSTABLE "/crio-conmon-" ID ".scope", "unit crio-conmon-" ID ".scope" },
 	{ BURSTABLE "/docker-" ID ".scope", "container docker " ID },
 	{ "/my.slice/my-kubepods.slice/my-kubepods-pod" POD_UID_ ".slice", "pod " POD_UID },
-	{ "/system.slice/containerd.service/kubepods-pod" POD_UID_ ".slice:cri-containerd:" ID,
+	{ "/system.slice/containerd.service/kubepods-pod" OTHER_UID_ ".slice:cri-containerd:" ID,
 	  "container containerd " ID },
 	{ "/system.slice/nerdctl-" ID ".scope", "container containerd " ID },
 
@@ -81,6 +82,28 @@ static const struct example {
 	{ "/machine.slice/machine-lxc\\x2d4242\\x2dbox.scope",
 	  "container libvirt lxc-4242-box name=box" },
 	{ "/machine/qemu-12-vm.libvirt-qemu", "container libvirt qemu-12-vm name=vm" },
+
+	{ "/machine/lxc-7-box.libvirt-lxc", "container libvirt lxc-7-box name=box" },
+	{ "/machine.slice/machine-ch\\x2d3\\x2dvm.scope", "container libvirt ch-3-vm name=vm" },
+	{ "/machine.slice/machine-qemu\\x2dembed\\x2d0a1b2c3d\\x2d1\\x2dvm.scope",
+	  "container libvirt qemu-1-vm name=vm" },
+	{ "/qemu.slice/103.scope", "container proxmox 103 name=103" },
+	{ "/firecracker/vm-1", "container firecracker vm-1 name=vm-1" },
+	{ "/machine.slice/container@db.service", "container nspawn db name=db" },
+	{ "/machine.slice/systemd-vmspawn@vm2.service", "container nspawn vm2 name=vm2" },
+	{ "/machine.slice/build.scope", "container nspawn build name=build" },
+	{ "/machine.slice/run-r1f.scope", "unit run-r1f.scope" },
+	{ "/system.slice/build.scope", "unit build.scope" },
+
+	{ "/podruntime/etcd", "container talos etcd name=etcd" },
+	{ "/podruntime/runtime", "container talos cri name=cri" },
+	{ "/system/apid", "container talos apid name=apid" },
+	{ "/system/other", "cgroup" },
+
+	{ "/kubepods/pod" POD_UID "/kata_" ID, "container cri " ID },
+	{ "/kubepods/pod" POD_UID "/kata_crio-" ID, "container cri-o " ID },
+	{ "/kata_overhead/" ID, "container cri " ID },
+	{ "/kubepods-pod" OTHER_UID_ ".slice:crio:" ID, "container cri-o " ID },
 
 	{ "/nomad.slice/" POD_UID ".redis.scope", "container nomad " POD_UID ".redis name=redis" },
 	{ "/nomad.slice/share.slice/" POD_UID ".a.b", "container nomad " POD_UID ".a.b name=a.b" },
