@@ -203,3 +203,128 @@ tests:
             exp_annotations:
               summary: cgperfd on a keeps dropping impossible counter readings
               description: Cgroups read low. Run cgperf doctor there.
+
+  - name: a namespace's hardware events are not added up over types of CPU, and its CPU time is
+    interval: 1m
+    input_series:
+      - series: cgperf_cpu_info{instance="a", cpu_type="intel"}
+        values: 1+0x10
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="a", event="instructions"}
+        values: 0+60000x10
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="a", event="cache-misses"}
+        values: 0+60x10
+      - series: cgperf_events_total{instance="a", kind="pod", namespace="shop", pod="a", event="cpu-clock"}
+        values: 0+30000000000x10
+      - series: cgperf_cpu_info{instance="b", cpu_type="intel"}
+        values: 1+0x10
+      - series: cgperf_events_total{instance="b", kind="pod", namespace="shop", pod="b", event="instructions"}
+        values: 0+60000x10
+      - series: cgperf_events_total{instance="b", kind="pod", namespace="shop", pod="b", event="cache-misses"}
+        values: 0+180x10
+      - series: cgperf_events_total{instance="b", kind="pod", namespace="shop", pod="b", event="cpu-clock"}
+        values: 0+30000000000x10
+      - series: cgperf_cpu_info{instance="c", cpu_type="amd"}
+        values: 1+0x10
+      - series: cgperf_events_total{instance="c", kind="pod", namespace="shop", pod="c", event="instructions"}
+        values: 0+60000x10
+      - series: cgperf_events_total{instance="c", kind="pod", namespace="shop", pod="c", event="cache-misses"}
+        values: 0+1200x10
+      - series: cgperf_events_total{instance="c", kind="pod", namespace="shop", pod="c", event="cpu-clock"}
+        values: 0+30000000000x10
+    promql_expr_test:
+      - expr: round(namespace:cgperf_misses_per_kiloinstruction:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{namespace="shop", cpu_type="intel"}'
+            value: 2
+          - labels: '{namespace="shop", cpu_type="amd"}'
+            value: 20
+      - expr: round(namespace:cgperf_cpus_utilized:rate5m, 0.001)
+        eval_time: 10m
+        exp_samples:
+          - labels: '{namespace="shop"}'
+            value: 1.5
+
+  - name: an event that was closed alerts, and a pause does not
+    interval: 1m
+    input_series:
+      - series: cgperf_paused{instance="closed"}
+        values: 0+0x30
+      - series: cgperf_event_counting{instance="closed", event="cycles"}
+        values: 0+0x30
+      - series: cgperf_paused{instance="paused"}
+        values: 1+0x30
+      - series: cgperf_event_counting{instance="paused", event="cycles"}
+        values: 0+0x30
+      - series: cgperf_host_enabled_seconds_total{instance="paused", event="cycles"}
+        values: 0+60x30
+      - series: cgperf_host_running_seconds_total{instance="paused", event="cycles"}
+        values: 0+0x30
+    alert_rule_test:
+      - alertname: CgperfHeavyMultiplexing
+        eval_time: 30m
+      - alertname: CgperfEventNotCounting
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: closed, event: cycles }
+            exp_annotations:
+              summary: cycles on closed is supported, but not counted
+              description: Run cgperf status there for the reason.
+
+  - name: starved and throttled workloads alert, and not one that is nearly idle or waits for itself
+    interval: 1m
+    input_series:
+      - series: cgperf_cpu_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db"}
+        values: 0+15x20
+      - series: cgperf_cpu_wait_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db"}
+        values: 0+45x20
+      - series: cgperf_cpu_throttled_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db"}
+        values: 0+0x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db", behind="/b"}
+        values: 0+36x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db", behind="/cron"}
+        values: 0+6x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="container", cgroup="/d", namespace="shop", pod="db-0", container="db", behind="other"}
+        values: 0+3x20
+      - series: cgperf_cpu_seconds_total{instance="a", kind="container", cgroup="/b", container="batch"}
+        values: 0+60x20
+      - series: cgperf_cpu_wait_seconds_total{instance="a", kind="container", cgroup="/b", container="batch"}
+        values: 0+180x20
+      - series: cgperf_cpu_throttled_seconds_total{instance="a", kind="container", cgroup="/b", container="batch"}
+        values: 0+0x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="container", cgroup="/b", container="batch", behind="self"}
+        values: 0+171x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="container", cgroup="/b", container="batch", behind="/d"}
+        values: 0+9x20
+      - series: cgperf_cpu_seconds_total{instance="a", kind="unit", cgroup="/w", unit="web.service"}
+        values: 0+12x20
+      - series: cgperf_cpu_wait_seconds_total{instance="a", kind="unit", cgroup="/w", unit="web.service"}
+        values: 0+0x20
+      - series: cgperf_cpu_throttled_seconds_total{instance="a", kind="unit", cgroup="/w", unit="web.service"}
+        values: 0+48x20
+      - series: cgperf_cpu_seconds_total{instance="a", kind="unit", cgroup="/s", unit="ssh.service"}
+        values: 0+1x20
+      - series: cgperf_cpu_wait_seconds_total{instance="a", kind="unit", cgroup="/s", unit="ssh.service"}
+        values: 0+3x20
+      - series: cgperf_cpu_throttled_seconds_total{instance="a", kind="unit", cgroup="/s", unit="ssh.service"}
+        values: 0+3x20
+      - series: cgperf_cpu_wait_behind_seconds_total{instance="a", kind="unit", cgroup="/s", unit="ssh.service", behind="/b"}
+        values: 0+3x20
+    alert_rule_test:
+      - alertname: CgperfStarvedByNeighbour
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels:
+              { severity: warning, instance: a, kind: container, cgroup: /d, namespace: shop, pod: db-0, container: db }
+            exp_annotations:
+              summary: shop/db-0/db on a waits behind its neighbours for 70% of the time that it wants a CPU
+              description: >-
+                Mostly behind batch. Run cgperf why there, and then raise its CPU weight or limit the
+                neighbour.
+      - alertname: CgperfThrottled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, kind: unit, cgroup: /w, unit: web.service }
+            exp_annotations:
+              summary: web.service on a is throttled for 80% of the time that it wants a CPU
+              description: A CPU limit (cpu.max) holds it back, and no neighbour. Raise the limit.

@@ -3,6 +3,8 @@
 # Recording and alerting rules for cgperf-exporter. They use the default events by their default
 # names. A ratio of sums takes only the cgroups that have both of its events, so that a machine
 # that lacks one does not dilute it; where nothing ran there is no series rather than NaN.
+# Hardware events are added up over machines only within one cpu_type: cache-misses, for one, is
+# another cache on another CPU.
 
 groups:
   - name: cgperf.rules
@@ -21,13 +23,55 @@ groups:
           / ignoring (event)
           (rate(cgperf_events_total{kind="container", event="instructions"}[5m]) > 0)
 
+      - record: container:cgperf_cpus_utilized:rate5m
+        expr: |
+          sum without (event) (rate(cgperf_events_total{kind="container", event="cpu-clock"}[5m])) / 1e9
+
+      # Waiting for a CPU, of containers and services, in seconds a second
+
+      - record: workload:cgperf_cpu_wait_seconds:rate5m
+        expr: rate(cgperf_cpu_wait_seconds_total{kind=~"container|unit"}[5m])
+
+      - record: workload:cgperf_cpu_throttled_seconds:rate5m
+        expr: rate(cgperf_cpu_throttled_seconds_total{kind=~"container|unit"}[5m])
+
+      # What its tasks would have used, had nothing held them back.
+      - record: workload:cgperf_cpu_demand_seconds:rate5m
+        expr: |
+          rate(cgperf_cpu_seconds_total{kind=~"container|unit"}[5m])
+          + workload:cgperf_cpu_wait_seconds:rate5m
+          + workload:cgperf_cpu_throttled_seconds:rate5m
+
+      # Behind each neighbour. One that is a container or a pod has its name in the label culprit.
+      - record: workload:cgperf_cpu_wait_behind_seconds:rate5m
+        expr: |
+          rate(cgperf_cpu_wait_behind_seconds_total{kind=~"container|unit", behind!~"self|other"}[5m])
+          * on (job, instance, behind) group_left (culprit)
+          group by (job, instance, behind, culprit) (
+            label_replace(
+              label_replace(
+                label_join(
+                  cgperf_cpu_seconds_total{kind=~"container|pod"},
+                  "culprit", "/", "namespace", "pod", "container"
+                ),
+                "culprit", "$1", "culprit", "/*(.*?)/*"
+              ),
+              "behind", "$1", "cgroup", "(.*)"
+            )
+          )
+          or ignoring (culprit)
+          rate(cgperf_cpu_wait_behind_seconds_total{kind=~"container|unit", behind!~"self|other"}[5m])
+
       # Pods. A pod's own series outlasts the restarts of its containers.
 
       - record: pod:cgperf_events:rate5m
         expr: |
           sum by (job, instance, namespace, pod, event) (
-            rate(cgperf_events_total{kind="pod", pod!="", event=~"cycles|instructions|cache-misses"}[5m])
+            rate(cgperf_events_total{kind="pod", pod!="", event=~"cycles|instructions|cache-misses|cpu-clock|cpu-wait|context-switches|page-faults"}[5m])
           )
+
+      - record: pod:cgperf_cpus_utilized:rate5m
+        expr: sum without (event) (pod:cgperf_events:rate5m{event="cpu-clock"}) / 1e9
 
       - record: pod:cgperf_instructions_per_cycle:rate5m
         expr: |
@@ -43,29 +87,41 @@ groups:
 
       # Namespaces, over all machines
 
+      # One series for each machine. An exporter that does not tell the type has no cpu_type.
+      - record: instance:cgperf_cpu_type:info
+        expr: |
+          topk by (job, instance) (1, group by (job, instance, cpu_type) (last_over_time(cgperf_cpu_info[5m])))
+          or on (job, instance) group by (job, instance) (pod:cgperf_events:rate5m)
+
       - record: namespace:cgperf_instructions_per_cycle:rate5m
         expr: |
-          sum by (job, namespace) (
-            pod:cgperf_events:rate5m{event="instructions"}
-            and ignoring (event) pod:cgperf_instructions_per_cycle:rate5m
+          sum by (job, namespace, cpu_type) (
+            (pod:cgperf_events:rate5m{event="instructions"} and ignoring (event) pod:cgperf_instructions_per_cycle:rate5m)
+            * on (job, instance) group_left (cpu_type) instance:cgperf_cpu_type:info
           )
           /
-          sum by (job, namespace) (
-            pod:cgperf_events:rate5m{event="cycles"}
-            and ignoring (event) pod:cgperf_instructions_per_cycle:rate5m
+          sum by (job, namespace, cpu_type) (
+            (pod:cgperf_events:rate5m{event="cycles"} and ignoring (event) pod:cgperf_instructions_per_cycle:rate5m)
+            * on (job, instance) group_left (cpu_type) instance:cgperf_cpu_type:info
           )
 
       - record: namespace:cgperf_misses_per_kiloinstruction:rate5m
         expr: |
-          1000 * sum by (job, namespace) (
-            pod:cgperf_events:rate5m{event="cache-misses"}
-            and ignoring (event) pod:cgperf_misses_per_kiloinstruction:rate5m
+          1000 * sum by (job, namespace, cpu_type) (
+            (pod:cgperf_events:rate5m{event="cache-misses"} and ignoring (event) pod:cgperf_misses_per_kiloinstruction:rate5m)
+            * on (job, instance) group_left (cpu_type) instance:cgperf_cpu_type:info
           )
           /
-          sum by (job, namespace) (
-            pod:cgperf_events:rate5m{event="instructions"}
-            and ignoring (event) pod:cgperf_misses_per_kiloinstruction:rate5m
+          sum by (job, namespace, cpu_type) (
+            (pod:cgperf_events:rate5m{event="instructions"} and ignoring (event) pod:cgperf_misses_per_kiloinstruction:rate5m)
+            * on (job, instance) group_left (cpu_type) instance:cgperf_cpu_type:info
           )
+
+      - record: namespace:cgperf_cpus_utilized:rate5m
+        expr: sum by (job, namespace) (pod:cgperf_cpus_utilized:rate5m)
+
+      - record: namespace:cgperf_cpu_wait_seconds:rate5m
+        expr: sum by (job, namespace) (pod:cgperf_events:rate5m{event="cpu-wait"}) / 1e9
 
       # Machines
 
@@ -83,6 +139,9 @@ groups:
           1000 * instance:cgperf_events:rate5m{event="cache-misses"}
           / ignoring (event)
           (instance:cgperf_events:rate5m{event="instructions"} > 0)
+
+      - record: instance:cgperf_cpus_utilized:rate5m
+        expr: sum without (event) (instance:cgperf_events:rate5m{event="cpu-clock"}) / 1e9
 
       # cgperf_event_running_ratio covers the daemon's whole life. This one is recent.
       - record: instance:cgperf_running_ratio:rate5m
@@ -119,7 +178,9 @@ groups:
           description: Prometheus's list of targets has the reason.
 
       - alert: CgperfHeavyMultiplexing
-        expr: instance:cgperf_running_ratio:rate5m < 0.25
+        expr: |
+          instance:cgperf_running_ratio:rate5m < 0.25
+          unless on (job, instance) max_over_time(cgperf_paused[5m]) == 1
         for: 15m
         labels:
           severity: warning
@@ -130,6 +191,15 @@ groups:
           description: >-
             Its figures are mostly estimates. Configure fewer events, or find the other user of the
             PMU.
+
+      - alert: CgperfEventNotCounting
+        expr: cgperf_event_counting == 0 unless on (job, instance) cgperf_paused == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.event }} on {{ $labels.instance }} is supported, but not counted"
+          description: Run cgperf status there for the reason.
 
       - alert: CgperfLostCounts
         expr: max without (event) (instance:cgperf_lost_ratio:rate5m) > 0.001
@@ -157,3 +227,38 @@ groups:
         annotations:
           summary: cgperfd on {{ $labels.instance }} keeps dropping impossible counter readings
           description: Cgroups read low. Run cgperf doctor there.
+
+      # Each of these two needs a tenth of a CPU to be at stake, and a quarter of the demand.
+
+      - alert: CgperfStarvedByNeighbour
+        expr: |
+          (sum without (behind, culprit) (workload:cgperf_cpu_wait_behind_seconds:rate5m) > 0.1)
+          / workload:cgperf_cpu_demand_seconds:rate5m > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with $labels.pod }}{{ $labels.namespace }}/{{ . }}/{{ end }}{{ or $labels.container $labels.unit $labels.cgroup }}
+            on {{ $labels.instance }} waits behind its neighbours for
+            {{ $value | humanizePercentage }} of the time that it wants a CPU
+          description: >-
+            {{ range printf "topk(1, workload:cgperf_cpu_wait_behind_seconds:rate5m{instance=%q, cgroup=%q})"
+            $labels.instance $labels.cgroup | query -}}
+            Mostly behind {{ or .Labels.culprit .Labels.behind }}.
+            {{ end -}}
+            Run cgperf why there, and then raise its CPU weight or limit the neighbour.
+
+      - alert: CgperfThrottled
+        expr: |
+          (workload:cgperf_cpu_throttled_seconds:rate5m > 0.1)
+          / workload:cgperf_cpu_demand_seconds:rate5m > 0.25
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with $labels.pod }}{{ $labels.namespace }}/{{ . }}/{{ end }}{{ or $labels.container $labels.unit $labels.cgroup }}
+            on {{ $labels.instance }} is throttled for
+            {{ $value | humanizePercentage }} of the time that it wants a CPU
+          description: A CPU limit (cpu.max) holds it back, and no neighbour. Raise the limit.

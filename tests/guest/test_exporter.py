@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """The exporter on the real daemon, and a real Prometheus on the exporter."""
 
-import json
 import re
 import time
 from collections import defaultdict
@@ -10,10 +9,10 @@ from signal import SIGHUP
 import pytest
 
 from bench import kubernetes
+from tests.guest import dashboard
 from tests.guest.prometheus import start_prometheus_fixture  # noqa: F401
 from tests.harness import CGROUP, wait_until
 from tests.scraping import check_metrics, fetch, scrape, start_exporter
-from tools.host import ROOT
 
 FAULTS = {"event": "page-faults"}
 
@@ -103,19 +102,6 @@ def test_port_alone_listens_on_both_families(guest):
     assert scrape(port).value("cgperf_up") == 1
     daemon.stop()
     assert scrape(port).value("cgperf_up") == 0
-
-
-def dashboard_queries():
-    dashboard = json.loads((ROOT / "deploy/grafana/cgperf.json").read_text())
-    values = {"__rate_interval": "5m"}
-    for variable in dashboard["templating"]["list"]:
-        if variable["type"] == "query":
-            values[variable["name"]] = variable["allValue"]
-            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-            yield f"count by ({label}) ({series}) unless on ({label}) vector(0)"
-    for panel in dashboard["panels"]:
-        for target in panel.get("targets", []):
-            yield re.sub(r"\$(\w+)", lambda match: values[match[1]], target["expr"])
 
 
 # QEMU emulates no cache misses, so page faults stand in for them under that name. Only user
@@ -208,10 +194,18 @@ def test_rules_and_dashboard_over_two_machines(start_guest, start_prometheus, fi
     # A busy host may miss a scrape.
     assert not prometheus.query('ALERTS{alertname!~".*Down"}')
 
-    queries = list(dashboard_queries())
+    # test_exporter_waiting.py and test_exporter_pmu.py have the others.
+    queries = [(t, q) for t, q in dashboard.queries() if not re.search("_cpu_|topdown", q)]
     figure("dashboard queries", len(queries))
     assert queries
-    assert [query for query in queries if not prometheus.query(query)] == []
+    assert [title for title, query in queries if not prometheus.query(query)] == []
+
+    assert dashboard.offered(prometheus, "instance") == set(FLEET)
+    assert dashboard.offered(prometheus, "namespace") == {"shop"}
+    assert dashboard.offered(prometheus, "pod", instance="b") == {"search"}
+    assert dashboard.offered(prometheus, "container", pod="cart") == {"app", "proxy"}
+    query = dict(dashboard.queries(pod="cart", container="app"))["Containers: Most CPUs used"]
+    assert set(prometheus.values(query, "container")) == {"app"}
 
     guests["b"].daemons[0].stop()
     prometheus.wait_for('ALERTS{alertname="CgperfDaemonDown", instance="b"}')
