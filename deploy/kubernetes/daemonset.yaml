@@ -9,6 +9,9 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: cgperf
+  updateStrategy:
+    # No surge: two pods on a node would compete for its PMU, and write to the same series.
+    rollingUpdate: {maxUnavailable: 10%, maxSurge: 0}
   template:
     metadata:
       labels:
@@ -47,13 +50,14 @@ spec:
                 # On Linux 5.10 add SYS_RESOURCE.
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 256Mi}
+            # Enough for 10,000 cgroups that each run on each of 256 CPUs: see docs/kubernetes.md.
+            limits: {memory: 512Mi}
           startupProbe:
             exec:
               command: [cgperf, status]
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 60
+            periodSeconds: 5
+            timeoutSeconds: 30
+            failureThreshold: 24
           livenessProbe:
             exec:
               command: [cgperf, status]
@@ -63,6 +67,7 @@ spec:
             - {name: socket, mountPath: /run/cgperf}
             - {name: config, mountPath: /etc/cgperf, readOnly: true}
             - {name: cgroups, mountPath: /host/sys/fs/cgroup, readOnly: true}
+            - {name: tracefs, mountPath: /sys/kernel/tracing, readOnly: true}
             - {name: kubelet-logs, mountPath: /host/var/log/containers, readOnly: true}
             # These two have other containers' mounts below them, which must be free to go.
             - name: containerd
@@ -76,7 +81,7 @@ spec:
 
         - name: exporter
           image: cgperf
-          command: [cgperf-exporter, --web.listen-address, ":9958"]
+          command: [cgperf-exporter, --web.listen-address, ":9958", --cgroup.info]
           ports:
             - {name: metrics, containerPort: 9958}
           securityContext:
@@ -107,10 +112,13 @@ spec:
             name: cgperf
         - name: cgroups
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # Only to look up the names of tracepoints.
+        - name: tracefs
+          hostPath: {path: /sys/kernel/tracing, type: Directory}
         - name: kubelet-logs
           hostPath: {path: /var/log/containers, type: DirectoryOrCreate}
-        # Not /run/containerd itself, which has the runtime's socket. For k3s and RKE2 the path
-        # starts with /run/k3s/containerd, for MicroK8s /var/snap/microk8s/common/run/containerd.
+        # Not /run/containerd itself, which has the runtime's socket. The overlays for k3s, RKE2,
+        # k0s and MicroK8s change this path.
         - name: containerd
           hostPath: {path: /run/containerd/io.containerd.runtime.v2.task, type: DirectoryOrCreate}
         - name: crio

@@ -5,6 +5,8 @@ namespace: cgperf
 
 resources:
   - namespace.yaml
+  - resourcequota.yaml
+  - networkpolicy.yaml
   - daemonset.yaml
   # With the Prometheus Operator:
   # - podmonitor.yaml

@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: MIT
+"""What kustomize makes of the overlays that test_cluster.py does not apply."""
+
+import importlib
+import re
+import shutil
+
+import pytest
+
+from tests.kubernetes import programs
+from tools import packages
+from tools.host import ROOT, call
+
+pytestmark = pytest.mark.slow
+
+TASKS = "/io.containerd.runtime.v2.task"
+
+
+def render(directory):
+    packages.require("python3-yaml")
+    text = call(programs.find("kubectl"), "kustomize", directory)
+    return {item["kind"]: item for item in importlib.import_module("yaml").safe_load_all(text)}
+
+
+def take_containerd_path(objects):
+    volumes = objects["DaemonSet"]["spec"]["template"]["spec"]["volumes"]
+    volumes.sort(key=lambda volume: volume["name"])
+    [volume] = [volume for volume in volumes if volume["name"] == "containerd"]
+    return volume["hostPath"].pop("path")
+
+
+@pytest.mark.parametrize("name", ["k3s", "rke2", "k0s", "microk8s"])
+def test_overlay_moves_only_containerds_state(name):
+    base, overlay = render(ROOT / "deploy/kubernetes"), render(ROOT / "deploy/overlays" / name)
+    usual, moved = take_containerd_path(base), take_containerd_path(overlay)
+    assert overlay == base
+    assert moved != usual
+
+    # A daemon that runs on such a node itself looks in the same place.
+    defaults = re.findall(r'(?<=[":])/[\w/]+', (ROOT / "daemon/naming/roots.h").read_text())
+    assert moved in [root + TASKS for root in defaults]
+
+
+def test_tls_goes_with_another_overlay_and_the_pod_monitor(tmp_path):
+    deploy = shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
+    for directory, old, new in (
+        ("kubernetes", "# - podmonitor", "- podmonitor"),
+        ("overlays/tls", "- ../../kubernetes", "- ../k3s"),
+    ):
+        path = deploy / directory / "kustomization.yaml"
+        path.write_text(path.read_text().replace(old, new))
+
+    objects = render(deploy / "overlays/tls")
+    assert take_containerd_path(objects) == f"/run/k3s/containerd{TASKS}"
+    [endpoint] = objects["PodMonitor"]["spec"]["podMetricsEndpoints"]
+    assert (endpoint["scheme"], endpoint["honorLabels"]) == ("https", True)
+    assert endpoint["tlsConfig"]["serverName"] == "exporter.cgperf"
