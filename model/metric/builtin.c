@@ -49,3 +49,16 @@ double builtin_metric_value(const struct builtin_metric *metric, double event, d
 {
 	return base == 0 ? NAN : metric->factor * event / base;
 }
+
+int builtin_metric_formula(const struct builtin_metric *metric, struct expr *expr)
+{
+	/* In a formula, duration_time is in seconds. */
+	double factor = streq(metric->base, DURATION_TIME) ? metric->factor / 1e9 : metric->factor;
+	int event = expr_add_name(expr, EXPR_NAME, metric->event, 0);
+	int base = expr_add_name(expr, EXPR_NAME, metric->base, 0);
+
+	if (factor != 1)
+		event = expr_add(expr, EXPR_MULTIPLY,
+				 EXPR_OPERANDS(expr_add_number(expr, factor), event));
+	return expr_add(expr, EXPR_DIVIDE, EXPR_OPERANDS(event, base));
+}

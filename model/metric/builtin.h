@@ -6,9 +6,7 @@
  * beside the counts in stat and top, the shipped recording rules, and metrics for -M.
  */
 
-#include "common/util.h"
-
-#define DURATION_TIME "duration_time"
+#include "model/metric/expr.h"
 
 /* factor * event / base */
 struct builtin_metric {
@@ -28,3 +26,6 @@ const struct builtin_metric *builtin_metric_find(const char *name);
 
 /* NAN if the base is zero. */
 double builtin_metric_value(const struct builtin_metric *metric, double event, double base);
+
+/* Adds it to a pool as a formula, and returns the root or an error. */
+int builtin_metric_formula(const struct builtin_metric *metric, struct expr *expr);
