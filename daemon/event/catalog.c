@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Lists the generic events, the aliases in sysfs and libpfm4's names, keeping those that parse. */
+/* Lists the generic events, sysfs's aliases, the vendors' names and tracepoints, if they parse. */
 
 #include <fnmatch.h>
+#include <glob.h>
 
 #include "daemon/event/catalog.h"
 #include "daemon/event/generic.h"
 #include "daemon/event/parse.h"
 #include "daemon/event/pfm.h"
 #include "daemon/event/pmu-private.h"
+#include "daemon/event/tables.h"
+#include "daemon/event/vendor.h"
 
 struct search {
 	struct pmu_registry *pmus;
@@ -17,7 +20,7 @@ struct search {
 	void *userdata;
 };
 
-static bool name_matches(const char *name, const char *pattern)
+bool catalog_name_matches(const char *name, const char *pattern)
 {
 	if (!pattern)
 		return true;
@@ -29,9 +32,9 @@ static bool name_matches(const char *name, const char *pattern)
 static bool entry_matches(const struct catalog_entry *entry, const char *pattern)
 {
 	for (const char *const *alias = entry->aliases; *alias; alias++)
-		if (name_matches(*alias, pattern))
+		if (catalog_name_matches(*alias, pattern))
 			return true;
-	return name_matches(entry->name, pattern);
+	return catalog_name_matches(entry->name, pattern);
 }
 
 static int offer(const struct catalog_entry *entry, void *userdata)
@@ -54,7 +57,8 @@ static int offer(const struct catalog_entry *entry, void *userdata)
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 
-	parsed.spec = &list.specs[0];
+	/* A top-down event comes after the leader that it was given. */
+	parsed.spec = &list.specs[list.n_specs - 1];
 	return search->visit(&parsed, search->userdata);
 }
 
@@ -91,6 +95,54 @@ static int offer_alias(struct search *search, const struct pmu *pmu, const struc
 	return name ? offer(&entry, search) : -ENOMEM;
 }
 
+/* Leaves out the events of PMUs that the machine lacks. */
+static int offer_vendor_event(struct search *search, const struct vendor_event *event)
+{
+	PMU_FOREACH(pmu, search->pmus)
+		if (tables_unit_is(event->box, pmu))
+			return offer(
+				&(struct catalog_entry){
+					.name = event->name,
+					.aliases = (const char *const[]){ NULL },
+					.category = "vendor",
+					.pmu = pmu->class == PMU_CORE ? pmu->name : pmu->family,
+					.description = event->description,
+				},
+				search);
+	return 0;
+}
+
+static int offer_tracepoints(struct search *search)
+{
+	_cleanup_free_ char *pattern =
+		str_printf("%s/kernel/{,debug/}tracing/events/*/*", search->pmus->sysfs);
+	_cleanup_(globfree) glob_t found = { 0 };
+	size_t first_length = 0;
+
+	if (!pattern || glob(pattern, GLOB_BRACE | GLOB_ONLYDIR, NULL, &found) == GLOB_NOSPACE)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		char *path = found.gl_pathv[i], *name;
+		int r;
+
+		*strrchr(path, '/') = ':';
+		name = strrchr(path, '/') + 1;
+
+		/* Both mounts show the same ones. */
+		first_length = first_length ?: (size_t)(name - path);
+		if ((size_t)(name - path) != first_length)
+			break;
+
+		r = offer(&(struct catalog_entry){ name, (const char *const[]){ NULL },
+						   "tracepoint" },
+			  search);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
 int catalog_foreach(struct pmu_registry *pmus, const char *pattern, catalog_visitor visit,
 		    void *userdata)
 {
@@ -105,5 +157,17 @@ int catalog_foreach(struct pmu_registry *pmus, const char *pattern, catalog_visi
 			if (r < 0)
 				return r;
 		}
-	return pfm_foreach(false, offer, &search);
+	for (const struct vendor_event *event = NULL; (event = vendor_next(pmus, event));) {
+		r = offer_vendor_event(&search, event);
+		if (r < 0)
+			return r;
+	}
+
+	/* Beside the tables, libpfm4 has the same events again, in its spelling with colons. */
+	if (!pmus->vendor->has_events || (pattern && strchr(pattern, ':'))) {
+		r = pfm_foreach(false, offer, &search);
+		if (r < 0)
+			return r;
+	}
+	return pattern ? offer_tracepoints(&search) : 0;
 }

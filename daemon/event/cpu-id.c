@@ -29,7 +29,26 @@ static int ask_cpu(char **ret)
 	*ret = str_printf("%.12s-%u-%X-%X", (const char *)vendor, family, model, signature & 0xf);
 	return *ret ? 0 : -ENOMEM;
 }
+
+uint64_t cpu_tsc_frequency(void)
+{
+	unsigned denominator, numerator, crystal, megahertz, unused[3];
+
+	if (__get_cpuid(0x15, &denominator, &numerator, &crystal, &unused[0]) && denominator &&
+	    numerator && crystal)
+		return (uint64_t)crystal * numerator / denominator;
+
+	/* Where the crystal's is not given, the counter runs at the base frequency. */
+	if (__get_cpuid(0x16, &megahertz, &unused[0], &unused[1], &unused[2]))
+		return (megahertz & 0xffff) * UINT64_C(1000000);
+	return 0;
+}
 #else
+uint64_t cpu_tsc_frequency(void)
+{
+	return 0;
+}
+
 static int ask_cpu(char **ret)
 {
 	*ret = NULL;

@@ -7,3 +7,6 @@
 
 /* $PERF_CPUID overrides it. *ret is NULL on an architecture that has no such id. */
 int cpu_id_read(const char *sysfs, unsigned cpu, char **ret);
+
+/* In hertz. 0 unless the CPU is an Intel that tells. */
+uint64_t cpu_tsc_frequency(void);

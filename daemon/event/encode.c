@@ -10,6 +10,7 @@
 #include "daemon/event/number.h"
 #include "daemon/event/pfm.h"
 #include "daemon/event/suggest.h"
+#include "daemon/event/tables.h"
 
 /* The whole words, which every PMU has as if they were in its format directory. */
 static const struct {
@@ -116,15 +117,12 @@ static int set_field(struct perf_event_attr *attr, const char *format, const str
 }
 
 /* Parameters, which sysfs marks with "?", are left to the terms of `event`. */
-static int apply_alias(const struct pmu *pmu, const char *alias, const struct event_syntax *event,
-		       struct perf_event_attr *attr, struct event_error *error)
+static int apply_definition(const struct pmu *pmu, const char *alias, const char *text,
+			    const struct event_syntax *event, struct perf_event_attr *attr,
+			    struct event_error *error)
 {
-	const char *text = pmu_alias(pmu, alias);
 	struct event_syntax definition;
 	int r;
-
-	if (pmu_alias_property(pmu, alias, ".snapshot"))
-		return event_fail(error, event->offset, "\"%s\" is a level, not a count", alias);
 
 	r = syntax_read_terms(text, &definition);
 	for (size_t i = 0; i < definition.n_terms && r >= 0; i++) {
@@ -143,11 +141,19 @@ static int apply_alias(const struct pmu *pmu, const char *alias, const struct ev
 		}
 	}
 	if (r < 0)
-		return event_fail_as(
-			FAULT_ABSENT, error, event->offset,
-			"sysfs defines \"%s\" as \"%s\", which does not fit the format of %s",
-			alias, text, pmu->name);
+		return event_fail_as(FAULT_ABSENT, error, event->offset,
+				     "%s \"%s\" as \"%s\", which does not fit the format of %s",
+				     pmu_alias(pmu, alias) ? "sysfs defines" : "the tables define",
+				     alias, text, pmu->name);
 	return 0;
+}
+
+static int apply_alias(const struct pmu *pmu, const char *alias, const struct event_syntax *event,
+		       struct perf_event_attr *attr, struct event_error *error)
+{
+	if (pmu_alias_property(pmu, alias, ".snapshot"))
+		return event_fail(error, event->offset, "\"%s\" is a level, not a count", alias);
+	return apply_definition(pmu, alias, pmu_alias(pmu, alias), event, attr, error);
 }
 
 /* The alias in sysfs that the kernel maps a generic event to, or NULL. */
@@ -226,6 +232,12 @@ static int unknown_term(const struct pmu_registry *pmus, const struct pmu *pmu,
 				  "perf's term \"%s\" does not apply to cgperf; leave it out",
 				  term->key);
 
+	if (pmu && error->from_tables) {
+		error->fault = FAULT_ABSENT;
+		return fail_with(&error->message, ENOENT, "%s has no event or term \"%s\"",
+				 pmu->name, term->key);
+	}
+
 	suggestion_consider(&suggestion, "name");
 	for (size_t i = 0; i < ARRAY_SIZE(config_terms); i++)
 		suggestion_consider(&suggestion, config_terms[i].name);
@@ -241,13 +253,17 @@ static int unknown_term(const struct pmu_registry *pmus, const struct pmu *pmu,
 		if (pmu_file_is_alias(pmu->events.files[i].name))
 			suggestion_consider(&suggestion, pmu->events.files[i].name);
 
+	for (const struct vendor_event *e = NULL; !term->value && (e = vendor_next(pmus, e));)
+		if (tables_unit_is(e->box, pmu))
+			suggestion_consider(&suggestion, e->name);
+
 	error->offset = term->offset;
 	error->fault = foreign_judge_term(pmus, &suggestion);
 	return fail_with(&error->message, ENOENT, "%s has no %s \"%s\"%s", pmu->name,
 			 term->value ? "term" : "event or term", term->key, suggestion.text);
 }
 
-/* A term that chooses the event: an alias, a generic name, a raw code or a name of libpfm4's. */
+/* A term that chooses the event: an alias, a generic name, a raw code or a vendor's name. */
 static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *pmu,
 			    const struct event_syntax *event, const struct term *term,
 			    struct encoding *encoding, struct event_error *error)
@@ -280,6 +296,15 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 		binding->attr.config = raw;
 		return 0;
 	}
+
+	encoding->vendor = vendor_find(pmus, pmu, term->key);
+	if (encoding->vendor)
+		return apply_definition(pmu, term->key, encoding->vendor->terms, event,
+					&binding->attr, error);
+
+	/* The tables have it for another PMU, and libpfm4 would give that one's code. */
+	if (error->from_tables || vendor_find_any(pmus, term->key))
+		return unknown_term(pmus, pmu, term, error);
 
 	r = pfm_encode(term->key, &pfm, &reason);
 	if (r == -EINVAL)
@@ -323,8 +348,16 @@ static int choose_event(const struct pmu_registry *pmus, const struct pmu *pmu,
 			struct event_error *error)
 {
 	const char *chosen = encoding->alias;
-	int r = chosen ? apply_alias(pmu, chosen, event, &encoding->binding.attr, error) : 0;
+	struct perf_event_attr *attr = &encoding->binding.attr;
+	int r = 0;
 
+	if (chosen && pmu_alias(pmu, chosen)) {
+		r = apply_alias(pmu, chosen, event, attr, error);
+	} else if (chosen) {
+		encoding->alias = NULL;
+		encoding->vendor = vendor_find(pmus, pmu, chosen);
+		r = apply_definition(pmu, chosen, encoding->vendor->terms, event, attr, error);
+	}
 	if (r < 0)
 		return r;
 

@@ -5,16 +5,18 @@
 
 #include "daemon/event/pmu-private.h"
 #include "daemon/event/syntax.h"
+#include "daemon/event/vendor.h"
 
 struct encoding {
 	struct event_binding binding;
-	const char *alias;  /* The one in sysfs that it came from, or NULL. */
-	unsigned modifiers; /* Those within a name of libpfm4's. */
+	const char *alias;                 /* The one in sysfs that it came from, or NULL. */
+	const struct vendor_event *vendor; /* Likewise in perf's tables. */
+	unsigned modifiers;                /* Those within a name of libpfm4's. */
 };
 
 /*
- * `alias` is an event of this PMU that was named before the terms, or NULL. Returns -ENOENT, with
- * the error filled in, if the PMU does not know a term.
+ * `alias` is an event of this PMU, in sysfs or the tables, that was named before the terms, or
+ * NULL. Returns -ENOENT, with the error filled in, if the PMU does not know a term.
  */
 int encode_terms(const struct pmu_registry *pmus, const struct pmu *pmu, const char *alias,
 		 const struct event_syntax *event, struct encoding *ret, struct event_error *error);

@@ -18,6 +18,7 @@ struct event_error {
 	char *message;      /* One line that stands alone. The caller frees it. */
 	const char *reason; /* The end of message, without the column that it begins with. */
 	enum event_fault fault;
+	bool from_tables; /* Set beforehand: leave out libpfm4 and suggestions, which are costly. */
 };
 
 /* These record a fault and evaluate to -EINVAL. */

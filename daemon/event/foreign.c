@@ -10,9 +10,6 @@
 #include "daemon/event/foreign.h"
 #include "daemon/event/pfm.h"
 
-/* A name this near to one of the machine's own is taken for a slip of the hand. */
-#define MAX_SLIP 2U
-
 /* What the kernel's drivers put in sysfs on some machines, as patterns with spaces between. */
 static const char kernel_names[] =
 	/* PMUs */

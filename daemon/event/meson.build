@@ -4,6 +4,8 @@
 cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
 libdl = dependency('dl')
 
+pmu_events_dir = get_option('datadir') / 'cgperf/pmu-events'
+
 daemon_event = declare_dependency(
   link_with: static_library(
     'daemon-event',
@@ -22,8 +24,11 @@ daemon_event = declare_dependency(
       'spec.c',
       'suggest.c',
       'syntax.c',
+      'tables.c',
       'topdown.c',
+      'vendor.c',
     ),
+    c_args: '-DPMU_EVENTS_DIRECTORY="@0@"'.format(get_option('prefix') / pmu_events_dir),
     dependencies: [common, libdl],
   ),
   dependencies: common,

@@ -351,32 +351,43 @@ static int export_error(const struct parser *p, struct event_error *ret)
 	return 0;
 }
 
+static int parse(struct parser *p, struct event_error *ret_error)
+{
+	struct event_list *list = p->list;
+	size_t n_before = list->n_specs;
+	int r;
+
+	r = read_list(p);
+	if (r < 0) {
+		drop_members(p);
+		while (list->n_specs > n_before)
+			event_spec_clear(&list->specs[--list->n_specs]);
+		if (n_before == 0)
+			event_list_clear(list);
+
+		if (r != -ENOMEM && ret_error && export_error(p, ret_error) < 0)
+			r = -ENOMEM;
+	}
+
+	free(p->error.message);
+	return r;
+}
+
 int event_list_parse(struct event_list *list, struct pmu_registry *pmus, const char *text,
 		     struct event_error *ret_error)
 {
-	return event_list_parse_tolerantly(list, pmus, text, FAULT_NONE, ret_error);
+	return parse(&(struct parser){ list, pmus, text }, ret_error);
 }
 
 int event_list_parse_tolerantly(struct event_list *list, struct pmu_registry *pmus,
 				const char *text, enum event_fault tolerated,
 				struct event_error *ret_error)
 {
-	struct parser p = { .list = list, .pmus = pmus, .text = text, .tolerated = tolerated };
-	size_t n_before = list->n_specs;
-	int r;
+	return parse(&(struct parser){ list, pmus, text, tolerated }, ret_error);
+}
 
-	r = read_list(&p);
-	if (r < 0) {
-		drop_members(&p);
-		while (list->n_specs > n_before)
-			event_spec_clear(&list->specs[--list->n_specs]);
-		if (n_before == 0)
-			event_list_clear(list);
-
-		if (r != -ENOMEM && ret_error && export_error(&p, ret_error) < 0)
-			r = -ENOMEM;
-	}
-
-	free(p.error.message);
-	return r;
+int event_list_parse_from_tables(struct event_list *list, struct pmu_registry *pmus,
+				 const char *text, struct event_error *ret_error)
+{
+	return parse(&(struct parser){ list, pmus, text, .error.from_tables = true }, ret_error);
 }

@@ -21,5 +21,9 @@ int event_list_parse_tolerantly(struct event_list *list, struct pmu_registry *pm
 				const char *text, enum event_fault tolerated,
 				struct event_error *ret_error);
 
+/* Likewise for a name that perf's tables use. It is never libpfm4's, and never misspelt. */
+int event_list_parse_from_tables(struct event_list *list, struct pmu_registry *pmus,
+				 const char *text, struct event_error *ret_error);
+
 /* Appends n bytes of text, with one space for each line break and the spaces around it. */
 void event_text_join_lines(const char *text, size_t n, struct buffer *out);

@@ -3,6 +3,7 @@
 
 /* What the event parser knows of a PMU, beyond what pmu.h tells the rest of the daemon. */
 
+#include "common/map.h"
 #include "daemon/event/pmu.h"
 
 enum pmu_class {
@@ -34,11 +35,18 @@ struct pmu {
 	struct pmu_directory formats, events;
 };
 
+/* What vendor.c has loaded so far. */
+struct vendor_cache {
+	struct map events;
+	bool has_events, has_uncore;
+};
+
 struct pmu_registry {
 	char *sysfs;
 	char *cpuid; /* May be NULL. */
 	struct pmu *pmus;
 	unsigned n_core;
+	struct vendor_cache *vendor;
 };
 
 #define PMU_FOREACH(p, registry) for (const struct pmu *p = (registry)->pmus; p; p = p->next)
@@ -56,6 +64,9 @@ const char *pmu_alias_property(const struct pmu *pmu, const char *name, const ch
 
 /* Tells an event in events/ from a property of one, such as NAME.scale. */
 bool pmu_file_is_alias(const char *name);
+
+/* Whether a glob names it. As in perf, "uncore_" and the box's number may be left out. */
+bool pmu_matches(const struct pmu *pmu, const char *pattern);
 
 /* Whether both are core PMUs, or boxes of one kind, so that their counts may be added up. */
 bool pmu_same_family(const struct pmu *a, const struct pmu *b);

@@ -240,7 +240,8 @@ int pmu_registry_new(const char *sysfs, struct pmu_registry **ret)
 	if (!registry)
 		return -ENOMEM;
 	registry->sysfs = strdup(sysfs);
-	if (!registry->sysfs)
+	registry->vendor = calloc(1, sizeof(*registry->vendor));
+	if (!registry->sysfs || !registry->vendor)
 		return -ENOMEM;
 
 	r = cpu_id_read(sysfs, 0, &registry->cpuid);
@@ -265,6 +266,9 @@ void pmu_registry_free(struct pmu_registry *registry)
 		registry->pmus = pmu->next;
 		pmu_free(pmu);
 	}
+	if (registry->vendor)
+		map_clear(&registry->vendor->events, NULL);
+	free(registry->vendor);
 	free(registry->sysfs);
 	free(registry->cpuid);
 	free(registry);
@@ -324,6 +328,17 @@ const char *pmu_alias(const struct pmu *pmu, const char *name)
 const char *pmu_alias_property(const struct pmu *pmu, const char *name, const char *suffix)
 {
 	return directory_find(&pmu->events, name, suffix);
+}
+
+bool pmu_matches(const struct pmu *pmu, const char *pattern)
+{
+	const char *names[] = { pmu->name, pmu->family, startswith(pmu->name, "uncore_"),
+				startswith(pmu->family, "uncore_") };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i] && fnmatch(pattern, names[i], FNM_CASEFOLD) == 0)
+			return true;
+	return false;
 }
 
 bool pmu_same_family(const struct pmu *a, const struct pmu *b)

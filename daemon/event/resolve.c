@@ -2,11 +2,10 @@
 
 /*
  * Finds what an event's word names. It tries a PMU, a generic name, an alias, a raw code, a
- * tracepoint and libpfm4 in turn, and otherwise explains why there is no such event.
+ * tracepoint, perf's tables and libpfm4 in turn, and otherwise explains why there is no such event.
  */
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <math.h>
 
 #include "common/escape.h"
@@ -18,6 +17,7 @@
 #include "daemon/event/pfm.h"
 #include "daemon/event/resolve.h"
 #include "daemon/event/suggest.h"
+#include "daemon/event/tables.h"
 
 /* Each resolve_*() returns 1 if it recognised the event, 0 if not, or a negative errno. */
 struct resolver {
@@ -119,10 +119,14 @@ static int bind_encoding(struct resolver *ctx, const struct encoding *encoding)
 	double scale = scale_text ? strtod(scale_text, NULL) : 1;
 	struct event_spec *spec = ctx->spec;
 
+	if (encoding->vendor) {
+		scale = encoding->vendor->scale;
+		unit = encoding->vendor->unit;
+	}
 	if (!isfinite(scale) || scale <= 0)
 		return event_fail(ctx->error, ctx->event->offset,
-				  "sysfs gives \"%s\" a scale that is not a positive number",
-				  alias);
+				  "%s \"%s\" a scale that is not a positive number",
+				  alias ? "sysfs gives" : "the tables give", alias ?: ctx->head);
 
 	if (spec->n_bindings > 0) {
 		const struct pmu *first = spec->bindings[0].pmu;
@@ -157,18 +161,6 @@ static bool is_any_core(const struct pmu *pmu, const char *word)
 	return pmu->class == PMU_CORE && strcasecmp(word, "cpu") == 0;
 }
 
-/* As in perf, the "uncore_" in front and the box's number at the end may be left out. */
-static bool is_matched(const struct pmu *pmu, const char *word)
-{
-	const char *names[] = { pmu->name, pmu->family, startswith(pmu->name, "uncore_"),
-				startswith(pmu->family, "uncore_") };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (names[i] && fnmatch(word, names[i], FNM_CASEFOLD) == 0)
-			return true;
-	return false;
-}
-
 static bool has_alias(const struct pmu *pmu, const char *word)
 {
 	return pmu->class != PMU_UNUSABLE && pmu_alias(pmu, word);
@@ -179,7 +171,18 @@ static bool is_core_with_alias(const struct pmu *pmu, const char *word)
 	return pmu->class == PMU_CORE && pmu_alias(pmu, word);
 }
 
-/* Binds to each PMU that passes the filter. Of several, those that lack a term are left out. */
+/* Asking for an uncore PMU would load the large tables, which a core event has no need of. */
+static bool has_vendor_event(const struct resolver *ctx, const struct pmu *pmu)
+{
+	return (pmu->class == PMU_CORE) ==
+		       tables_unit_is_core(vendor_find_any(ctx->pmus, ctx->head)->box) &&
+	       vendor_find(ctx->pmus, pmu, ctx->head);
+}
+
+/*
+ * Binds to each PMU that passes the filter, or with none to each for which the tables have the
+ * name. Of several, those that lack a term are left out.
+ */
 static int bind_to_pmus(struct resolver *ctx, pmu_filter filter, const char *alias)
 {
 	int result = 0;
@@ -187,7 +190,7 @@ static int bind_to_pmus(struct resolver *ctx, pmu_filter filter, const char *ali
 	PMU_FOREACH(pmu, ctx->pmus) {
 		struct encoding encoding;
 
-		if (!filter(pmu, ctx->head))
+		if (filter ? !filter(pmu, ctx->head) : !has_vendor_event(ctx, pmu))
 			continue;
 		if (pmu->class == PMU_UNUSABLE)
 			return event_fail(
@@ -220,7 +223,7 @@ static bool has_pmu(const struct resolver *ctx, const char *prefix)
 
 static int resolve_pmu(struct resolver *ctx)
 {
-	static const pmu_filter filters[] = { is_named, is_any_core, is_matched };
+	static const pmu_filter filters[] = { is_named, is_any_core, pmu_matches };
 
 	if (!ctx->event->has_terms || *ctx->tail)
 		return 0;
@@ -299,6 +302,29 @@ static int resolve_tracepoint(struct resolver *ctx)
 	return 0;
 }
 
+static int resolve_vendor(struct resolver *ctx)
+{
+	const struct vendor_event *event;
+	int r;
+
+	if (*ctx->tail && !modifiers_valid(ctx->tail + 1))
+		return 0;
+	event = vendor_find_any(ctx->pmus, ctx->head);
+	if (!event)
+		return 0;
+
+	/* If the machine has no PMU for it, it has no bindings. */
+	ctx->spec->kind = tables_unit_is_core(event->box) ? EVENT_HARDWARE : EVENT_UNCORE;
+	r = bind_to_pmus(ctx, NULL, ctx->head);
+	return r < 0 ? r : take_modifiers(ctx, ctx->tail) ?: 1;
+}
+
+/* libpfm4 has meanings of its own for these three letters, which they keep. */
+static int resolve_vendor_first(struct resolver *ctx)
+{
+	return strpbrk(ctx->tail, "eSI") ? 0 : resolve_vendor(ctx);
+}
+
 static int resolve_pfm(struct resolver *ctx)
 {
 	const struct pmu *pmu = NULL;
@@ -306,7 +332,7 @@ static int resolve_pfm(struct resolver *ctx)
 	const char *reason, *rest;
 	int r;
 
-	r = pfm_encode(ctx->event->word, &pfm, &reason);
+	r = ctx->error->from_tables ? -ENOENT : pfm_encode(ctx->event->word, &pfm, &reason);
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
 	ctx->modifiers |= pfm.modifiers;
@@ -333,7 +359,12 @@ static int resolve_pfm(struct resolver *ctx)
 /* If nothing else fits a word like cycles:x, the error should be about the modifier. */
 static int resolve_bad_modifier(struct resolver *ctx)
 {
-	return *ctx->tail ? resolve_head(ctx) : 0;
+	int r = *ctx->tail ? resolve_head(ctx) : 0;
+
+	/* Without a dot, what follows is more likely a unit mask that libpfm4 lacks. */
+	if (r == 0 && *ctx->tail && strchr(ctx->head, '.') && vendor_find_any(ctx->pmus, ctx->head))
+		return take_modifiers(ctx, ctx->tail);
+	return r;
 }
 
 static int consider_entry(const struct catalog_entry *entry, void *suggestion)
@@ -358,6 +389,8 @@ static void suggest_event(const struct resolver *ctx, struct suggestion *suggest
 				suggestion_consider(suggestion, pmu->events.files[i].name);
 	}
 
+	for (const struct vendor_event *e = NULL; (e = vendor_next(ctx->pmus, e));)
+		suggestion_consider(suggestion, e->name);
 	pfm_foreach(true, consider_entry, suggestion);
 }
 
@@ -367,6 +400,9 @@ static int explain_unknown(struct resolver *ctx)
 	const char *name = *ctx->tail && modifiers_valid(ctx->tail + 1) ? ctx->head : event->word;
 	struct suggestion suggestion = { .wanted = name };
 	const char *reason, *hint = "; \"cgperf list\" shows the names";
+	const char *missing =
+		strpbrk(ctx->head, "._") && !event->has_terms ? tables_missing(ctx->pmus) : NULL;
+	char remedy[128];
 	enum event_fault fault;
 	struct pfm_event pfm;
 
@@ -383,6 +419,15 @@ static int explain_unknown(struct resolver *ctx)
 				  "only a PMU's name may have wildcards; name each event of \"%s\"",
 				  name);
 
+	if (ctx->error->from_tables)
+		return event_fail_as(FAULT_ABSENT, ctx->error, event->offset,
+				     "this machine has no %s \"%s\"",
+				     event->has_terms ? "PMU" : "event", name);
+	if (missing) {
+		snprintf(remedy, sizeof(remedy), "; %s", missing);
+		hint = remedy;
+	}
+
 	suggest_event(ctx, &suggestion);
 	fault = foreign_judge_event(ctx->pmus, &suggestion, event->has_terms);
 	if (pfm_encode(event->word, &pfm, &reason) == -EINVAL)
@@ -392,7 +437,8 @@ static int explain_unknown(struct resolver *ctx)
 
 	if (suggestion.text[0] && suggestion.distance > 0)
 		hint = suggestion.text;
-	else if (name == event->word && *ctx->tail && islower((unsigned char)ctx->tail[1]))
+	else if (!missing && name == event->word && *ctx->tail &&
+		 islower((unsigned char)ctx->tail[1]))
 		hint = "; tracepoints are looked up in /sys/kernel/tracing/events";
 	return event_fail_as(fault, ctx->error, event->offset, "unknown %s \"%s\"%s",
 			     event->has_terms ? "PMU or event" : "event", name, hint);
@@ -402,8 +448,8 @@ int event_resolve(const struct pmu_registry *pmus, const struct event_syntax *ev
 		  struct event_spec *spec, unsigned *ret_modifiers, struct event_error *error)
 {
 	static int (*const steps[])(struct resolver *ctx) = {
-		resolve_pmu, resolve_name,         resolve_tracepoint,
-		resolve_pfm, resolve_bad_modifier, explain_unknown,
+		resolve_pmu, resolve_name,   resolve_tracepoint,   resolve_vendor_first,
+		resolve_pfm, resolve_vendor, resolve_bad_modifier, explain_unknown,
 	};
 	struct resolver ctx = { .pmus = pmus, .event = event, .spec = spec, .error = error };
 	int r = 0;

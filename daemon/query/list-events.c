@@ -3,6 +3,7 @@
 /* ListEvents: what the machine can count. */
 
 #include "daemon/event/catalog.h"
+#include "daemon/event/tables.h"
 #include "daemon/query/methods.h"
 
 /* Fails if the daemon is short of something, which says nothing about the event. */
@@ -24,11 +25,36 @@ static int is_supported(struct service *service, const struct event_spec *spec)
 	return r >= 0;
 }
 
+/* A PMU accepts nearly any code, and closing a tracepoint is slow. There are thousands of each. */
+static bool is_worth_trying(const struct catalog_entry *entry)
+{
+	return !streq(entry->category, "vendor") && !streq(entry->category, "pfm") &&
+	       !streq(entry->category, "tracepoint");
+}
+
+static void put_configs(struct buffer *b, const struct catalog_entry *entry)
+{
+	for (size_t i = 0; i < entry->spec->n_bindings; i++) {
+		const struct event_binding *binding = &entry->spec->bindings[i];
+
+		/* On a hybrid CPU each core type has an entry, and a code, of its own. */
+		if (entry->spec->kind == EVENT_HARDWARE && binding->pmu &&
+		    !streq(pmu_name(binding->pmu), entry->pmu))
+			continue;
+		json_put_u64(b, "config", binding->attr.config);
+		if (binding->attr.config1)
+			json_put_u64(b, "config1", binding->attr.config1);
+		return;
+	}
+}
+
 static int put_entry(const struct catalog_entry *entry, void *userdata)
 {
 	const struct query *query = userdata;
 	struct service *service = query->client->service;
 	bool counting = counters_find(service->counters, entry->spec);
+	bool refused =
+		entry->spec->reason || (entry->spec->kind == EVENT_HARDWARE && !service->has_pmu);
 	struct buffer *b = query->call->reply;
 
 	json_begin_object(b, NULL);
@@ -41,9 +67,11 @@ static int put_entry(const struct catalog_entry *entry, void *userdata)
 	json_put_optional_string(b, "pmu", entry->pmu);
 	json_put_optional_string(b, "description", entry->description);
 
-	/* libpfm4's thousands of names are not tried: a core PMU accepts any code. */
-	if (counting || !streq(entry->category, "pfm")) {
-		int supported = counting ? true : is_supported(service, entry->spec);
+	if (streq(entry->category, "vendor"))
+		put_configs(b, entry);
+
+	if (counting || refused || is_worth_trying(entry)) {
+		int supported = counting || refused ? counting : is_supported(service, entry->spec);
 
 		if (supported < 0)
 			return supported;
@@ -73,5 +101,6 @@ int answer_list_events(struct query *query)
 	json_begin_array(call->reply, "events");
 	r = catalog_foreach(counters->pmus, pattern, put_entry, query);
 	json_end_array(call->reply);
+	json_put_optional_string(call->reply, "note", tables_missing(counters->pmus));
 	return r;
 }

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/*
+ * Reads perf's tables of vendors' events and metrics: tools/perf/pmu-events/arch of a kernel's
+ * source, installed unchanged. Only this machine's files are read, one entry at a time.
+ */
+
+#include "common/json.h"
+#include "daemon/event/pmu.h"
+
+enum table_part {
+	TABLE_EVENTS,        /* All but Intel's uncore events, which take ten times the room. */
+	TABLE_UNCORE_EVENTS, /* Those. */
+	TABLE_METRICS,
+	TABLE_GROUPS, /* One object, with a description for each group of metrics. */
+};
+
+/* `only` is the core type that the entry is for, where each has tables of its own; or NULL. */
+typedef int (*table_visitor)(json_object *entry, const struct pmu *only, void *userdata);
+
+/* Returns 1, 0 if there are no tables for this CPU, or an error. A damaged file is logged. */
+int tables_foreach(const struct pmu_registry *pmus, enum table_part part, table_visitor visit,
+		   void *userdata);
+
+/* Why there are no tables for this CPU, with the remedy. NULL if there are. */
+const char *tables_missing(const struct pmu_registry *pmus);
+
+/* The pattern is one of mapfile.csv: a regular expression, or on Arm the oldest revision's MIDR. */
+bool tables_id_matches(const char *pattern, const char *cpuid);
+
+/* Whether an entry's "Unit" stands for this PMU. With none, any core PMU is meant. */
+bool tables_unit_is(const char *unit, const struct pmu *pmu);
+
+/* Whether it stands for a core PMU, or one core type. */
+bool tables_unit_is_core(const char *unit);
+
+/* A member that is a string, or NULL. */
+const char *table_string(json_object *entry, const char *key);
+
+/* Goes through the text of a JSON array of objects. Set `text` and zero the rest. */
+struct entry_reader {
+	const char *text;
+	size_t size;
+	size_t start;        /* Where the last entry began. */
+	size_t position;     /* After -EBADMSG, about where the fault is. */
+	const char *problem; /* After -EBADMSG. */
+};
+
+/* Returns 1 with an entry, and 0 at the end. */
+int entry_reader_next(struct entry_reader *reader, json_object **ret);
