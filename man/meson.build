@@ -9,6 +9,7 @@ endif
 pages = {
   'cgperf.1': [],
   'cgperf_add_events.3': ['cgperf_events_free', 'cgperf_remove_events'],
+  'cgperf_get_metrics.3': ['cgperf_list_metrics', 'cgperf_metric_evaluate', 'cgperf_metrics_free'],
   'cgperf_get_status.3': ['cgperf_status_free'],
   'cgperf_list_events.3': ['cgperf_event_list_free'],
   'cgperf_new.3': ['cgperf_connect', 'cgperf_error_message', 'cgperf_free', 'cgperf_set_timeout'],

@@ -15,7 +15,8 @@ struct config {
 	struct event_list events; /* Empty after a bare Events=: only clients ask for any. */
 	char *events_text;        /* What they were parsed from, one list on each line. */
 	bool default_events; /* Nobody named them, so those that the machine lacks are left out. */
-	struct cpuset excluded_cpus; /* ExcludeCPUs=, with "isolated" resolved. */
+	struct json_object *own_metrics; /* Those in metrics.d. May be NULL. */
+	struct cpuset excluded_cpus;     /* ExcludeCPUs=, with "isolated" resolved. */
 
 	/* [Cgroups] */
 	char *cgroup_root;     /* Root=. NULL: find the mount. */

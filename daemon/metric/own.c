@@ -1,0 +1,364 @@
+/* SPDX-License-Identifier: MIT */
+
+/* Each entry is copied with its keys in perf's spelling, and with the file that it came from. */
+
+#include "daemon/metric/own.h"
+#include "common/escape.h"
+#include "daemon/event/generic.h"
+#include "daemon/event/tables.h"
+#include "daemon/metric/literal.h"
+#include "model/metric/syntax.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define PATH_KEY "path"
+
+/* The last three only guide how perf prints, and are ignored. */
+static const char *const keys[] = {
+	"MetricName",        "MetricExpr",         "MetricThreshold",        "MetricGroup",
+	"MetricConstraint",  "ScaleUnit",          "BriefDescription",       "Unit",
+	"PublicDescription", "MetricgroupNoGroup", "DefaultMetricgroupName",
+};
+
+static const char *const formula_keys[] = { "MetricExpr", "MetricThreshold" };
+
+static const char *name_of(json_object *entry)
+{
+	return table_string(entry, "MetricName");
+}
+
+#define fail(message, entry, format, ...)                            \
+	fail_with(message, EINVAL, "%s: metric \"%.127s\": " format, \
+		  table_string(entry, PATH_KEY), name_of(entry), ##__VA_ARGS__)
+
+#define fail_at(message, entry, key, offset, format, ...)    \
+	fail(message, entry, "%s, column %zu: " format, key, \
+	     1 + utf8_count_characters(table_string(entry, key), offset), ##__VA_ARGS__)
+
+/* For a fault that has no metric to name. */
+static int fail_in_text(const char *path, const char *text, size_t offset, const char *problem,
+			char **ret_message)
+{
+	const char *line = text;
+	unsigned number = 1;
+
+	for (const char *s = text; s < text + offset; s++)
+		if (*s == '\n') {
+			line = s + 1;
+			number++;
+		}
+	return fail_with(
+		ret_message, EINVAL, "%s:%u:%zu: %s%s", path, number,
+		1 + utf8_count_characters(line, (size_t)(text + offset - line)), problem,
+		offset > 0 && text[offset - 1] == '\\' ? "; in JSON, write a backslash twice" : "");
+}
+
+static int put(json_object *entry, const char *key, const char *value)
+{
+	json_object *string = json_object_new_string(value);
+
+	return string && json_object_object_add(entry, key, string) == 0 ? 0 : -ENOMEM;
+}
+
+static const char *find_member(json_object *object, const char *wanted)
+{
+	json_object_object_foreach(object, key, value)
+		if (strcasecmp(key, wanted) == 0)
+			return json_as_string(value);
+	return NULL;
+}
+
+static int copy_member(json_object *entry, const char *key, json_object *value, char **ret_message)
+{
+	_cleanup_free_ char *trimmed = NULL;
+	struct suggestion suggestion = { .wanted = key };
+	const char *text = json_as_string(value);
+	size_t i = 0, n;
+
+	for (; i < ARRAY_SIZE(keys) && strcasecmp(key, keys[i]) != 0; i++)
+		suggestion_consider(&suggestion, keys[i]);
+	if (i == ARRAY_SIZE(keys))
+		return fail(ret_message, entry, "unknown key \"%.64s\"%s", key, suggestion.text);
+	if (!value)
+		return 0;
+	if (!text || !utf8_is_valid(text))
+		return fail(ret_message, entry, "%s must be text in double quotes", keys[i]);
+
+	/* A formula keeps its spaces, so that columns are right. */
+	text += streq(keys[i], "MetricExpr") || streq(keys[i], "MetricThreshold")
+			? 0
+			: strspn(text, " \t");
+	for (n = strlen(text); n > 0 && strchr(" \t", text[n - 1]);)
+		n--;
+	trimmed = strndup(text, n);
+	if (!trimmed)
+		return -ENOMEM;
+
+	if (streq(keys[i], "MetricName"))
+		json_object_object_del(entry, keys[i]);
+	if (json_object_object_get(entry, keys[i]))
+		return fail(ret_message, entry, "%s is given twice", keys[i]);
+	return put(entry, keys[i], trimmed);
+}
+
+/* Returns the root. An absent formula leaves the pool empty. */
+static int parse_formula(json_object *entry, const char *key, struct expr *expr, char **ret_message)
+{
+	const char *text = table_string(entry, key) ?: "";
+	struct expr_error error;
+	int r = *text ? expr_parse(expr, text, &error) : 0;
+
+	if (r < 0 && r != -ENOMEM)
+		return fail_at(ret_message, entry, key, error.offset, "%s", error.problem);
+	return r;
+}
+
+static int check_formula(json_object *entry, const char *key, char **ret_message)
+{
+	_cleanup_(expr_clear) struct expr expr = { 0 };
+	int r = parse_formula(entry, key, &expr, ret_message);
+
+	for (size_t i = 0; i < expr.n_nodes && r >= 0; i++) {
+		const struct expr_node *node = &expr.nodes[i];
+		struct suggestion nearest = { 0 };
+
+		if (node->op != EXPR_LITERAL)
+			continue;
+		nearest.wanted = expr.names[node->name];
+		if (!literal_exists(nearest.wanted, &nearest))
+			r = fail_at(ret_message, entry, key, node->offset, "unknown literal #%s%s",
+				    nearest.wanted, nearest.text);
+	}
+	return r;
+}
+
+static int check_entry(json_object *entry, char **ret_message)
+{
+	const char *name = name_of(entry), *scale = table_string(entry, "ScaleUnit") ?: "";
+	struct event_code code;
+	double factor = 1;
+
+	if (!*name || name[strspn(name, NAME_CHARACTERS)] || strlen(name) > MAX_METRIC_NAME)
+		return fail(ret_message, entry,
+			    "a name has 1 to %u letters, digits, \"_\", \".\" and \"-\"",
+			    MAX_METRIC_NAME);
+	if (generic_find(name, &code) || streq(name, DURATION_TIME))
+		return fail(ret_message, entry, "that is the name of an event; choose another");
+	if (!*(table_string(entry, "MetricExpr") ?: ""))
+		return fail(ret_message, entry, "it has no MetricExpr");
+	if (metric_constraint_parse(table_string(entry, "MetricConstraint") ?: "") < 0)
+		return fail(ret_message, entry,
+			    "MetricConstraint is NO_GROUP_EVENTS, NO_GROUP_EVENTS_NMI or "
+			    "NO_GROUP_EVENTS_SMT");
+	if (*scale && (expr_read_number(scale, &factor) == 0 || !(factor > 0 && factor < 1e100) ||
+		       scale[strspn(scale, "0123456789")] == ','))
+		return fail(ret_message, entry,
+			    "ScaleUnit is a factor and a unit, such as 100%% or 0.001ms");
+
+	for (size_t i = 0; i < ARRAY_SIZE(formula_keys); i++) {
+		int r = check_formula(entry, formula_keys[i], ret_message);
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+static bool same_unit(json_object *a, json_object *b)
+{
+	return strcasecmp(table_string(a, "Unit") ?: "", table_string(b, "Unit") ?: "") == 0;
+}
+
+static int insert(json_object *own, json_object *entry, char **ret_message)
+{
+	size_t i = 0, n = json_length(own);
+	json_object *other;
+
+	while (i < n && (other = json_object_array_get_idx(own, i)) &&
+	       (strcasecmp(name_of(other), name_of(entry)) != 0 || !same_unit(other, entry)))
+		i++;
+
+	if (i < n && streq(table_string(other, PATH_KEY), table_string(entry, PATH_KEY)))
+		return fail(ret_message, entry, "it is defined twice");
+	if (i == MAX_OWN_METRICS)
+		return fail(ret_message, entry, "there may be at most %u metrics", MAX_OWN_METRICS);
+	return json_object_array_put_idx(own, i, json_object_get(entry)) == 0 ? 0 : -ENOMEM;
+}
+
+static int add_entry(json_object *own, const char *path, json_object *given, char **ret_message)
+{
+	_cleanup_json_ json_object *entry = json_object_new_object();
+	int r;
+
+	if (!entry || put(entry, PATH_KEY, path) < 0 ||
+	    put(entry, "MetricName", find_member(given, "MetricName")) < 0)
+		return -ENOMEM;
+
+	json_object_object_foreach(given, key, value) {
+		r = copy_member(entry, key, value, ret_message);
+		if (r < 0)
+			return r;
+	}
+
+	r = check_entry(entry, ret_message);
+	return r < 0 ? r : insert(own, entry, ret_message);
+}
+
+int own_metrics_add(json_object **own, const char *path, const char *text, char **ret_message)
+{
+	struct entry_reader reader = { text };
+
+	/* An empty file, or a link to /dev/null, has no metrics. */
+	if (!text[strspn(text, " \t\r\n")])
+		return 0;
+
+	*own = *own ?: json_object_new_array();
+	if (!*own)
+		return -ENOMEM;
+
+	for (;;) {
+		_cleanup_json_ json_object *entry = NULL;
+		int r = entry_reader_next(&reader, &entry);
+
+		if (r == -EBADMSG)
+			return fail_in_text(path, text, reader.position, reader.problem,
+					    ret_message);
+		if (r <= 0)
+			return r;
+		if (!find_member(entry, "MetricName"))
+			return fail_in_text(path, text, reader.start,
+					    "this entry has no MetricName in double quotes",
+					    ret_message);
+
+		r = add_entry(*own, path, entry, ret_message);
+		if (r < 0)
+			return r;
+	}
+}
+
+enum mark {
+	UNSEEN,
+	ON_PATH,
+	SOUND,
+};
+
+/* The index of the metric that a name in the entry's formula means, or the array's length. */
+static size_t find_referred(json_object *own, json_object *entry, const char *name)
+{
+	size_t found = json_length(own);
+
+	for (size_t i = 0; i < json_length(own); i++) {
+		json_object *other = json_object_array_get_idx(own, i);
+
+		if (strcasecmp(name_of(other), name) != 0)
+			continue;
+		if (same_unit(other, entry))
+			return i;
+		if (!table_string(other, "Unit"))
+			found = i;
+	}
+	return found;
+}
+
+static int visit(json_object *own, size_t index, enum mark *marks, char **ret_message)
+{
+	json_object *entry = json_object_array_get_idx(own, index);
+	_cleanup_(expr_clear) struct expr expr = { 0 };
+	int r = parse_formula(entry, "MetricExpr", &expr, ret_message);
+
+	marks[index] = ON_PATH;
+	for (size_t i = 0; i < expr.n_nodes && r >= 0; i++) {
+		const struct expr_node *node = &expr.nodes[i];
+		size_t other;
+
+		if (node->op != EXPR_NAME)
+			continue;
+
+		other = find_referred(own, entry, expr.names[node->name]);
+		if (other == index)
+			r = fail_at(ret_message, entry, "MetricExpr", node->offset,
+				    "it refers to itself");
+		else if (other < json_length(own) && marks[other] == ON_PATH)
+			r = fail_at(ret_message, entry, "MetricExpr", node->offset,
+				    "it refers to itself, by way of \"%s\"",
+				    expr.names[node->name]);
+		else if (other < json_length(own) && marks[other] == UNSEEN)
+			r = visit(own, other, marks, ret_message);
+	}
+	marks[index] = SOUND;
+	return r;
+}
+
+int own_metrics_check_references(json_object *own, char **ret_message)
+{
+	enum mark marks[MAX_OWN_METRICS] = { UNSEEN };
+
+	for (size_t i = 0; i < json_length(own); i++) {
+		int r = marks[i] == UNSEEN ? visit(own, i, marks, ret_message) : 0;
+
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+/* Whether the name at that offset is part of a word with hyphens, which read as subtractions. */
+static bool has_bare_hyphen(const char *text, size_t offset)
+{
+	const char *after = text + offset + strcspn(text + offset, "- \t+*/(),");
+
+	return (offset > 0 && text[offset - 1] == '-') ||
+	       (*after == '-' && after[-1] != '\\' && after[1] != ' ');
+}
+
+static int check_events_of(struct binder *binder, json_object *entry, const char *key,
+			   const struct metric_definition *definition, enum event_fault tolerated,
+			   char **ret_message)
+{
+	_cleanup_(expr_clear) struct expr expr = { 0 };
+	int r = parse_formula(entry, key, &expr, ret_message);
+
+	for (size_t i = 0; i < expr.n_nodes && r >= 0; i++) {
+		const struct expr_node *node = &expr.nodes[i];
+		const struct metric_definition *other = NULL;
+		const struct metric_event *event;
+		struct event_code code;
+		const char *name = node->op == EXPR_NAME ? expr.names[node->name] : DURATION_TIME;
+
+		if (streq(name, DURATION_TIME) || generic_find(name, &code))
+			continue;
+		r = metric_catalog_refer(binder->catalog, binder->pmus, definition, name, &other);
+		if (r < 0 || other)
+			continue;
+
+		event = binder_find_event(binder, definition, name);
+		if (!event)
+			return -ENOMEM;
+		if (event->reason && has_bare_hyphen(table_string(entry, key), node->offset) &&
+		    !strpbrk(name, "._/"))
+			return fail_at(ret_message, entry, key, node->offset,
+				       "unknown event \"%s\"; a hyphen subtracts, so write one in "
+				       "a name as in \"cache\\\\-misses\"",
+				       name);
+		if (event->fault > tolerated)
+			return fail_at(ret_message, entry, key, node->offset, "%s", event->reason);
+	}
+	return MIN(r, 0);
+}
+
+int own_metrics_check_events(struct binder *binder, enum event_fault tolerated, char **ret_message)
+{
+	json_object *own = binder->catalog->own;
+	int r = 0;
+
+	for (size_t i = 0; i < json_length(own) && r >= 0; i++) {
+		json_object *entry = json_object_array_get_idx(own, i);
+		const struct metric_definition user = { .origin = ORIGIN_OWN };
+
+		/* One for a core type speaks of events and metrics that other machines lack. */
+		for (size_t j = 0; j < ARRAY_SIZE(formula_keys) && r >= 0; j++)
+			r = check_events_of(binder, entry, formula_keys[j], &user,
+					    table_string(entry, "Unit") ? FAULT_MISTAKE : tolerated,
+					    ret_message);
+	}
+	return r;
+}
