@@ -139,6 +139,26 @@ struct cgperf_uncore {
 	const char *unit; /* Of value * scale, or NULL. */
 };
 
+/* A process, a thread, or a sum of them. */
+struct cgperf_task {
+	uint64_t id;      /* Tells it from a task that has its pid later. It outlasts a restart. */
+	unsigned int pid; /* In the caller's pid namespace. 0 if it is outside that, or a sum. */
+	unsigned int tid; /* Likewise, and 0 for a whole process. */
+	const char *comm; /* "(other)" for the overflow row. */
+	const char *cgroup; /* Where it last ran, or NULL. */
+	bool exited;
+	bool other; /* The overflow row, with all that have no row. It comes last; id is 0. */
+	const struct cgperf_counter *counters;
+};
+
+/* All the tasks that a connection counts. */
+struct cgperf_task_total {
+	const struct cgperf_counter *counters;
+	uint64_t max_rows; /* Tasks beyond so many are in the overflow row. */
+	uint64_t losses;   /* If not 0, the daemon dropped counts, and these may be too low. */
+	uint64_t denied; /* If not 0, a task ran a setuid program or the like, and was left out. */
+};
+
 struct cgperf_reading {
 	uint64_t time_ns; /* CLOCK_MONOTONIC */
 	size_t n_events;
@@ -150,6 +170,9 @@ struct cgperf_reading {
 	size_t n_uncore;
 	const struct cgperf_uncore *const *uncore;
 	uint64_t elapsed_ns; /* The time that a difference covers. 0 for totals. */
+	const struct cgperf_task_total *task_total; /* NULL unless the connection counts tasks. */
+	size_t n_tasks;
+	const struct cgperf_task *const *tasks;
 };
 
 enum cgperf_read_flags {
@@ -160,6 +183,7 @@ enum cgperf_read_flags {
 	CGPERF_READ_NO_IDLE = 1 << 4,       /* Leave out idle, and let sleeping CPUs sleep. */
 	CGPERF_READ_WORKLOADS = 1 << 5,     /* Only the top level, containers, pods and services. */
 	CGPERF_READ_WAIT = 1 << 6,          /* Add whom each cgroup waited for, and how long. */
+	CGPERF_READ_NO_CGROUPS = 1 << 7,    /* Only tasks and uncore events. Takes no targets. */
 };
 
 struct cgperf_read_options {
@@ -200,6 +224,38 @@ CGPERF_API int cgperf_reading_diff(const struct cgperf_reading *before,
 
 /* One line, in the shape that the socket uses, with elapsed_ns for a difference. */
 CGPERF_API int cgperf_reading_write_json(const struct cgperf_reading *reading, FILE *file);
+
+/* Processes and threads */
+
+enum cgperf_task_flags {
+	CGPERF_TASKS_PER_PROCESS = 1 << 0, /* A row for each process, */
+	CGPERF_TASKS_PER_THREAD = 1 << 1,  /* or for each thread. With neither, only the total. */
+	CGPERF_TASKS_NO_INHERIT = 1 << 2,  /* Leave out the children that they have from now on. */
+	CGPERF_TASKS_FROM_EXEC = 1 << 3,   /* Count each from its next exec. */
+	CGPERF_TASKS_DESCENDANTS = 1 << 4, /* Take in the descendants that they have already. */
+	CGPERF_TASKS_ALLOW_MISSING = 1 << 5, /* Leave out what does not exist. */
+	CGPERF_TASKS_FORGET_EXITED = 1 << 6, /* Drop a row soon after it shows as exited. */
+};
+
+/* Set one of pids, tids and targets. */
+struct cgperf_task_options {
+	size_t size; /* sizeof(struct cgperf_task_options), so that it can grow. */
+	unsigned int flags;
+	const unsigned int *pids; /* Ends in 0, as does tids. */
+	const unsigned int *tids;
+	const char *const *targets; /* All that runs in these cgroups or below. Ends in NULL. */
+};
+
+#define CGPERF_TASK_OPTIONS(...) \
+	((struct cgperf_task_options){ .size = sizeof(struct cgperf_task_options), __VA_ARGS__ })
+
+/*
+ * Counts tasks from zero, in place of any that the connection counted. Its readings then have them.
+ * -ESRCH: no such task, or not the caller's. -ENOENT, -ENOTUNIQ: as for cgperf_read().
+ * -EMFILE: too many connections count tasks. -EOPNOTSUPP: the daemon or the kernel cannot.
+ */
+CGPERF_API int cgperf_count_tasks(struct cgperf *c, const struct cgperf_task_options *options);
+CGPERF_API int cgperf_stop_tasks(struct cgperf *c);
 
 /* Events */
 

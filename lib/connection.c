@@ -357,6 +357,8 @@ static int errno_of(const char *name, json_object *parameters)
 		{ INTERFACE ".AmbiguousTarget", ENOTUNIQ },
 		{ INTERFACE ".InvalidEvent", EINVAL },
 		{ INTERFACE ".NoSuchEvent", ENOENT },
+		{ INTERFACE ".NoSuchTask", ESRCH },
+		{ INTERFACE ".CannotCountTasks", EOPNOTSUPP },
 		{ INTERFACE ".TooManyEvents", E2BIG },
 		{ INTERFACE ".MessageTooLarge", EMSGSIZE },
 		{ INTERFACE ".TooManyConnections", EMFILE },
@@ -387,6 +389,14 @@ static int fail_as_told(struct cgperf *c, const char *name, json_object *paramet
 			       "cgperfd is no older than libcgperf " CGPERF_VERSION,
 			       c->path, name,
 			       parameters ? json_object_get_string(parameters) : "{}");
+}
+
+bool options_are_known(const void *options, size_t size, size_t known_size)
+{
+	for (size_t i = known_size; i < size; i++)
+		if (((const char *)options)[i] != 0)
+			return false;
+	return size >= known_size;
 }
 
 void request_begin(struct buffer *request, const char *method)

@@ -32,6 +32,12 @@ int connection_fail(struct cgperf *c, int error, const char *format, ...) _print
 int connection_fail_oom(struct cgperf *c);
 int connection_fail_member(struct cgperf *c, const char *name);
 
+/*
+ * Whether a struct of options, of `size` bytes, has all that this release knows and uses no more. A
+ * program that was built against a later release may pass a longer one.
+ */
+bool options_are_known(const void *options, size_t size, size_t known_size);
+
 /* Opens a call and its parameters in an empty buffer. The caller closes both objects. */
 void request_begin(struct buffer *request, const char *method);
 

@@ -2,7 +2,7 @@
 
 libcgperf_shared = shared_library(
   'cgperf',
-  files('connection.c', 'queries.c', 'reading.c'),
+  files('connection.c', 'queries.c', 'reading.c', 'tasks.c'),
   dependencies: model,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libcgperf.sym',

@@ -6,21 +6,9 @@
 #include "common/escape.h"
 #include "lib/connection.h"
 
-#define KNOWN_FLAGS (2 * CGPERF_READ_WAIT - 1U)
+#define KNOWN_FLAGS (2 * CGPERF_READ_NO_CGROUPS - 1U)
 #define MIN_INTERVAL_MS 10U
 #define WRITE_SIZE ((size_t)64 * 1024)
-
-/* A program built against a later release may pass more, as long as it does not use it. */
-static bool options_are_known(const struct cgperf_read_options *options)
-{
-	if (options->size < sizeof(*options) || (options->flags & ~KNOWN_FLAGS))
-		return false;
-
-	for (size_t i = sizeof(*options); i < options->size; i++)
-		if (((const char *)options)[i] != 0)
-			return false;
-	return true;
-}
 
 /* Returns false if one of them has to go in JSON. */
 static bool attach_targets(struct buffer *attachment, const char *const *targets)
@@ -41,13 +29,16 @@ static int ask(struct cgperf *c, const struct cgperf_read_options *options, unsi
 {
 	_cleanup_(buffer_clear) struct buffer request = { 0 }, attachment = { 0 };
 
-	if (!options_are_known(options))
+	if (!options_are_known(options, options->size, sizeof(*options)) ||
+	    (options->flags & ~KNOWN_FLAGS))
 		return connection_fail(c, EINVAL,
 				       "libcgperf %s does not know these read options; make them "
 				       "with CGPERF_READ_OPTIONS()",
 				       CGPERF_VERSION);
 	if ((options->flags & CGPERF_READ_WORKLOADS) && options->targets)
 		return connection_fail(c, EINVAL, "CGPERF_READ_WORKLOADS takes no targets");
+	if ((options->flags & CGPERF_READ_NO_CGROUPS) && options->targets)
+		return connection_fail(c, EINVAL, "CGPERF_READ_NO_CGROUPS takes no targets");
 
 	request_begin(&request, interval_ms > 0 ? "Watch" : "Read");
 	if (interval_ms > 0)
@@ -67,6 +58,8 @@ static int ask(struct cgperf *c, const struct cgperf_read_options *options, unsi
 		json_put_bool(&request, "allow_missing", true);
 	if (options->flags & CGPERF_READ_NO_IDLE)
 		json_put_bool(&request, "idle", false);
+	if (options->flags & CGPERF_READ_NO_CGROUPS)
+		json_put_bool(&request, "cgroups", false);
 	json_end_object(&request);
 
 	/* Beside the parameters, where a daemon that has no blocks ignores it and sends JSON. */

@@ -69,6 +69,10 @@ _flags_
 	waits. It stays NULL unless *cpu-wait* is among the reading's events and is
 	supported, and for a cgroup that is more than 32 levels deep.
 
+*CGPERF_READ_NO_CGROUPS*
+	Leave out all cgroups, and so read only uncore events and the tasks of
+	*cgperf_count_tasks*(3). It takes no targets.
+
 *cgperf_reading_write_json*() writes a reading as one line, as *cgperf read --json*
 does. *cgperf_reading_free*() frees one.
 

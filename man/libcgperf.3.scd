@@ -31,6 +31,9 @@ privilege; the daemon decides what the caller's user may see.
 *cgperf_reading_diff*(3)
 	What happened between two readings.
 
+*cgperf_count_tasks*(3)
+	Count processes and threads.
+
 *cgperf_add_events*(3)
 	More events, for the life of a connection.
 

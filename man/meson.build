@@ -9,6 +9,7 @@ endif
 pages = {
   'cgperf.1': [],
   'cgperf_add_events.3': ['cgperf_events_free', 'cgperf_remove_events'],
+  'cgperf_count_tasks.3': ['cgperf_stop_tasks'],
   'cgperf_get_metrics.3': ['cgperf_list_metrics', 'cgperf_metric_evaluate', 'cgperf_metrics_free'],
   'cgperf_get_status.3': ['cgperf_status_free'],
   'cgperf_list_events.3': ['cgperf_event_list_free'],

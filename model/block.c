@@ -33,6 +33,8 @@ enum record_type {
 	RECORD_LOST,
 	RECORD_UNCORE,
 	RECORD_WAIT, /* Out of that order: it follows its cgroup. */
+	RECORD_TASK_TOTAL,
+	RECORD_TASK,
 	N_RECORD_TYPES,
 };
 
@@ -181,6 +183,35 @@ static void write_cgroup(struct buffer *out, const struct reading_head *head,
 		write_wait(out, g->wait, cgroup->wait_epoch);
 }
 
+enum {
+	TASK_EXITED = 1 << 0,
+	TASK_OTHER = 1 << 1
+};
+
+static void write_tasks(struct buffer *out, const struct reading_head *head,
+			const struct reading_tasks *tasks)
+{
+	const struct cgperf_task_total *total = &tasks->total;
+	const struct contents sum = {
+		.numbers = { tasks->epoch, total->max_rows, total->losses, total->denied },
+		.counters = total->counters,
+		.n_counters = head->n_events,
+	};
+
+	write_record(out, RECORD_TASK_TOTAL, &sum);
+	for (const struct cgperf_task *t = tasks->items; t < tasks->items + tasks->n; t++) {
+		const struct contents contents = {
+			.numbers = { t->id, t->pid, t->tid,
+				     (t->exited ? TASK_EXITED : 0) | (t->other ? TASK_OTHER : 0) },
+			.labels = { t->comm, t->cgroup },
+			.counters = t->counters,
+			.n_counters = head->n_events,
+		};
+
+		write_record(out, RECORD_TASK, &contents);
+	}
+}
+
 static void write_tail(struct buffer *out, const struct reading_head *head,
 		       const struct reading_tail *tail)
 {
@@ -204,6 +235,8 @@ static void write_tail(struct buffer *out, const struct reading_head *head,
 		memcpy(&contents.numbers[2], &u->scale, sizeof(u->scale));
 		write_record(out, RECORD_UNCORE, &contents);
 	}
+	if (tail->tasks.total.counters)
+		write_tasks(out, head, &tail->tasks);
 }
 
 const struct rendering as_block = { write_head, write_cgroup, write_tail };
@@ -279,6 +312,8 @@ struct arrays {
 	const struct cgperf_cgroup **cgroup_list;
 	const struct cgperf_uncore **uncore_list;
 	const struct cgperf_cpu **cpu_list;
+	struct cgperf_task *tasks;
+	const struct cgperf_task **task_list;
 	char *waits; /* Each struct cgperf_wait, and after it what it points to. */
 };
 
@@ -322,12 +357,14 @@ static bool count_records(const struct buffer *block, struct sizes *sizes)
 static struct reading *reading_new(const struct sizes *sizes, struct arrays *a)
 {
 	size_t n_events = sizes->n[RECORD_EVENT], n_cgroups = sizes->n[RECORD_CGROUP],
-	       n_uncore = sizes->n[RECORD_UNCORE], n_cpus = sizes->n_cpus;
-	struct reading *reading = malloc(
-		sizeof(*reading) + n_cgroups * sizeof(*reading->cgroups) +
-		n_events * sizeof(*a->events) + n_uncore * sizeof(*a->uncore) +
-		n_cpus * sizeof(*a->cpus) +
-		(n_events + n_cgroups + n_uncore + n_cpus) * sizeof(void *) + sizes->wait_bytes);
+	       n_uncore = sizes->n[RECORD_UNCORE], n_cpus = sizes->n_cpus,
+	       n_tasks = sizes->n[RECORD_TASK];
+	struct reading *reading =
+		malloc(sizeof(*reading) + n_cgroups * sizeof(*reading->cgroups) +
+		       n_events * sizeof(*a->events) + n_uncore * sizeof(*a->uncore) +
+		       n_cpus * sizeof(*a->cpus) + n_tasks * sizeof(*a->tasks) +
+		       (n_events + n_cgroups + n_uncore + n_cpus + n_tasks) * sizeof(void *) +
+		       sizes->wait_bytes);
 
 	if (!reading)
 		return NULL;
@@ -340,7 +377,9 @@ static struct reading *reading_new(const struct sizes *sizes, struct arrays *a)
 	reading->public.cgroups = a->cgroup_list = (void *)(a->event_list + n_events);
 	reading->public.uncore = a->uncore_list = (void *)(a->cgroup_list + n_cgroups);
 	a->cpu_list = (void *)(a->uncore_list + n_uncore);
-	a->waits = (void *)(a->cpu_list + n_cpus);
+	reading->tail.tasks.items = a->tasks = (void *)(a->cpu_list + n_cpus);
+	reading->public.tasks = a->task_list = (void *)(a->tasks + n_tasks);
+	a->waits = (void *)(a->task_list + n_tasks);
 	return reading;
 }
 
@@ -443,6 +482,37 @@ static bool open_uncore(struct reading *reading, const struct contents *c, struc
 	return true;
 }
 
+static bool open_task_total(struct reading *reading, const struct contents *c)
+{
+	struct reading_tasks *tasks = &reading->tail.tasks;
+
+	tasks->epoch = c->numbers[0];
+	tasks->total = (struct cgperf_task_total){ c->counters, c->numbers[1], c->numbers[2],
+						   c->numbers[3] };
+	reading->public.task_total = &tasks->total;
+	return c->n_counters == reading->head.n_events;
+}
+
+static bool open_task(struct reading *reading, const struct contents *c, struct arrays *a)
+{
+	if (!reading->public.task_total || !c->labels[0] || c->n_counters != reading->head.n_events)
+		return false;
+
+	*a->tasks = (struct cgperf_task){
+		.id = c->numbers[0],
+		.pid = c->numbers[1],
+		.tid = c->numbers[2],
+		.exited = c->numbers[3] & TASK_EXITED,
+		.other = c->numbers[3] & TASK_OTHER,
+		.comm = c->labels[0],
+		.cgroup = c->labels[1],
+		.counters = c->counters,
+	};
+	*a->task_list++ = a->tasks++;
+	reading->public.n_tasks = ++reading->tail.tasks.n;
+	return true;
+}
+
 /* Adds a record to the reading. Returns whether it has what its type needs. */
 static bool open_record(struct reading *reading, struct record *r, struct arrays *a)
 {
@@ -474,6 +544,10 @@ static bool open_record(struct reading *reading, struct record *r, struct arrays
 		return c.n_counters == reading->head.n_events;
 	case RECORD_UNCORE:
 		return open_uncore(reading, &c, a);
+	case RECORD_TASK_TOTAL:
+		return open_task_total(reading, &c);
+	case RECORD_TASK:
+		return open_task(reading, &c, a);
 	default:
 		return true;
 	}

@@ -6,6 +6,7 @@
  */
 
 #include "common/hash.h"
+#include "common/map.h"
 #include "model/reading.h"
 #include "model/wait.h"
 
@@ -24,6 +25,8 @@ struct differ {
 	uint64_t wait_epoch;                 /* Of their waits, or 0 if they have none. */
 	struct buffer counters;              /* Those that are being put together. */
 	struct wait_draft wait;
+	struct map earlier_tasks; /* From an id to its counters in `before`. */
+	struct cgperf_task *tasks;
 };
 
 static void differ_clear(struct differ *d)
@@ -33,6 +36,8 @@ static void differ_clear(struct differ *d)
 	free(d->earlier_event);
 	buffer_clear(&d->counters);
 	wait_draft_clear(&d->wait);
+	map_clear(&d->earlier_tasks, NULL);
+	free(d->tasks);
 }
 
 static const void *key_of(const struct differ *d, const struct cgperf_cgroup *cgroup,
@@ -210,6 +215,38 @@ static const struct cgperf_counter *find_uncore(const struct reading_tail *tail,
 	return NULL;
 }
 
+/* Appends the total's row to d->counters, and then each task's. */
+static int subtract_tasks(struct differ *d, struct reading_tasks *delta)
+{
+	const struct reading_tasks *before = &d->before->tail.tasks, *after = &d->after->tail.tasks;
+	bool known = before->total.counters && before->epoch == after->epoch;
+	const struct cgperf_counter **earlier;
+
+	for (size_t i = 0; known && i < before->n; i++) {
+		earlier = map_get(&d->earlier_tasks, KEY(before->items[i].id), sizeof(void *));
+		if (!earlier)
+			return -ENOMEM;
+		*earlier = before->items[i].counters;
+	}
+
+	*delta = *after;
+	delta->items = d->tasks = calloc(after->n + 1, sizeof(*d->tasks));
+	if (!d->tasks)
+		return -ENOMEM;
+	if (known) {
+		delta->total.losses -= MIN(before->total.losses, after->total.losses);
+		delta->total.denied -= MIN(before->total.denied, after->total.denied);
+	}
+
+	subtract_row(d, known ? before->total.counters : NULL, after->total.counters, false);
+	for (size_t i = 0; i < after->n; i++) {
+		d->tasks[i] = after->items[i];
+		earlier = map_find(&d->earlier_tasks, KEY(after->items[i].id));
+		subtract_row(d, earlier ? *earlier : NULL, after->items[i].counters, known);
+	}
+	return 0;
+}
+
 static int diff_tail(struct differ *d, struct buffer *out)
 {
 	const struct reading_tail *before = &d->before->tail, *after = &d->after->tail;
@@ -224,12 +261,20 @@ static int diff_tail(struct differ *d, struct buffer *out)
 		subtract_row(d, before->idle, after->idle, false);
 	if (lost)
 		subtract_row(d, before->lost, after->lost, false);
+	if (after->tasks.total.counters && subtract_tasks(d, &delta.tasks) < 0)
+		return -ENOMEM;
 	if (!uncore || d->counters.failed)
 		return -ENOMEM;
 
 	rows = (const struct cgperf_counter *)d->counters.data;
 	delta.idle = idle ? rows : NULL;
 	delta.lost = lost ? rows + idle * d->after->head.n_events : NULL;
+
+	rows += (idle + lost) * d->after->head.n_events;
+	delta.tasks.total.counters = after->tasks.total.counters ? rows : NULL;
+	for (size_t i = 0; i < delta.tasks.n; i++)
+		d->tasks[i].counters = rows + (1 + i) * d->after->head.n_events;
+
 	for (size_t i = 0; i < after->n_uncore; i++) {
 		uncore[i] = after->uncore[i];
 		uncore[i].public.counter =

@@ -3,7 +3,7 @@
 /*
  * Turns a reading in JSON into a block. Only a daemon from before blocks sends the library JSON, so
  * this is written to be short, not fast. Each function returns the name of a member that is missing
- * or wrong, or NULL.
+ * or wrong, or NULL. Such a daemon counts no tasks.
  */
 
 #include "model/reading.h"

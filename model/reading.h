@@ -59,11 +59,20 @@ struct reading_uncore {
 	uint64_t epoch;
 };
 
+/* The tasks that a connection counts. total.counters is NULL if it counts none. */
+struct reading_tasks {
+	struct cgperf_task_total total;
+	uint64_t epoch; /* When it began to. */
+	size_t n;
+	const struct cgperf_task *items;
+};
+
 /* The counts that belong to no cgroup. */
 struct reading_tail {
 	const struct cgperf_counter *idle, *lost; /* Either may be NULL. */
 	size_t n_uncore;
 	const struct reading_uncore *uncore;
+	struct reading_tasks tasks;
 };
 
 /* Appends a reading to a buffer: its head, each cgroup in turn, and its tail. */
@@ -81,7 +90,11 @@ extern const struct rendering as_json; /* The members of an object, without its 
 /* Parts of as_json, for a client that adds members of its own. */
 void json_put_counter(struct buffer *b, const char *key, const struct cgperf_counter *counter);
 void json_put_cgroup_members(struct buffer *b, const struct reading_head *head,
-			     const struct reading_cgroup *cgroup);
+			     const struct reading_cgroup *entry);
+void json_put_task_members(struct buffer *b, const struct reading_head *head,
+			   const struct cgperf_task *task);
+void json_put_task_total_members(struct buffer *b, const struct reading_head *head,
+				 const struct cgperf_task_total *total);
 
 /* A reading as a client holds it. */
 struct reading {

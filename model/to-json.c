@@ -161,6 +161,48 @@ static void put_uncore(struct buffer *b, const struct cgperf_uncore *uncore)
 	json_end_object(b);
 }
 
+void json_put_task_members(struct buffer *b, const struct reading_head *head,
+			   const struct cgperf_task *task)
+{
+	json_put_u64(b, "id", task->id);
+	json_put_u64(b, "pid", task->pid);
+	if (task->tid > 0)
+		json_put_u64(b, "tid", task->tid);
+	json_put_string(b, "comm", task->comm);
+	json_put_optional_string(b, "cgroup", task->cgroup);
+	json_put_bool(b, "exited", task->exited);
+	if (task->other)
+		json_put_bool(b, "other", true);
+	put_counters(b, "counters", head, task->counters);
+}
+
+void json_put_task_total_members(struct buffer *b, const struct reading_head *head,
+				 const struct cgperf_task_total *total)
+{
+	json_put_u64(b, "max_rows", total->max_rows);
+	if (total->losses > 0)
+		json_put_u64(b, "losses", total->losses);
+	if (total->denied > 0)
+		json_put_u64(b, "denied", total->denied);
+	put_counters(b, "counters", head, total->counters);
+}
+
+static void put_tasks(struct buffer *b, const struct reading_head *head,
+		      const struct reading_tasks *tasks)
+{
+	json_begin_object(b, "task_total");
+	json_put_task_total_members(b, head, &tasks->total);
+	json_end_object(b);
+
+	json_begin_array(b, "tasks");
+	for (size_t i = 0; i < tasks->n; i++) {
+		json_begin_object(b, NULL);
+		json_put_task_members(b, head, &tasks->items[i]);
+		json_end_object(b);
+	}
+	json_end_array(b);
+}
+
 static void put_tail(struct buffer *b, const struct reading_head *head,
 		     const struct reading_tail *tail)
 {
@@ -169,6 +211,8 @@ static void put_tail(struct buffer *b, const struct reading_head *head,
 		put_counters(b, "idle", head, tail->idle);
 	if (tail->lost)
 		put_counters(b, "lost", head, tail->lost);
+	if (tail->tasks.total.counters)
+		put_tasks(b, head, &tail->tasks);
 	if (tail->n_uncore == 0)
 		return;
 

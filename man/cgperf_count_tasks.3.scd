@@ -1,0 +1,153 @@
+cgperf_count_tasks(3)
+
+; SPDX-License-Identifier: MIT
+
+# NAME
+
+cgperf_count_tasks, cgperf_stop_tasks - count processes and threads
+
+# SYNOPSIS
+
+```
+#include <cgperf.h>
+
+int cgperf_count_tasks(struct cgperf *c,
+                       const struct cgperf_task_options *options);
+int cgperf_stop_tasks(struct cgperf *c);
+```
+
+# DESCRIPTION
+
+*cgperf_count_tasks*() starts counting some tasks, from zero, with the same counters that
+count cgroups. From then on each reading of that connection has _task_total_ and _tasks_.
+To read nothing else, pass *CGPERF_READ_NO_CGROUPS* to *cgperf_read*(3).
+
+Counting ends with *cgperf_stop_tasks*(), with the connection, or with another call of
+*cgperf_count_tasks*(), even one that the daemon refuses. So it does not outlast a restart
+of the daemon.
+
+Make _options_ with *CGPERF_TASK_OPTIONS*(), and set one of these, with up to 256 items:
+
+_pids_
+	Processes, with all their threads. The list ends in 0. The numbers are those of the
+	pid namespace of the process that connected.
+
+_tids_
+	Threads, likewise.
+
+_targets_
+	All that runs in these cgroups or below them, named as for *cgperf_read*(3). The
+	list ends in NULL. A task appears when it first runs there. A cgroup that is made
+	again under the same path is another one.
+
+_flags_ may have:
+
+*CGPERF_TASKS_PER_PROCESS*, *CGPERF_TASKS_PER_THREAD*
+	A row for each process, or for each thread. With neither there is only the total.
+
+*CGPERF_TASKS_NO_INHERIT*
+	Leave out the processes that these start, and with _tids_ the threads too. Not with
+	_targets_.
+
+*CGPERF_TASKS_FROM_EXEC*
+	Count each task from its next *execve*(2). Not with _targets_.
+
+*CGPERF_TASKS_DESCENDANTS*
+	Take in the descendants that the tasks have already, down to 63 generations.
+
+*CGPERF_TASKS_ALLOW_MISSING*
+	Leave out what does not exist, rather than fail.
+
+*CGPERF_TASKS_FORGET_EXITED*
+	Drop a row once two readings have shown that it has exited, to make room. Its counts
+	stay in the total.
+
+A caller without privilege may count the tasks that *ptrace*(2) would let it read, in
+whatever cgroup they are. In a target, other users' tasks go into the overflow row.
+
+## struct cgperf_task
+
+_id_
+	Tells the task from one that has its pid later. *cgperf_reading_diff*(3) goes by it.
+
+_pid_, _tid_
+	In the caller's pid namespace, or 0 for a task outside it. _tid_ is 0 for a process.
+
+_comm_, _cgroup_
+	Its name and its cgroup's path when it last ran. _cgroup_ is NULL if the daemon does
+	not track that cgroup, or no longer does.
+
+_exited_
+	It has ended. It keeps its row.
+
+_other_
+	This is the overflow row, with the tasks that have no row of their own. It is the
+	last, and is there only if it has any. Its _id_ and _pid_ are 0.
+
+_counters_
+	One for each of the reading's events. *cpu-wait* is not supported.
+
+## struct cgperf_task_total
+
+_counters_
+	The sum of all the tasks. Under multiplexing it also has an estimate for tasks that
+	ran too briefly for one of their own.
+
+_max_rows_
+	4096, or 1024 without privilege.
+
+_losses_
+	If not 0, the daemon dropped counts, and the figures may be too low.
+
+_denied_
+	If not 0, a task ran a program that the caller may not observe, such as a setuid
+	one, and that was left out.
+
+# RETURN VALUE
+
+0 or a negative errno.
+
+# ERRORS
+
+After these the connection stays open. *libcgperf*(3) has the others.
+
+*-ESRCH*
+	There is no such process or thread, or the caller may not count it.
+
+*-ENOENT*, *-ENOTUNIQ*
+	A target does not exist, or is ambiguous.
+
+*-EINVAL*
+	The options contradict each other, or are not known to this library.
+
+*-EMSGSIZE*
+	There are more than 256 items.
+
+*-EMFILE*
+	Too many connections count tasks: 64 in all, 48 without privilege, or 24 of one user.
+
+*-EOPNOTSUPP*
+	The daemon is too old, the kernel is locked down, or the caller's pid namespace is
+	outside the daemon's or nested more than three deep.
+
+# EXAMPLE
+
+```
+struct cgperf_reading *reading;
+unsigned int pids[] = { 812, 0 };
+
+if (cgperf_count_tasks(c, &CGPERF_TASK_OPTIONS(
+		.flags = CGPERF_TASKS_PER_THREAD, .pids = pids)) < 0)
+	errx(1, "%s", cgperf_error_message(c));
+sleep(1);
+if (cgperf_read(c, &CGPERF_READ_OPTIONS(
+		.flags = CGPERF_READ_NO_CGROUPS), &reading) < 0)
+	errx(1, "%s", cgperf_error_message(c));
+for (size_t i = 0; i < reading->n_tasks; i++)
+	printf("%u %s\\n", reading->tasks[i]->tid, reading->tasks[i]->comm);
+cgperf_reading_free(reading);
+```
+
+# SEE ALSO
+
+*libcgperf*(3), *cgperf_read*(3), *cgperf_add_events*(3), *cgperf*(1)
