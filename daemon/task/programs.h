@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+#pragma once
+
+/* The BPF programs that count tasks, and the memory that they share with the daemon. */
+
+#include "bpf/tasks.h"
+#include "common/buffer.h"
+#include "daemon/source/hooks.h"
+
+/* A zeroed struct is not loaded. */
+struct task_programs {
+	struct tasks_bpf *bpf;
+	struct bpf_program *settle; /* The variant that this kernel takes. */
+	struct bpf_link *settle_links[3];
+	struct task_control *control;
+	uint64_t half_words;
+	unsigned n_cpus;
+	size_t journal_size;
+	char *journals;
+	bool attached;
+};
+
+/* Loads them to read the hooks' perf events, and attaches them. Does what has not been done yet. */
+int task_programs_attach(struct task_programs *p, const struct hooks *hooks);
+
+/* From here on they cost a switch nothing. The kernel forgets all tasks. */
+void task_programs_detach(struct task_programs *p);
+void task_programs_unload(struct task_programs *p);
+
+struct task_journal *task_programs_journal(const struct task_programs *p, unsigned cpu);
+
+/* Charges the CPU's running task and exchanges its journal's halves. -ENXIO: it is offline. */
+int task_programs_flush(const struct task_programs *p, unsigned cpu, enum flush_command how);
+
+/* Makes a cgroup's id, or a pid with ROOT_IS_PID, a root of a set; and undoes that. */
+int task_programs_add_root(struct task_programs *p, uint64_t root, uint64_t set);
+void task_programs_remove_root(struct task_programs *p, uint64_t root, uint64_t set);
+
+/* Visits every task in the daemon's pid namespace. Updates *walk, and appends any rows. */
+int task_programs_walk(struct task_programs *p, struct task_walk *walk, struct buffer *rows);
