@@ -408,6 +408,14 @@ struct cgperf_pmu {
 	unsigned int reads; /* How many a switch between cgroups makes. 0 without privilege. */
 };
 
+/* Containers that cannot be read by name, for one reason. */
+struct cgperf_naming_hint {
+	const char *runtime;
+	uint64_t count;
+	const char *example; /* The path of one. */
+	const char *hint;    /* For a person, about that one: what is wrong, and what mends it. */
+};
+
 struct cgperf_status {
 	const char *json; /* The daemon's whole answer. */
 	const char *version;
@@ -438,6 +446,8 @@ struct cgperf_status {
 	uint64_t pause_ns;  /* What is left of a pause, or 0. */
 	size_t n_pmus;
 	const struct cgperf_pmu *const *pmus;
+	size_t n_naming_hints; /* 0 without privilege */
+	const struct cgperf_naming_hint *const *naming_hints;
 };
 
 CGPERF_API int cgperf_get_status(struct cgperf *c, struct cgperf_status **ret);

@@ -276,6 +276,16 @@ static const char *decode_losses(struct result *result, json_object *object,
 	return NULL;
 }
 
+static const char *decode_naming_hint(struct result *result, json_object *object, void *to)
+{
+	struct cgperf_naming_hint *h = to;
+
+	return json_read_fields(object, JSON_FIELDS({ "runtime", JSON_STRING, &h->runtime, true },
+						    { "count", JSON_UNSIGNED, &h->count, true },
+						    { "example", JSON_STRING, &h->example, true },
+						    { "hint", JSON_STRING, &h->hint, true }));
+}
+
 static const char *decode_status(struct result *result, json_object *object, void *to)
 {
 	struct cgperf_status *s = to;
@@ -312,6 +322,9 @@ static const char *decode_status(struct result *result, json_object *object, voi
 	if (!fault)
 		fault = decode_list(result, "pmus", sizeof(struct cgperf_pmu), decode_pmu, &s->pmus,
 				    &s->n_pmus);
+	if (!fault)
+		fault = decode_list(result, "naming_hints", sizeof(struct cgperf_naming_hint),
+				    decode_naming_hint, &s->naming_hints, &s->n_naming_hints);
 	if (fault)
 		return fault;
 

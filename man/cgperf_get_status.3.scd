@@ -30,6 +30,10 @@ releases may add causes. Without privilege the list is empty.
 _pmus_ has an entry for each core type: how many general-purpose counters it has, who
 holds them, and what a read costs. _pause_ns_ is what is left of a *cgperf_pause*(3).
 
+_naming_hints_ has an entry for each reason why containers cannot be read by name:
+how many they are, the path of one, and what would mend it. Without privilege the
+list is empty.
+
 *cgperf_status_free*() frees the result.
 
 # RETURN VALUE

@@ -61,8 +61,8 @@ _flags_
 
 *CGPERF_READ_WORKLOADS*
 	Instead of every cgroup, give the root, the cgroups directly below it, pods,
-	containers other than a pod's pause container, and the systemd services that are
-	not within a container or another service. _targets_ must be NULL.
+	containers, and the systemd services that are not within a container or another
+	service. _targets_ must be NULL.
 
 *CGPERF_READ_WAIT*
 	Give each cgroup its _wait_: whom its tasks waited for, and a histogram of the

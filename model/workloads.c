@@ -5,12 +5,6 @@
 #include "common/path.h"
 #include "model/reading.h"
 
-/* It holds a pod's namespaces and never runs, yet would add a third to a node's series. */
-static bool is_pod_sandbox(const struct cgperf_container *container)
-{
-	return container && container->pod && container->name && streq(container->name, "POD");
-}
-
 bool cgroup_is_workload(const struct cgperf_cgroup *cgroup, const char **enclosing)
 {
 	bool enclosed = *enclosing && path_is_below(cgroup->path, *enclosing);
@@ -21,7 +15,7 @@ bool cgroup_is_workload(const struct cgperf_cgroup *cgroup, const char **enclosi
 		*enclosing = cgroup->path;
 
 	if (container || streq(cgroup->kind, "pod"))
-		return !is_pod_sandbox(cgroup->container);
+		return true;
 	if (strrchr(cgroup->path, '/') == cgroup->path)
 		return true; /* The root and the top level */
 	return service && !enclosed;
