@@ -58,6 +58,9 @@ struct step {
 	__u64 baseline;
 };
 
+/* The count_column of cpu-wait, which comes from struct wait_queue and has no column. */
+#define COLUMN_OF_WAITS COLUMN_PARENT
+
 /* Where one event is in a row. Only the daemon looks at these. */
 struct field {
 	__u16 slot;           /* In the accounts; or NO_SLOT if the event has been given up. */
@@ -72,7 +75,12 @@ struct plan {
 	__u64 n_fields;
 	struct step steps[MAX_STEPS];
 	struct field fields[MAX_CPU_EVENTS];
+	__u32 measures_waits;
 } __attribute__((aligned(CACHE_LINE)));
+
+/* Set while cpu-wait is measured. As a part of the tag, it costs a switch nothing when it is off.
+ */
+#define TAG_WAITS 1U
 
 /*
  * One CPU's counts since the daemon last looked: a queue with a row for each owner that ran.
@@ -91,7 +99,7 @@ struct journal {
 	__u64 migrated; /* The owner's first task came from another CPU. */
 	__u64 running;  /* Passes from a timed step to the next. */
 	__u64 sealed;
-	__u32 tag; /* The daemon's. It says whose scheduler hook counts, while two are attached. */
+	__u32 tag;        /* Whose hooks count, while two daemons' are attached; and TAG_WAITS. */
 	__u32 generation; /* Changes when hotplug kills the CPU's perf events. */
 	__u32 active_plan;
 	__u32 busy;

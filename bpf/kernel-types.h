@@ -38,14 +38,47 @@ struct signal_struct {
 	int nr_threads;
 };
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+struct sched_info {
+	unsigned long long run_delay, last_queued;
+};
+
+struct rq {
+	int cpu;
+	__u64 clock, clock_task, clock_pelt, prev_steal_time;
+	unsigned long lost_idle_time;
+	struct list_head cfs_tasks;
+	struct sched_info rq_sched_info;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	int throttle_count;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	__u64 throttled_clock_task, throttled_clock_task_time; /* Their names before Linux 5.19 */
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+	struct list_head group_node;
+};
+
 struct task_struct {
-	int pid;
+	int pid, prio, on_rq;
+	struct sched_entity se;
+	struct sched_info sched_info;
 	unsigned sched_migrated : 1;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 };
 
 #pragma clang attribute pop
+
+#define TASK_ON_RQ_MIGRATING 2
+#define MAX_RT_PRIO 100
 
 enum cpuhp_state {
 	CPUHP_AP_PERF_ONLINE,

@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <utlist.h>
 
+#include "daemon/booking.h"
 #include "daemon/cgroup/retention.h"
 #include "daemon/cgroup/totals.h"
 #include "daemon/counter/lineage.h"
@@ -69,39 +70,33 @@ static struct flush choose_flush(struct manager *m, enum cycle_cause cause,
 	return flush;
 }
 
-static void log_charge(const struct batch *batch, uint64_t account_id, const struct charge *charge)
+/* A hook is attached, and kept by systemd, before any plan needs it and until none does. */
+static int flush_with_new_plans(struct manager *m, struct flush flush)
 {
-	record_charged(batch->userdata, account_id, batch->cpu, charge);
+	int error, r;
+
+	lineage_begin(&m->counters);
+	error = source_attach(&m->source, &m->counters);
+	state_keep_links(&m->state, &m->source.hooks);
+
+	r = source_flush(&m->source, &m->counters, flush);
+	source_detach(&m->source);
+	state_keep_links(&m->state, &m->source.hooks);
+	return error ?: r;
 }
 
 static void account_rows(struct manager *m, struct cpu *cpu)
 {
-	struct batch batch = { cpu->groups.cpu, now_ns(), log_charge, &m->state.records };
+	struct booking booking = { m->tree, &m->state.records, m->mirror.want_scan };
 	unsigned losses = cpu_losses(cpu);
-	struct sample samples[MAX_CPU_EVENTS];
-	struct charge charge;
 
-	while (drain_next(&cpu->drain, samples, &charge)) {
-		struct account *account = tree_account_of(m->tree, charge.owner, charge.parent);
-
-		/* While a scan is due, an owner that is not in the tree may be a live cgroup. */
-		if (charge.owner == OWNER_LOST)
-			losses |= 1U << LOSS_JOURNAL_FULL;
-		else if (account == &m->tree->lost ||
-			 (m->mirror.want_scan && account->id != charge.owner))
-			losses |= 1U << LOSS_UNKNOWN_CGROUP;
-
-		if (charge.n_samples > 0 && batch_add(&batch, account, &charge) < 0)
-			losses |= 1U << LOSS_OUT_OF_MEMORY;
-	}
-	batch_roll_up(&batch);
-
-	if (batch.missed_time)
-		m->eager_until_ns = batch.time_ns + LAZY_FLUSH_NS;
+	book_drain(&booking, &cpu->drain, cpu->groups.cpu, now_ns());
+	if (booking.missed_time)
+		m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
-		if (losses & 1U << loss)
+		if ((losses | booking.losses) & 1U << loss)
 			tree_note_loss(m->tree, loss, m->flushed_ns);
-	state_note_drain(&m->state, batch.cpu, cpu->drain.journal);
+	state_note_drain(&m->state, cpu->groups.cpu, cpu->drain.journal);
 }
 
 /*
@@ -235,9 +230,8 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 	 */
 	flush = choose_flush(m, cause, query);
 	start_ns = now_ns();
-	if (flush.new_plans)
-		lineage_begin(&m->counters);
-	r = source_flush(&m->source, &m->counters, flush);
+	r = flush.new_plans ? flush_with_new_plans(m, flush)
+			    : source_flush(&m->source, &m->counters, flush);
 	take_notices(m);
 
 	do {

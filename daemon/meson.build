@@ -13,7 +13,7 @@ subdir('query')
 
 executable(
   'cgperfd',
-  files('configure.c', 'main.c', 'manager.c', 'observer.c', 'run.c'),
+  files('booking.c', 'configure.c', 'main.c', 'manager.c', 'observer.c', 'run.c'),
   dependencies: [daemon_config, daemon_query, daemon_state],
   install: true,
   install_dir: get_option('sbindir'),

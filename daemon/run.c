@@ -214,6 +214,7 @@ static int start_counting(struct daemon *d, const struct config *config)
 	r = source_open(&m->source, d->resumed ? &m->state.maps : NULL) ?: take_over(d);
 	if (r < 0)
 		return r;
+	m->counters.no_wait = m->source.hooks.no_wait;
 	r = manager_serve(m, d->listener.fd);
 	if (r < 0)
 		return log_error_errno(r, "cannot serve the socket: %m");
@@ -243,8 +244,7 @@ int run_daemon(const struct config_source *source, struct pmu_registry *pmus,
 		.config_source = source,
 		.manager.counters = { .pmus = pmus,
 				      .cpus = &d.manager.source.counting,
-				      .excluded = &d.manager.source.excluded,
-				      .no_wait = "this release does not measure it" },
+				      .excluded = &d.manager.source.excluded },
 	};
 	int r;
 

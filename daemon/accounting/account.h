@@ -5,6 +5,7 @@
 
 #include "daemon/accounting/cpu-table.h"
 #include "daemon/accounting/scale.h"
+#include "daemon/accounting/waits.h"
 
 /* Estimates an event for all the children that have too little of a sample for a rate of their own.
  */
@@ -26,6 +27,7 @@ struct account {
 	struct account *parent;
 	struct tallies total; /* With all the accounts below it. */
 	uint64_t losses;      /* How often counts that may be its own have been dropped. */
+	struct waits *waits;  /* May be NULL. */
 
 	/*
 	 * Its own counts, with those of accounts that have been merged into it, are the sum of
@@ -38,7 +40,10 @@ struct account {
 	size_t n_scalers, n_joint_scalers; /* Both are by slot. */
 	struct scaler *scalers;
 	struct joint_scaler *joint_scalers;
-	struct inflow *inflow; /* Only during a batch. */
+
+	/* Only during a batch. */
+	struct inflow *inflow;
+	uint64_t unbooked_wait_ns;
 };
 
 void account_clear(struct account *a);

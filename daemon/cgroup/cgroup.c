@@ -104,5 +104,11 @@ struct cgroup *cgroup_new(const struct cgroup_birth *birth)
 	cgroup->parent = birth->parent;
 	cgroup->creator = cgroup->owner = birth->creator;
 	cgroup->account.parent = birth->parent ? cgroup_account(birth->parent) : NULL;
+
+	cgroup->shallow = cgroup;
+	if (birth->parent && birth->parent->depth == MAX_WAIT_DEPTH)
+		cgroup->shallow = birth->parent->shallow;
+	if (birth->parent)
+		cgroup->depth = MIN(birth->parent->depth + 1, MAX_WAIT_DEPTH);
 	return TAKE_PTR(cgroup);
 }

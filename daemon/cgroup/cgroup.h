@@ -8,12 +8,17 @@
 
 #define ROOT_CGROUP_ID 1
 
+/* Only so far down are the details of cpu-wait kept, since each item is added to every ancestor. */
+#define MAX_WAIT_DEPTH 32
+
 struct identity;
 
 struct cgroup {
 	uint64_t id;
 	struct cgroup *parent;
 	struct cgroup *children, *prev, *next;
+	struct cgroup *shallow; /* Itself, or its ancestor at MAX_WAIT_DEPTH. */
+	uint8_t depth;          /* Of that one. The root's is 0. */
 	bool children_sorted;
 	uid_t creator;
 

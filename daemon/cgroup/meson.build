@@ -5,7 +5,8 @@ daemon_cgroup_dependencies = [daemon_accounting]
 daemon_cgroup = declare_dependency(
   link_with: static_library(
     'daemon-cgroup',
-    files('cgroup.c', 'cgroupfs.c', 'list.c', 'quota.c', 'mirror.c', 'retention.c', 'totals.c', 'tree.c'),
+    files('blame.c',
+  'cgroup.c', 'cgroupfs.c', 'list.c', 'quota.c', 'mirror.c', 'retention.c', 'totals.c', 'tree.c'),
     dependencies: daemon_cgroup_dependencies,
   ),
   dependencies: daemon_cgroup_dependencies,

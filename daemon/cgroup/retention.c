@@ -12,7 +12,7 @@
  * Its ancestors' totals have its counts already. The per-CPU counts move to the parent, and the
  * path remembers it for as long as the path is known.
  */
-static int pass_on_counts(struct cgroup *cgroup)
+static int pass_on_counts(struct tree *tree, struct cgroup *cgroup)
 {
 	struct cgroup *heir = cgroup->newer ?: cgroup->older;
 
@@ -20,6 +20,8 @@ static int pass_on_counts(struct cgroup *cgroup)
 		return -ENOMEM;
 	if (!heir)
 		return 0;
+	if (tree_note_heir(tree, heir) < 0)
+		return -ENOMEM;
 
 	if (!heir->forgotten)
 		heir->forgotten = calloc(1, sizeof(*heir->forgotten));
@@ -43,7 +45,7 @@ void tree_expire(struct tree *tree, struct cgroup *cgroup)
 	tree->n_removed -= cgroup->tracked;
 	tree->n_unretained -= !cgroup->retained;
 
-	r = pass_on_counts(cgroup);
+	r = pass_on_counts(tree, cgroup);
 	tree_destroy(tree, cgroup);
 	if (r < 0)
 		tree_note_loss(tree, LOSS_OUT_OF_MEMORY, 0);

@@ -29,11 +29,31 @@ void tree_note_loss(struct tree *tree, enum loss loss, uint64_t since_ns)
 		tree->observer.lost(loss, since_ns, tree->observer.userdata);
 }
 
+static void remap_waits(struct tree *tree, const struct slot_map *map)
+{
+	if (tree->wait_slot == NO_SLOT)
+		return;
+
+	for (unsigned slot = 0; slot < map->n; slot++)
+		if (map->from[slot] == tree->wait_slot) {
+			tree->wait_slot = slot;
+			return;
+		}
+
+	tree->wait_slot = NO_SLOT;
+	SUBTREE_FOREACH(cgroup, tree->root) {
+		cgroup->account.waits = waits_free(cgroup->account.waits);
+		if (cgroup->forgotten)
+			cgroup->forgotten->waits = waits_free(cgroup->forgotten->waits);
+	}
+}
+
 int tree_remap(struct tree *tree, const struct slot_map *map)
 {
 	bool failed = account_remap(&tree->idle, map) < 0;
 
 	failed |= account_remap(&tree->lost, map) < 0;
+	remap_waits(tree, map);
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		failed |= account_remap(&cgroup->account, map) < 0;
 		failed |= cgroup->forgotten && account_remap(cgroup->forgotten, map) < 0;

@@ -26,6 +26,26 @@ struct cgroup *tree_find_path(const struct tree *tree, const char *path)
 	return cgroup;
 }
 
+struct cgroup *tree_find_first(const struct tree *tree, uint64_t first_id)
+{
+	struct cgroup *cgroup = tree_find(tree, first_id);
+	const uint64_t *heir = cgroup ? NULL : map_find(&tree->heirs, KEY(first_id));
+
+	if (heir)
+		cgroup = tree_find(tree, *heir);
+	return cgroup && cgroup->newer ? tree_find_path(tree, cgroup->path) : cgroup;
+}
+
+int tree_note_heir(struct tree *tree, const struct cgroup *heir)
+{
+	uint64_t *id = map_get(&tree->heirs, KEY(heir->first_id), sizeof(*id));
+
+	if (!id)
+		return -ENOMEM;
+	*id = heir->id;
+	return 0;
+}
+
 /* The whole path of a cgroup whose parent is tracked. */
 static char *path_below(const struct cgroup *parent, const char *own_path)
 {
@@ -317,6 +337,8 @@ void tree_destroy(struct tree *tree, struct cgroup *cgroup)
 			      cgroup->places);
 	if (cgroup->parent)
 		DL_DELETE(cgroup->parent->children, cgroup);
+	if (!cgroup->older && !cgroup->newer)
+		map_remove(&tree->heirs, map_find(&tree->heirs, KEY(cgroup->first_id)));
 	unlink_path(tree, cgroup);
 	HASH_DELETE(by_id, tree->by_id, cgroup);
 	cgroup_free(cgroup);
@@ -337,6 +359,7 @@ int tree_new(struct tree **ret)
 		return r;
 
 	tree->lost.id = OWNER_LOST;
+	tree->wait_slot = NO_SLOT;
 	tree_set_limit(tree, SIZE_MAX / 2);
 	*ret = TAKE_PTR(tree);
 	return 0;
@@ -353,6 +376,7 @@ void tree_free(struct tree *tree)
 			tree->observer.expired(cgroup, tree->observer.userdata);
 		tree_destroy(tree, cgroup);
 	}
+	map_clear(&tree->heirs, NULL);
 	account_clear(&tree->idle);
 	account_clear(&tree->lost);
 	free(tree);

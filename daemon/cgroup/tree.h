@@ -6,6 +6,7 @@
  * MaxCgroups= bounds how many are tracked. Makes no system call.
  */
 
+#include "common/map.h"
 #include "daemon/accounting/loss.h"
 #include "daemon/cgroup/cgroup.h"
 #include "daemon/cgroup/quota.h"
@@ -34,7 +35,9 @@ struct tree_observer {
 struct tree {
 	struct cgroup *root;
 	struct cgroup *by_id, *by_path;
+	struct map heirs; /* From a first_id that has expired, to the id of one that shares it. */
 	struct account idle, lost;
+	unsigned wait_slot; /* Whose details the accounts' waits are, or NO_SLOT. */
 	size_t n_live, n_removed, n_untracked; /* The first two are of tracked cgroups. */
 	struct quota live, retained;
 
@@ -60,6 +63,12 @@ struct cgroup *tree_find(const struct tree *tree, uint64_t id);
 
 /* The newest cgroup that has had this path. */
 struct cgroup *tree_find_path(const struct tree *tree, const char *path);
+
+/* The newest cgroup that has this first_id, if there is any. */
+struct cgroup *tree_find_first(const struct tree *tree, uint64_t first_id);
+
+/* Lets it be found by its first_id, after the cgroup of that id has gone. */
+int tree_note_heir(struct tree *tree, const struct cgroup *heir);
 
 /* Adding a known id does nothing. Below a removed cgroup it is removed too. ret may be NULL. */
 int tree_add(struct tree *tree, const struct cgroup_birth *birth, uint64_t now,

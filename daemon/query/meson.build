@@ -28,6 +28,7 @@ daemon_query = declare_dependency(
       'sums.c',
       'target.c',
       'view.c',
+    'wait.c',
     ),
     dependencies: daemon_query_dependencies,
   ),

@@ -25,7 +25,7 @@
 
 struct request {
 	json_object *targets, *events;
-	bool recursive, per_cpu, allow_missing, idle;
+	bool recursive, per_cpu, allow_missing, idle, wait;
 };
 
 static void select_event(struct reading_spec *spec, const struct named_counter *item)
@@ -235,7 +235,7 @@ static int select_cgroups(struct call *call, struct namer *namer, const struct r
 }
 
 /* libcgperf asks beside the parameters, where older daemons ignore it. Anything else gets JSON. */
-static void choose_rendering(const struct call *call, struct reading_spec *spec)
+static void choose_rendering(const struct call *call, struct request *q, struct reading_spec *spec)
 {
 	json_object *block = NULL;
 	uint64_t version = 0;
@@ -243,12 +243,13 @@ static void choose_rendering(const struct call *call, struct reading_spec *spec)
 
 	json_read_fields(call->request, JSON_FIELDS({ "block", JSON_OBJECT, &block }));
 	json_read_fields(block, JSON_FIELDS({ "version", JSON_UNSIGNED, &version },
-					    { "workloads", JSON_BOOL, &workloads }));
+					    { "workloads", JSON_BOOL, &workloads },
+					    { "wait", JSON_BOOL, &q->wait }));
 	spec->as_block = version == BLOCK_VERSION;
 	spec->only_workloads = spec->as_block && workloads;
 }
 
-static int prepare_reading(struct query *query, const struct request *q)
+static int prepare_reading(struct query *query, struct request *q)
 {
 	const struct service *service = query->client->service;
 	struct reading_spec *spec = &query->reading;
@@ -256,11 +257,15 @@ static int prepare_reading(struct query *query, const struct request *q)
 
 	spec->view = client_view(query->client);
 	spec->cpus = q->per_cpu ? &service->source->ever_counted : NULL;
-	choose_rendering(query->call, spec);
+	choose_rendering(query->call, q, spec);
 
 	select_events(query->call, query->client, q, spec);
 	if (query->call->failed)
 		return 0;
+	for (size_t i = 0; q->wait && i < spec->events.n; i++)
+		if (spec->events.items[i]->counter->feed == FEED_WAIT)
+			spec->wait = spec->events.items[i]->counter;
+
 	r = select_cgroups(query->call, service->namer, q, spec);
 	if (r < 0 || query->call->failed)
 		return r;
@@ -283,7 +288,8 @@ static int prepare(struct query *query, bool watch)
 		{ "targets", JSON_STRINGS, &q.targets }, { "recursive", JSON_BOOL, &q.recursive },
 		{ "per_cpu", JSON_BOOL, &q.per_cpu }, { "events", JSON_STRINGS, &q.events },
 		{ "by_path", JSON_BOOL, &query->reading.by_path },
-		{ "allow_missing", JSON_BOOL, &q.allow_missing }, { "idle", JSON_BOOL, &q.idle });
+		{ "allow_missing", JSON_BOOL, &q.allow_missing }, { "idle", JSON_BOOL, &q.idle },
+		{ "wait", JSON_BOOL, &q.wait });
 	int r = 0;
 
 	if (!call_get_parameters(call, watch ? parameters : parameters + 1))

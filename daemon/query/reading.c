@@ -5,6 +5,7 @@
 #include "daemon/query/reading.h"
 #include "daemon/naming/identity.h"
 #include "daemon/query/sums.h"
+#include "daemon/query/wait.h"
 
 struct builder {
 	const struct reading_spec *spec;
@@ -16,7 +17,8 @@ struct builder {
 	size_t n_cpus;
 	uint32_t *cpu_numbers;
 	struct cgperf_counter *matrix; /* One cgroup's counters, or those of idle and lost. */
-	const char *enclosing;         /* For cgroup_is_workload(). */
+	struct wait_draft wait;
+	const char *enclosing; /* For cgroup_is_workload(). */
 };
 
 static void builder_clear(struct builder *b)
@@ -24,6 +26,7 @@ static void builder_clear(struct builder *b)
 	sums_clear(&b->sums);
 	free(b->cpu_numbers);
 	free(b->matrix);
+	wait_draft_clear(&b->wait);
 }
 
 static int builder_allocate(struct builder *b)
@@ -88,6 +91,15 @@ static int put_cgroup(struct builder *b, struct cgroup *cgroup)
 		struct tallies counts = cpu_tallies_get(&sum.cpus, b->cpu_numbers[i]);
 
 		fill_row(b, 1 + i, &counts);
+	}
+
+	if (spec->wait && cgroup->shallow == cgroup) {
+		entry.wait_epoch = spec->wait->since_ns;
+		entry.public.wait = describe_wait(&spec->view, cgroup,
+						  tallies_get(&sum.total, spec->wait->slot).raw,
+						  sum.waits, &b->wait);
+		if (!entry.public.wait)
+			return -ENOMEM;
 	}
 	b->rendering->cgroup(b->out, &b->head, &entry);
 	return 0;
@@ -156,7 +168,7 @@ static int put_reading(struct call *call, const struct reading_spec *spec,
 		.spec = spec,
 		.rendering = rendering,
 		.out = call->reply,
-		.sums.per_cpu = spec->cpus,
+		.sums = { .per_cpu = spec->cpus, .with_waits = spec->wait },
 		.head = { spec->time_ns, 0, spec->by_path, spec->events.n, spec->events.events },
 	};
 	int r;

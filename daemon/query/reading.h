@@ -23,7 +23,8 @@ struct reading_spec {
 	struct view view;
 	struct cgroup_list cgroups;
 	struct event_selection events, uncore;
-	const struct cpuset *cpus; /* NULL for totals only. */
+	const struct cpuset *cpus;  /* NULL for totals only. */
+	const struct counter *wait; /* cpu-wait, if its details are wanted; or NULL. */
 	bool by_path;
 	bool with_idle, with_lost;
 	bool only_workloads; /* Of those cgroups. */

@@ -81,12 +81,20 @@ static int flush(struct cpu *cpu, enum flush_command command)
 	return true;
 }
 
+static bool has_open_rows(const struct cpu *cpu)
+{
+	const volatile struct journal *j = cpu->drain.journal;
+	const volatile struct wait_queue *w = cpu->drain.waits;
+
+	return j->head != j->sealed || w->head != w->sealed;
+}
+
 int cpu_seal(struct cpu *cpu, bool wake)
 {
 	const volatile struct journal *j = cpu->drain.journal;
 	int r = 0;
 
-	if (cpu->counting && (wake || j->owner != OWNER_IDLE || j->head != j->sealed))
+	if (cpu->counting && (wake || j->owner != OWNER_IDLE || has_open_rows(cpu)))
 		r = flush(cpu, FLUSH_SEAL);
 	close_if_dead(cpu);
 	return MIN(r, 0);
@@ -143,9 +151,11 @@ bool cpu_begin_drain(struct cpu *cpu)
 	/* Once hotplug has voided the plan, BPF adds no rows, and the daemon can seal them itself.
 	 */
 	if (!cpu->sealed && active_plan(cpu)->generation != current_generation(cpu) &&
-	    (j->head != j->sealed || j->ran_uncounted)) {
+	    (has_open_rows(cpu) || j->ran_uncounted)) {
 		j->sealed_plan = j->active_plan;
 		j->sealed = j->head;
+		cpu->drain.waits->sealed = cpu->drain.waits->head;
+		cpu->drain.waits->sealed_stolen_ns = 0;
 		j->n_seals++;
 		note_multiplexing(cpu);
 		cpu->sealed = true;
@@ -161,7 +171,10 @@ unsigned cpu_losses(struct cpu *cpu)
 
 	cpu->read_errors = (uint32_t)j->read_errors;
 	cpu->ran_uncounted = j->ran_uncounted;
-	return (unsigned)(cpu->read_errors != j->read_errors_seen) << LOSS_READ_ERROR |
+	cpu->wait_overflows = cpu->drain.waits->overflows;
+	return (unsigned)(cpu->wait_overflows != cpu->drain.waits->overflows_seen)
+		       << LOSS_JOURNAL_FULL |
+	       (unsigned)(cpu->read_errors != j->read_errors_seen) << LOSS_READ_ERROR |
 	       (unsigned)(cpu->ran_uncounted || cpu->outdated) << LOSS_CPU_NOT_COUNTED;
 }
 
@@ -174,6 +187,7 @@ void cpu_release(struct cpu *cpu)
 	drain_erase(&cpu->drain);
 	cpu->sealed = false;
 	j->read_errors_seen = cpu->read_errors;
+	cpu->drain.waits->overflows_seen = cpu->wait_overflows;
 	if (cpu->ran_uncounted)
 		j->ran_uncounted = false;
 }

@@ -21,6 +21,7 @@ struct cpu {
 
 	/* What the journal said at the last cpu_losses(). */
 	uint32_t read_errors;
+	uint64_t wait_overflows;
 	bool ran_uncounted;
 };
 

@@ -45,7 +45,8 @@ static struct sample read_field(const struct drain *d, const struct field *field
 	if (field->count_column == 0 || (sample.multiplexed && d->pmu_stopped))
 		return sample;
 
-	sample.tally.raw = row[field->count_column];
+	if (field->count_column != COLUMN_OF_WAITS)
+		sample.tally.raw = row[field->count_column];
 	sample.tally.running_ns = row[COLUMN_CLOCK];
 
 	/* The two clocks are read a moment apart, so the running time can be a little ahead. */
@@ -66,8 +67,28 @@ static __u64 *sealed_overflow_row(const struct drain *d)
 
 void drain_begin(struct drain *d)
 {
-	d->pmu_stopped = pmu_has_stopped(d, sealed_plan(d));
+	const struct plan *plan = sealed_plan(d);
+
+	d->pmu_stopped = pmu_has_stopped(d, plan);
 	d->position = d->journal->tail;
+
+	d->item_position = d->waits ? d->waits->tail : 0;
+	d->wait_slot = NO_SLOT;
+	for (size_t i = 0; d->waits && i < plan->n_fields; i++)
+		if (plan->fields[i].count_column == COLUMN_OF_WAITS)
+			d->wait_slot = plan->fields[i].slot;
+}
+
+static void read_row(const struct drain *d, const __u64 *row, struct sample *samples,
+		     struct charge *ret)
+{
+	const struct plan *plan = sealed_plan(d);
+
+	*ret = (struct charge){ row[COLUMN_OWNER], row[COLUMN_PARENT] & PARENT_MASK, 0, samples };
+	for (size_t i = 0; i < plan->n_fields; i++)
+		if (plan->fields[i].slot != NO_SLOT)
+			samples[ret->n_samples++] =
+				read_field(d, &plan->fields[i], d->always_on[i], row);
 }
 
 bool drain_next(struct drain *d, struct sample samples[MAX_CPU_EVENTS], struct charge *ret)
@@ -82,13 +103,39 @@ bool drain_next(struct drain *d, struct sample samples[MAX_CPU_EVENTS], struct c
 	    (d->position == d->journal->sealed && row[COLUMN_OWNER] != OWNER_LOST))
 		return false;
 	d->position += MAX(plan->row_words, 1);
-
-	*ret = (struct charge){ row[COLUMN_OWNER], row[COLUMN_PARENT] & PARENT_MASK, 0, samples };
-	for (size_t i = 0; i < plan->n_fields; i++)
-		if (plan->fields[i].slot != NO_SLOT)
-			samples[ret->n_samples++] =
-				read_field(d, &plan->fields[i], d->always_on[i], row);
+	read_row(d, row, samples, ret);
 	return true;
+}
+
+void drain_empty_charge(const struct drain *d, struct sample samples[MAX_CPU_EVENTS],
+			struct charge *ret)
+{
+	static const __u64 zeros[MAX_ROW_WORDS];
+
+	read_row(d, zeros, samples, ret);
+}
+
+const struct wait_item *drain_next_item(struct drain *d)
+{
+	if (d->wait_slot == NO_SLOT || d->item_position >= d->waits->sealed)
+		return NULL;
+	return &d->waits->items[d->item_position++ & (d->n_wait_items - 1)];
+}
+
+/* The kernel learns of stolen time only at its ticks, so nobody can tell whose wait it fell into.
+ */
+double drain_stolen_share(const struct drain *d)
+{
+	const struct journal *j = d->journal;
+	uint64_t stolen_ns = d->waits->sealed_stolen_ns, busy_ns = 0;
+
+	if (stolen_ns == 0)
+		return 0;
+
+	for (__u64 at = j->tail; at < j->sealed; at += sealed_plan(d)->row_words)
+		if (row_at(d, at)[COLUMN_OWNER] != OWNER_IDLE)
+			busy_ns += row_at(d, at)[COLUMN_CLOCK];
+	return (double)stolen_ns / (double)MAX(busy_ns, stolen_ns);
 }
 
 static void erase(__u64 *words, size_t n)
@@ -115,6 +162,10 @@ void drain_erase(const struct drain *d)
 		erase(overflow + 1, MAX_ROW_WORDS - 1);
 		__atomic_store_n(overflow, 0, __ATOMIC_RELEASE);
 	}
-	/* Pairs with append_row() in BPF, which must find the room zeroed. */
+
+	/* These pair with try_to_book() and append_row() in BPF, which must find the room zeroed.
+	 */
+	if (d->waits)
+		__atomic_store_n(&d->waits->tail, d->waits->sealed, __ATOMIC_RELEASE);
 	__atomic_store_n(&j->tail, j->sealed, __ATOMIC_RELEASE);
 }

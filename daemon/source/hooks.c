@@ -6,6 +6,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "bpf/cgperf.skel.h"
 #include "bpf/probe.skel.h"
@@ -19,6 +20,7 @@
 #define QUEUE_BUDGET (16U << 20)
 #define MIN_QUEUE_SIZE (128U << 10)
 #define MAX_QUEUE_SIZE (1U << 20)
+#define MAX_WAIT_ITEMS 8192
 
 DEFINE_CLEANUP(struct cgperf_bpf *, cgperf_bpf__destroy)
 DEFINE_CLEANUP(struct probe_bpf *, probe_bpf__destroy)
@@ -50,6 +52,10 @@ static void choose_sizes(struct hooks *h)
 	h->queue_words = queue_size / sizeof(__u64);
 	h->journal_size = roundup(
 		sizeof(struct journal) + JOURNAL_WORDS(h->queue_words) * sizeof(__u64), CACHE_LINE);
+
+	h->n_wait_items = MIN(h->queue_words / 8, MAX_WAIT_ITEMS);
+	h->waits_size = roundup(
+		sizeof(struct wait_queue) + h->n_wait_items * sizeof(struct wait_item), CACHE_LINE);
 }
 
 static struct bpf_map_info shape_of(const struct hooks *h, enum hook_map map)
@@ -62,6 +68,9 @@ static struct bpf_map_info shape_of(const struct hooks *h, enum hook_map map)
 					   .value_size = sizeof(__u32),
 					   .max_entries = h->n_cpus * PERF_CELLS },
 		[HOOK_MAP_NOTICES] = { .type = BPF_MAP_TYPE_RINGBUF, .max_entries = NOTICES_SIZE },
+		[HOOK_MAP_WAITS] = { .type = BPF_MAP_TYPE_ARRAY,
+				     .value_size = (__u32)h->waits_size,
+				     .max_entries = h->n_cpus },
 	};
 
 	return shapes[map];
@@ -73,6 +82,7 @@ static struct bpf_map *map_of(const struct cgperf_bpf *bpf, enum hook_map map)
 		[HOOK_MAP_JOURNALS] = bpf->maps.journals,
 		[HOOK_MAP_PERF_EVENTS] = bpf->maps.perf_events,
 		[HOOK_MAP_NOTICES] = bpf->maps.notices,
+		[HOOK_MAP_WAITS] = bpf->maps.waits,
 	};
 
 	return maps[map];
@@ -87,12 +97,21 @@ bool hooks_can_reuse(const struct hook_maps *maps, unsigned n_cpus)
 		struct bpf_map_info info = { 0 }, shape = shape_of(&h, map);
 		__u32 size = sizeof(info);
 
+		if (map == HOOK_MAP_WAITS && maps->fds[map] < 0)
+			continue;
 		if (bpf_obj_get_info_by_fd(maps->fds[map], &info, &size) < 0 ||
 		    info.type != shape.type || info.value_size != shape.value_size ||
 		    info.max_entries != shape.max_entries)
 			return false;
 	}
 	return true;
+}
+
+static bool kernel_is_realtime(void)
+{
+	struct utsname name;
+
+	return uname(&name) == 0 && strstr(name.version, "PREEMPT_RT");
 }
 
 static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_hook)
@@ -105,15 +124,19 @@ static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_
 
 	bpf->rodata->have_read_value = h->have_read_value;
 	bpf->rodata->have_probe_read = h->have_probe_read;
+	bpf->rodata->is_realtime = kernel_is_realtime();
 	bpf->rodata->queue_words = h->queue_words;
+	bpf->rodata->n_wait_items = h->no_wait ? 0 : h->n_wait_items;
 	bpf->rodata->tag = h->tag;
 	bpf_program__set_autoload(bpf->progs.cgperf_move, with_move_hook);
 	bpf_map__set_value_size(bpf->maps.journals, (__u32)h->journal_size);
+	bpf_map__set_value_size(bpf->maps.waits, (__u32)h->waits_size);
 
 	for (enum hook_map map = 0; r >= 0 && map < N_HOOK_MAPS; map++)
-		r = reused ? bpf_map__reuse_fd(map_of(bpf, map), reused->fds[map])
-			   : bpf_map__set_max_entries(map_of(bpf, map),
-						      shape_of(h, map).max_entries);
+		r = reused && reused->fds[map] >= 0
+			    ? bpf_map__reuse_fd(map_of(bpf, map), reused->fds[map])
+			    : bpf_map__set_max_entries(map_of(bpf, map),
+						       shape_of(h, map).max_entries);
 	if (r >= 0)
 		r = cgperf_bpf__load(bpf);
 	if (r < 0)
@@ -123,40 +146,109 @@ static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_
 	return 0;
 }
 
-static int map_journals(struct hooks *h, bool fresh)
+/* The hook for moves is optional, and a kernel whose scheduler is new to us may refuse cpu-wait. */
+static int load_what_fits(struct hooks *h, const struct hook_maps *reused)
 {
-	void *journals = mmap(NULL, h->journal_size * h->n_cpus, PROT_READ | PROT_WRITE, MAP_SHARED,
-			      bpf_map__fd(h->bpf->maps.journals), 0);
+	static const char *const lacks[] = {
+		[LACKS_SCHEDSTATS] = "it needs a kernel with CONFIG_SCHEDSTATS=y",
+		[LACKS_GROUP_SCHEDULING] = "it needs a kernel with CONFIG_FAIR_GROUP_SCHED=y",
+		[LACKS_KNOWN_FIELDS] = "this kernel's scheduler is unlike those that cgperf knows",
+	};
+	LIBBPF_OPTS(bpf_test_run_opts, run);
 
-	if (journals == MAP_FAILED)
+	if (load(h, reused, true) < 0 && load(h, reused, false) < 0) {
+		h->no_wait = lacks[LACKS_KNOWN_FIELDS];
+		return load(h, reused, false);
+	}
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_lacks), &run) < 0)
 		return negative_errno(errno);
-	h->journals = journals;
+	h->no_wait = lacks[run.retval];
+	return 0;
+}
 
-	/* Starting above zero makes the zeroed index free and the zeroed plans void. */
-	for (unsigned cpu = 0; fresh && cpu < h->n_cpus; cpu++) {
+static char *map_array(const struct bpf_map *map)
+{
+	void *p = mmap(NULL, (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map),
+		       PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	return p == MAP_FAILED ? NULL : p;
+}
+
+static int map_journals(struct hooks *h)
+{
+	h->journals = map_array(h->bpf->maps.journals);
+	h->waits = h->journals ? map_array(h->bpf->maps.waits) : NULL;
+	if (!h->waits)
+		return negative_errno(errno);
+
+	/* Starting above zero makes the zeroed indexes free and the zeroed plans void. */
+	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++) {
 		struct journal *j = hooks_journal(h, cpu);
+		struct wait_queue *w = hooks_waits(h, cpu);
 
-		j->head = j->sealed = j->tail = 1;
-		j->generation = 1;
+		if (j->head == 0) {
+			j->head = j->sealed = j->tail = 1;
+			j->generation = 1;
+		}
+		if (w->head == 0)
+			w->head = w->sealed = w->tail = 1;
 	}
 	return 0;
 }
 
-static int attach(struct hooks *h)
+static enum hook_set set_of(const struct hooks *h, const struct bpf_program *program)
 {
-	struct cgperf_bpf *bpf = h->bpf;
-	int r;
+	if (program == h->bpf->progs.cgperf_switch)
+		return HOOKS_SWITCH;
+	if (program == h->bpf->progs.cgperf_migrate)
+		return HOOKS_MIGRATION;
+	return bpf_program__type(program) == BPF_PROG_TYPE_TRACING && bpf_program__autoload(program)
+		       ? HOOKS_CGROUPS
+		       : N_HOOK_SETS;
+}
 
-	bpf_program__set_autoattach(bpf->progs.cgperf_move, false);
-	r = cgperf_bpf__attach(bpf);
-	if (r < 0)
-		return r;
+#define PROGRAM_FOREACH(p, h)                                         \
+	for (struct bpf_prog_skeleton *p = (h)->bpf->skeleton->progs; \
+	     p < (h)->bpf->skeleton->progs + (h)->bpf->skeleton->prog_cnt; p++)
 
-	if (bpf_program__autoload(bpf->progs.cgperf_move))
-		bpf->links.cgperf_move = bpf_program__attach(bpf->progs.cgperf_move);
-	if (!bpf->links.cgperf_move)
-		log_debug("no function tracing, so a running task's move takes effect at a flush");
+int hooks_attach(struct hooks *h, enum hook_set set)
+{
+	PROGRAM_FOREACH(p, h) {
+		if (*p->link || set_of(h, *p->prog) != set)
+			continue;
+
+		*p->link = bpf_program__attach(*p->prog);
+		if (!*p->link && *p->prog != h->bpf->progs.cgperf_move)
+			return negative_errno(errno);
+		if (!*p->link)
+			log_debug("no function tracing, so a running task's move takes effect at a "
+				  "flush");
+	}
 	return 0;
+}
+
+void hooks_detach(struct hooks *h, enum hook_set set)
+{
+	PROGRAM_FOREACH(p, h)
+		if (set_of(h, *p->prog) == set)
+			bpf_link__destroy(TAKE_PTR(*p->link));
+}
+
+/* TAG_WAITS, if it is set because of the plan. The tags of format 1 may have that bit anyway. */
+static uint32_t wait_flag(const struct journal *j)
+{
+	return j->plans[j->active_plan & 1].measures_waits ? j->tag & TAG_WAITS : 0;
+}
+
+static int attach_at_start(struct hooks *h)
+{
+	int r = hooks_attach(h, HOOKS_CGROUPS) ?: hooks_attach(h, HOOKS_SWITCH);
+
+	for (unsigned cpu = 0; r >= 0 && cpu < h->n_cpus; cpu++)
+		if (wait_flag(hooks_journal(h, cpu)))
+			return hooks_attach(h, HOOKS_MIGRATION);
+	return r;
 }
 
 static int report_failure(int error, const char *action)
@@ -182,24 +274,22 @@ int hooks_open(struct hooks *h, unsigned n_cpus, const struct hook_maps *reused)
 
 	libbpf_set_print(print_libbpf);
 	*h = (struct hooks){
-		.tag = (uint32_t)now_ns(),
+		.tag = (uint32_t)now_ns() & ~TAG_WAITS,
 		.n_cpus = n_cpus,
 		.have_read_value = kernel_accepts("read_value"),
 		.have_probe_read = kernel_accepts("probe_read"),
 	};
 	choose_sizes(h);
 
-	r = load(h, reused, true);
-	if (r < 0)
-		r = load(h, reused, false);
+	r = load_what_fits(h, reused);
 	if (r < 0)
 		return report_failure(r, "load");
 
-	r = map_journals(h, !reused);
+	r = map_journals(h);
 	if (r < 0)
 		return log_error_errno(r, "cannot map the journals: %m");
 
-	r = attach(h);
+	r = attach_at_start(h);
 	return r < 0 ? report_failure(r, "attach") : 0;
 }
 
@@ -207,6 +297,8 @@ void hooks_close(struct hooks *h)
 {
 	if (h->journals)
 		munmap(h->journals, h->journal_size * h->n_cpus);
+	if (h->waits)
+		munmap(h->waits, h->waits_size * h->n_cpus);
 	cgperf_bpf__destroy(h->bpf);
 }
 
@@ -219,22 +311,37 @@ struct hook_maps hooks_maps(const struct hooks *h)
 	return maps;
 }
 
-size_t hooks_links(const struct hooks *h, int fds[MAX_HOOK_LINKS])
+size_t hooks_links(const struct hooks *h, enum hook_set set, int fds[MAX_HOOK_LINKS])
 {
-	const struct bpf_object_skeleton *skeleton = h->bpf->skeleton;
 	size_t n = 0;
 
-	static_assert(sizeof(h->bpf->links) <= MAX_HOOK_LINKS * sizeof(void *), "too many links");
-	for (int i = 0; i < skeleton->prog_cnt; i++)
-		if (*skeleton->progs[i].link)
-			fds[n++] = bpf_link__fd(*skeleton->progs[i].link);
+	PROGRAM_FOREACH(p, h)
+		if (*p->link && set_of(h, *p->prog) == set) {
+			assert(n < MAX_HOOK_LINKS);
+			fds[n++] = bpf_link__fd(*p->link);
+		}
 	return n;
+}
+
+uint32_t hooks_tag_in_charge(const struct hooks *h)
+{
+	const struct journal *j = hooks_journal(h, 0);
+
+	return j->tag ^ wait_flag(j);
 }
 
 void hooks_take_over(struct hooks *h)
 {
-	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++)
-		hooks_journal(h, cpu)->tag = h->tag;
+	for (unsigned cpu = 0; cpu < h->n_cpus; cpu++) {
+		struct journal *j = hooks_journal(h, cpu);
+
+		j->tag = h->tag | (h->no_wait ? 0 : wait_flag(j));
+	}
+}
+
+struct wait_queue *hooks_waits(const struct hooks *h, unsigned cpu)
+{
+	return (struct wait_queue *)(h->waits + cpu * h->waits_size);
 }
 
 struct journal *hooks_journal(const struct hooks *h, unsigned cpu)

@@ -143,13 +143,16 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		enum counter_feed feed = counter->users > 0 ? counter->feed : FEED_NONE;
 		bool paused = feed == FEED_PERF && counter_is_paused(set, counter);
 
-		/* An event that may be counted again shows the time that it misses. */
-		if (paused || (feed == FEED_NONE && counter->users > 0 && counter->since_ns > 0))
+		if (paused ||
+		    (feed == FEED_NONE && counter->users > 0 && plan_has_field_for(counter)))
 			add_field(d, counter, NULL, 0);
 		if (feed == FEED_CLOCK)
 			add_field(d, counter, NULL, COLUMN_CLOCK);
 		if (feed == FEED_SWITCHES)
 			add_field(d, counter, NULL, COLUMN_SWITCHES);
+		if (feed == FEED_WAIT)
+			add_field(d, counter, NULL, COLUMN_OF_WAITS);
+		d->plan->measures_waits |= feed == FEED_WAIT;
 		counter = feed == FEED_PERF && !paused ? add_group(d, groups, counter)
 						       : counter->next;
 	}

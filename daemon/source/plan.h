@@ -13,6 +13,12 @@ struct draft {
 	int error;                                  /* A shortage that left some event out. */
 };
 
+/* An event that is not supported has one if it may be counted again, to show the time it misses. */
+static inline bool plan_has_field_for(const struct counter *counter)
+{
+	return counter->feed == FEED_NONE ? counter->since_ns > 0 : counter->feed != FEED_UNCORE;
+}
+
 /*
  * Writes the plan for the counters that have users. It opens the groups that the CPU lacks, and
  * marks those that it uses as planned. Fails only if the CPU's clock does not open.

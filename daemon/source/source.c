@@ -4,6 +4,7 @@
 
 #include "daemon/source/source.h"
 #include "common/log.h"
+#include "daemon/source/plan.h"
 
 #define CPU_DIRECTORY "/sys/devices/system/cpu"
 
@@ -47,7 +48,9 @@ int source_open(struct source *s, const struct hook_maps *reused)
 		struct journal *journal = hooks_journal(&s->hooks, number);
 
 		s->cpus[number].groups = (struct cpu_groups){ &s->hooks, number };
-		s->cpus[number].drain = (struct drain){ journal, s->hooks.queue_words };
+		s->cpus[number].drain =
+			(struct drain){ journal, s->hooks.queue_words,
+					hooks_waits(&s->hooks, number), s->hooks.n_wait_items };
 		if (journal->n_seals > 0)
 			cpuset_add(&s->ever_counted, number);
 	}
@@ -61,6 +64,36 @@ void source_close(struct source *s)
 	free(s->cpus);
 	notices_close(&s->notices);
 	hooks_close(&s->hooks);
+}
+
+int source_attach(struct source *s, const struct counters *set)
+{
+	int r = 0;
+
+	for (const struct counter *c = set->list; r >= 0 && c; c = c->next) {
+		if (c->users > 0 && plan_has_field_for(c))
+			r = hooks_attach(&s->hooks, HOOKS_SWITCH);
+		if (r >= 0 && c->users > 0 && c->feed == FEED_WAIT)
+			r = hooks_attach(&s->hooks, HOOKS_MIGRATION);
+	}
+	return r < 0 ? log_error_errno(r, "cannot attach to the scheduler: %m") : 0;
+}
+
+void source_detach(struct source *s)
+{
+	bool counts = false, measures_waits = false;
+
+	CPUSET_FOREACH(number, &s->counting) {
+		const struct journal *j = s->cpus[number].drain.journal;
+		const struct plan *plan = &j->plans[j->active_plan & 1];
+
+		counts |= plan->n_fields > 0 || s->cpus[number].outdated;
+		measures_waits |= plan->measures_waits || s->cpus[number].outdated;
+	}
+	if (!counts)
+		hooks_detach(&s->hooks, HOOKS_SWITCH);
+	if (!measures_waits)
+		hooks_detach(&s->hooks, HOOKS_MIGRATION);
 }
 
 int source_flush(struct source *s, const struct counters *set, struct flush flush)

@@ -32,6 +32,11 @@ int source_find_cpus(struct source *s, const struct cpuset *excluded);
 int source_open(struct source *s, const struct hook_maps *reused);
 void source_close(struct source *s);
 
+/* For before and after a flush with new plans: the scheduler has hooks only while they are needed.
+ */
+int source_attach(struct source *s, const struct counters *set);
+void source_detach(struct source *s);
+
 /* The sealed rows have to be drained before the next call. After an error it does what it can. */
 int source_flush(struct source *s, const struct counters *set, struct flush flush);
 

@@ -91,6 +91,18 @@ void record_charged(struct buffer *out, uint64_t owner, unsigned cpu, const stru
 	}
 }
 
+void record_waits_begin(struct buffer *out, unsigned slot, uint64_t now_ns)
+{
+	PUT(out, RECORD_WAITS_BEGIN, slot, now_ns);
+}
+
+void record_blamed(struct buffer *out, const struct blame *blame)
+{
+	uint64_t what = blame->culprit ? blame->culprit->id : (uint64_t)blame->what;
+
+	PUT(out, RECORD_BLAMED, blame->waiter->id, what + WAIT_BIAS, blame->amount);
+}
+
 void record_drained(struct buffer *out, unsigned cpu, const struct drain_mark *mark)
 {
 	PUT(out, RECORD_DRAINED, cpu, mark->sealed, mark->n_seals);
@@ -178,6 +190,19 @@ static void record_account(struct buffer *out, enum record_type type, uint64_t o
 	buffer_append(out, own->data, cpu_table_size(own));
 }
 
+static void record_waits(struct buffer *out, uint64_t id, bool inherited, const struct waits *w)
+{
+	if (!w)
+		return;
+
+	PUT(out, RECORD_WAITS, id, inherited, w->self_ns, w->steal_ns, w->host_ns, w->throttled_ns,
+	    w->forgotten_ns, w->period, w->n_culprits);
+	for (size_t i = 0; i < w->n_culprits; i++)
+		PUT(out, w->culprits[i].id, w->culprits[i].ns, w->culprits[i].weight);
+	PUT(out, w->first_bucket, w->n_buckets);
+	put_numbers(out, w->buckets, w->n_buckets);
+}
+
 void record_tree(struct buffer *out, const struct tree *tree,
 		 void (*spill)(struct buffer *out, void *userdata), void *userdata)
 {
@@ -187,6 +212,8 @@ void record_tree(struct buffer *out, const struct tree *tree,
 		PUT(out, RECORD_LOSSES, loss, tree->losses[loss]);
 	record_account(out, RECORD_OWN, OWNER_IDLE, &tree->idle);
 	record_account(out, RECORD_OWN, OWNER_LOST, &tree->lost);
+	if (tree->wait_slot != NO_SLOT)
+		record_waits_begin(out, tree->wait_slot, 0);
 
 	SUBTREE_FOREACH(cgroup, tree->root) {
 		if (cgroup->parent)
@@ -194,8 +221,11 @@ void record_tree(struct buffer *out, const struct tree *tree,
 		if (cgroup->names)
 			record_named(out, cgroup);
 		record_account(out, RECORD_OWN, cgroup->id, &cgroup->account);
-		if (cgroup->forgotten)
+		record_waits(out, cgroup->id, false, cgroup->account.waits);
+		if (cgroup->forgotten) {
 			record_account(out, RECORD_INHERITED, cgroup->id, cgroup->forgotten);
+			record_waits(out, cgroup->id, true, cgroup->forgotten->waits);
+		}
 		if (cgroup->older || cgroup->first_id != cgroup->id || cgroup->forgotten ||
 		    cgroup->account.losses > 0)
 			PUT(out, RECORD_HISTORY, cgroup->id, cgroup->first_id,

@@ -5,13 +5,14 @@
 
 #include "bpf/journal.h"
 #include "common/buffer.h"
+#include "daemon/cgroup/blame.h"
 #include "daemon/cgroup/totals.h"
 #include "daemon/counter/counter.h"
 
 /*
  * The saved state is a log of what changed the totals. A record is its type and then its fields.
- * Numbers are LEB128, and a string ends in a NUL. A change here, or in struct journal, needs a new
- * STATE_VERSION and a way to read the old one.
+ * Numbers are LEB128, and a string ends in a NUL. A change here, in struct journal or in struct
+ * wait_queue needs a new STATE_VERSION and a way to read the old one.
  */
 #define STATE_VERSION 2
 
@@ -19,27 +20,34 @@
 #define OLDEST_STATE_VERSION 1
 
 enum record_type {
-	RECORD_ADDED = 1,  /* id, parent, creator, admission, name */
-	RECORD_REMOVED,    /* id, time */
-	RECORD_FORGOTTEN,  /* id */
-	RECORD_CHARGED,    /* owner + 1, cpu, n, and n times: slot, tally */
-	RECORD_OWN,        /* owner + 1, and a struct cpu_table: n_slots, n_rows, row_size, data */
-	RECORD_INHERITED,  /* The same, for the expired cgroups that had the owner's path. */
-	RECORD_DRAINED,    /* cpu, sealed, n_seals */
-	RECORD_COUNTERS,   /* Format 1 only. n, and n times: slot, key or "" */
-	RECORD_RESET,      /* Format 1 only. slot */
-	RECORD_UNCORE,     /* slot, n, and n times: tally, id, last reading */
-	RECORD_NAMED,      /* id, n, and n bytes */
-	RECORD_CONFIGURED, /* n, and n times: slot, key, since_ns, m, and m bytes of names */
-	RECORD_REMAPPED,   /* n, and n times: the slot that it comes from */
-	RECORD_PROMOTED,   /* id, name */
-	RECORD_LOSS,       /* kind, since_ns */
-	RECORD_LOSSES,     /* kind, how many */
-	RECORD_HISTORY,    /* id, first_id, its losses, 1 + its expired predecessors' or 0 */
-	RECORD_BYTES,      /* n, and n bytes that only a RECORD_SHELVED gives a meaning */
-	RECORD_SHELVED,    /* owner + 1, n_slots, n_rows, row_size, offset: all its own counts */
-	RECORD_PAUSED,     /* until_ns. It holds until the next RECORD_CONFIGURED. */
+	RECORD_ADDED = 1,   /* id, parent, creator, admission, name */
+	RECORD_REMOVED,     /* id, time */
+	RECORD_FORGOTTEN,   /* id */
+	RECORD_CHARGED,     /* owner + 1, cpu, n, and n times: slot, tally */
+	RECORD_OWN,         /* owner + 1, and a struct cpu_table: n_slots, n_rows, row_size, data */
+	RECORD_INHERITED,   /* The same, for the expired cgroups that had the owner's path. */
+	RECORD_DRAINED,     /* cpu, sealed, n_seals */
+	RECORD_COUNTERS,    /* Format 1 only. n, and n times: slot, key or "" */
+	RECORD_RESET,       /* Format 1 only. slot */
+	RECORD_UNCORE,      /* slot, n, and n times: tally, id, last reading */
+	RECORD_NAMED,       /* id, n, and n bytes */
+	RECORD_CONFIGURED,  /* n, and n times: slot, key, since_ns, m, and m bytes of names */
+	RECORD_REMAPPED,    /* n, and n times: the slot that it comes from */
+	RECORD_PROMOTED,    /* id, name */
+	RECORD_LOSS,        /* kind, since_ns */
+	RECORD_LOSSES,      /* kind, how many */
+	RECORD_HISTORY,     /* id, first_id, its losses, 1 + its expired predecessors' or 0 */
+	RECORD_BYTES,       /* n, and n bytes that only a RECORD_SHELVED gives a meaning */
+	RECORD_SHELVED,     /* owner + 1, n_slots, n_rows, row_size, offset: all its own counts */
+	RECORD_PAUSED,      /* until_ns. It holds until the next RECORD_CONFIGURED. */
+	RECORD_WAITS_BEGIN, /* The slot of cpu-wait, and the time: for the two kinds that follow. */
+	RECORD_BLAMED,      /* waiter, what + WAIT_BIAS, amount */
+	RECORD_WAITS, /* id, whether inherited, and a struct waits: the numbers; n culprits; buckets
+		       */
 };
+
+/* Makes every `what` of an item positive. */
+#define WAIT_BIAS (-WAIT_BUCKET(N_BUCKETS - 1))
 
 /* How far a CPU's journal has got into the log. */
 struct drain_mark {
@@ -55,6 +63,8 @@ void record_forgotten(struct buffer *out, const struct cgroup *cgroup);
 void record_promoted(struct buffer *out, const struct cgroup *cgroup);
 void record_loss(struct buffer *out, enum loss loss, uint64_t since_ns);
 void record_charged(struct buffer *out, uint64_t owner, unsigned cpu, const struct charge *charge);
+void record_waits_begin(struct buffer *out, unsigned slot, uint64_t now_ns);
+void record_blamed(struct buffer *out, const struct blame *blame);
 void record_drained(struct buffer *out, unsigned cpu, const struct drain_mark *mark);
 void record_remapped(struct buffer *out, const struct slot_map *map);
 void record_uncore(struct buffer *out, const struct counter *counter);

@@ -14,6 +14,7 @@ static_assert(3 * MAX_EVENTS <= MAX_SLOTS, "too few slots");
 struct cursor {
 	const unsigned char *next, *end;
 	bool bad;
+	uint64_t waits_ns; /* From the last RECORD_WAITS_BEGIN. */
 };
 
 static uint64_t get_number(struct cursor *c)
@@ -119,6 +120,8 @@ static int replay_history(const struct replay *replay, struct cursor *c)
 	cgroup->first_id = get_number(c);
 	cgroup->account.losses = get_number(c);
 	forgotten = get_number(c);
+	if (cgroup->first_id != cgroup->id && tree_note_heir(replay->tree, cgroup) < 0)
+		return -ENOMEM;
 	if (forgotten == 0)
 		return 0;
 	if (!forgotten_of(cgroup))
@@ -232,6 +235,64 @@ static int replay_shelved(const struct replay *replay, struct cursor *c)
 	return 0;
 }
 
+static struct cgroup *find_for_waits(const struct replay *replay, uint64_t id)
+{
+	struct cgroup *cgroup =
+		replay->tree->wait_slot != NO_SLOT ? tree_find(replay->tree, id) : NULL;
+
+	return cgroup && cgroup_for_waits(cgroup) == cgroup ? cgroup : NULL;
+}
+
+static int replay_blamed(const struct replay *replay, struct cursor *c)
+{
+	struct blame blame = { find_for_waits(replay, get_number(c)) };
+	uint64_t what = get_number(c);
+
+	blame.amount = get_number(c);
+	if (what < WAIT_BIAS)
+		blame.what = (int64_t)what - WAIT_BIAS;
+	else
+		blame.culprit = find_for_waits(replay, what - WAIT_BIAS);
+	if (c->bad || !blame.waiter || (what >= WAIT_BIAS && !blame.culprit))
+		return -EBADMSG;
+	return blame_book(&blame, c->waits_ns);
+}
+
+static int replay_waits(const struct replay *replay, struct cursor *c)
+{
+	struct cgroup *cgroup = find_for_waits(replay, get_number(c));
+	bool inherited = get_below(c, 2);
+	struct culprit culprits[MAX_CULPRITS];
+	uint64_t buckets[N_BUCKETS];
+	struct waits w = { .culprits = culprits, .buckets = buckets };
+	struct account *account;
+
+	w.self_ns = get_number(c);
+	w.steal_ns = get_number(c);
+	w.host_ns = get_number(c);
+	w.throttled_ns = get_number(c);
+	w.forgotten_ns = get_number(c);
+	w.period = get_number(c);
+
+	w.n_culprits = get_below(c, MAX_CULPRITS + 1);
+	for (size_t i = 0; i < w.n_culprits; i++) {
+		culprits[i].id = get_number(c);
+		culprits[i].ns = get_number(c);
+		culprits[i].weight = get_number(c);
+	}
+	w.first_bucket = get_below(c, N_BUCKETS);
+	w.n_buckets = get_below(c, N_BUCKETS - w.first_bucket + 1);
+	for (size_t i = 0; i < w.n_buckets; i++)
+		buckets[i] = get_number(c);
+
+	if (c->bad || !cgroup || (inherited && !cgroup->tracked))
+		return -EBADMSG;
+	account = inherited ? forgotten_of(cgroup) : &cgroup->account;
+	if (!account)
+		return -ENOMEM;
+	return account->waits ? -EBADMSG : waits_add(&account->waits, &w);
+}
+
 static int replay_drained(const struct replay *replay, struct cursor *c)
 {
 	struct drain_mark *mark = &replay->marks[get_below(c, replay->n_cpus)];
@@ -337,6 +398,14 @@ static int replay_record(const struct replay *replay, struct cursor *c)
 	case RECORD_PAUSED:
 		replay->counters->paused_until_ns = get_number(c);
 		return 0;
+	case RECORD_WAITS_BEGIN:
+		replay->tree->wait_slot = get_below(c, MAX_SLOTS);
+		c->waits_ns = get_number(c);
+		return 0;
+	case RECORD_BLAMED:
+		return replay_blamed(replay, c);
+	case RECORD_WAITS:
+		return replay_waits(replay, c);
 	case RECORD_UNCORE:
 		return replay_uncore(replay, c);
 	default:

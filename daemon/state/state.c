@@ -9,14 +9,28 @@
 #include "daemon/state/state.h"
 
 #define LOG_NAME "totals"
-#define LINKS_NAME "links-%08" PRIx32
 #define AFRESH "; counting starts afresh"
 
 static const char *const map_names[N_HOOK_MAPS] = {
 	[HOOK_MAP_JOURNALS] = "journals",
 	[HOOK_MAP_PERF_EVENTS] = "perf-events",
 	[HOOK_MAP_NOTICES] = "notices",
+	[HOOK_MAP_WAITS] = "waits",
 };
+
+struct links_name {
+	char text[32];
+};
+
+/* Each daemon's links are named by its tag. */
+static struct links_name links_name(uint32_t tag, enum hook_set set)
+{
+	static const char *const endings[N_HOOK_SETS] = { "", "-switch", "-migration" };
+	struct links_name name;
+
+	snprintf(name.text, sizeof(name.text), "links-%08" PRIx32 "%s", tag, endings[set]);
+	return name;
+}
 
 int state_init(struct state *s, size_t n_cpus)
 {
@@ -67,12 +81,12 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 	s->file.fd = store_claim(store, LOG_NAME);
 	for (size_t i = 0; i < N_HOOK_MAPS; i++) {
 		s->maps.fds[i] = store_claim(store, map_names[i]);
-		n_found += s->maps.fds[i] >= 0;
+		n_found += s->maps.fds[i] >= 0 && i != HOOK_MAP_WAITS;
 	}
-	if (s->file.fd < 0 && n_found == 0)
+	if (s->file.fd < 0 && n_found == 0 && s->maps.fds[HOOK_MAP_WAITS] < 0)
 		return 0;
 
-	r = s->file.fd < 0 || n_found < N_HOOK_MAPS
+	r = s->file.fd < 0 || n_found < N_HOOK_MAPS - 1
 		    ? log_warning_errno(ENOENT, "the saved state is incomplete" AFRESH)
 		    : load(s, tree, set);
 	if (r < 0) {
@@ -129,11 +143,42 @@ static int keep_afresh(struct state *s, struct hooks *hooks, struct tree *tree,
 	return r < 0 ? r : store_keep(LOG_NAME, &s->file.fd, 1);
 }
 
+static int keep_links(struct state *s, const struct hooks *hooks)
+{
+	for (enum hook_set set = 0; store_is_available() && set < N_HOOK_SETS; set++) {
+		struct links_name name = links_name(hooks->tag, set);
+		int links[MAX_HOOK_LINKS], r = 0;
+		size_t n = hooks_links(hooks, set, links);
+
+		if (n > 0 && !s->links_kept[set])
+			r = store_keep(name.text, links, n);
+		else if (n == 0 && s->links_kept[set])
+			store_drop(name.text);
+		if (r < 0)
+			return r;
+		s->links_kept[set] = n > 0;
+	}
+	return 0;
+}
+
+static void warn_unless_kept(int r)
+{
+	if (r < 0)
+		log_warning_errno(r,
+				  "cannot hand the state to systemd: %m; a restart will reset it");
+}
+
+void state_keep_links(struct state *s, const struct hooks *hooks)
+{
+	warn_unless_kept(keep_links(s, hooks));
+}
+
 void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, struct tree *tree,
 		     const struct counters *set)
 {
-	int links[MAX_HOOK_LINKS], r = 0;
-	char old_name[32], name[32];
+	bool lacked_waits = s->maps.fds[HOOK_MAP_WAITS] < 0;
+	uint32_t old_tag = hooks_tag_in_charge(hooks);
+	int r;
 
 	for (size_t i = 0; i < N_HOOK_MAPS; i++)
 		closep(&s->maps.fds[i]);
@@ -143,25 +188,31 @@ void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, 
 		write_snapshot(s, tree, set);
 
 	/*
-	 * Each daemon's links are named by its tag. Those that count now stay until ours do. Any
-	 * others are of a daemon that was killed here, and go first, so that they cannot pile up.
+	 * The links that count now stay until ours do. Any others are of a daemon that was killed
+	 * here, and go first, so that they cannot pile up.
 	 */
-	snprintf(old_name, sizeof(old_name), LINKS_NAME, hooks_journal(hooks, 0)->tag);
-	snprintf(name, sizeof(name), LINKS_NAME, hooks->tag);
-	for (int fd; (fd = store_claim(store, old_name)) >= 0;)
-		close(fd);
+	for (enum hook_set links = 0; links < N_HOOK_SETS; links++) {
+		struct links_name name = links_name(old_tag, links);
+
+		for (int fd; (fd = store_claim(store, name.text)) >= 0;)
+			close(fd);
+	}
 	store_drop_unclaimed(store);
 
-	if (store_is_available())
-		r = store_keep(name, links, hooks_links(hooks, links));
+	r = keep_links(s, hooks);
 	if (r >= 0 && store_is_available() && s->file.fd < 0)
 		r = keep_afresh(s, hooks, tree, set);
-	if (r < 0)
-		log_warning_errno(r,
-				  "cannot hand the state to systemd: %m; a restart will reset it");
+	else if (r >= 0 && store_is_available() && lacked_waits)
+		r = store_keep(map_names[HOOK_MAP_WAITS],
+			       &(int){ hooks_maps(hooks).fds[HOOK_MAP_WAITS] }, 1);
+	warn_unless_kept(r);
 
 	hooks_take_over(hooks);
-	store_drop(old_name);
+	for (enum hook_set links = 0; links < N_HOOK_SETS; links++) {
+		struct links_name name = links_name(old_tag, links);
+
+		store_drop(name.text);
+	}
 }
 
 void state_keep_uncore(struct state *s, const struct counters *set)

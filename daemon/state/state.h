@@ -21,6 +21,7 @@ struct state {
 	size_t n_cpus;
 	struct drain_mark *marks;
 	struct hook_maps maps; /* From state_restore(). */
+	bool links_kept[N_HOOK_SETS];
 	struct kept_uncore uncore;
 };
 
@@ -36,6 +37,9 @@ int state_restore(struct state *s, struct store *store, struct tree *tree, struc
 /* Has systemd keep this daemon's programs, maps and log, in place of all that it kept before. */
 void state_hand_over(struct state *s, struct store *store, struct hooks *hooks, struct tree *tree,
 		     const struct counters *set);
+
+/* Call it when programs have been attached or detached. */
+void state_keep_links(struct state *s, const struct hooks *hooks);
 
 /* Call it when the configured uncore events, or their descriptors, have changed. */
 void state_keep_uncore(struct state *s, const struct counters *set);

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#pragma once
+
+/*
+ * Remembers who has held a CPU, shares a stretch of waiting among them, and books it as items.
+ * Functions that take a CPU's number are global, so that the verifier checks each only once.
+ */
+
+#include "bpf/base.bpf.h"
+#include "bpf/waits.h"
+
+#define MAX_ITEM_LINKS 16
+
+/* A wait that spans many tenures is sampled, once for each 33 µs since the last such wait. */
+#define SAMPLE_COST_BITS 15
+#define MAX_SAMPLES 16
+#define ALWAYS_EXACT 3 /* So few tenures are never sampled. */
+
+/* The size of a queue, which is a power of two; or 0 to leave cpu-wait out. */
+const volatile __u64 n_wait_items;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct wait_queue));
+} waits SEC(".maps");
+
+static __always_inline __u64 later(__u64 a, __u64 b)
+{
+	return a > b ? a : b;
+}
+
+static __always_inline __u64 spread(__u64 key, int bits)
+{
+	return key * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
+
+static __always_inline __u64 *index_entry(struct wait_queue *w, __u64 waiter, __s64 what)
+{
+	return &w->index[spread(waiter * waiter * waiter + what, WAIT_INDEX_BITS)];
+}
+
+static __always_inline struct wait_item *item_at(struct wait_queue *w, __u64 position)
+{
+	return &w->items[position & (n_wait_items - 1)];
+}
+
+/* Returns false if there is no room. The last quarter is kept for what the totals need. */
+__noinline int try_to_book(__u32 cpu, __u64 waiter, __s64 what, __u64 amount)
+{
+	struct wait_queue *w = bpf_map_lookup_elem(&waits, &cpu);
+	__u64 *entry, position, tail;
+
+	if (!w || n_wait_items == 0)
+		return false;
+
+	entry = index_entry(w, waiter, what);
+	position = *entry;
+	for (int i = 0; i < MAX_ITEM_LINKS && position >= w->sealed; i++) {
+		struct wait_item *item = item_at(w, position);
+
+		if (item->waiter == waiter && item->what == what) {
+			item->amount += amount;
+			return true;
+		}
+		position = item->previous;
+	}
+
+	tail = *(volatile __u64 *)&w->tail; /* Pairs with the release in drain_erase(). */
+	if (w->head - tail >= (what > 0 ? n_wait_items / 4 * 3 : n_wait_items))
+		return false;
+	if (w->head - tail > n_wait_items / 4 && w->reported_tail != tail) {
+		w->reported_tail = tail;
+		wake_daemon(NOTICE_FLUSH_WANTED);
+	}
+
+	*item_at(w, ordered_after(tail, w->head)) =
+		(struct wait_item){ waiter, what, amount, *entry };
+	*entry = w->head++;
+	return true;
+}
+
+__noinline int book(__u32 cpu, __u64 waiter, __s64 what, __u64 amount)
+{
+	struct wait_queue *w;
+
+	if (amount == 0 || try_to_book(cpu, waiter, what, amount) ||
+	    (what > 0 && try_to_book(cpu, waiter, WAIT_OTHER, amount)))
+		return 0;
+
+	w = bpf_map_lookup_elem(&waits, &cpu);
+	if (w)
+		w->overflows++;
+	return 0;
+}
+
+/* book(), with the first try of the index in line. */
+static __always_inline void book_quickly(const __u32 *cpu, struct wait_queue *w, __u64 waiter,
+					 __s64 what, __u64 amount)
+{
+	__u64 position = *index_entry(w, waiter, what);
+	struct wait_item *item = item_at(w, position);
+
+	if (usually(position >= w->sealed && item->waiter == waiter && item->what == what))
+		item->amount += amount;
+	else
+		book(*cpu, waiter, what, amount);
+}
+
+static __always_inline struct tenure *tenure_at(struct wait_queue *w, int ring, __u64 position)
+{
+	return &w->rings[ring][position & (RING_SIZE - 1)];
+}
+
+static __always_inline void end_tenure(struct wait_queue *w, __u64 owner, __u64 now)
+{
+	__u64 changed_bits = now ^ w->since_ns;
+
+	w->since_ns = now;
+	*tenure_at(w, 0, w->n_tenures[0]++) = (struct tenure){ now, owner };
+	if (usually(changed_bits < 1 << SECOND_RING_BITS))
+		return;
+	*tenure_at(w, 1, w->n_tenures[1]++) = (struct tenure){ now, owner };
+	if (changed_bits >= 1 << THIRD_RING_BITS)
+		*tenure_at(w, 2, w->n_tenures[2]++) = (struct tenure){ now, owner };
+}
+
+/* Who held the CPU at that time, or else soon after it, in the finest ring that still tells. */
+__noinline __u64 owner_at(__u32 cpu, __u64 time_ns)
+{
+	struct wait_queue *w = bpf_map_lookup_elem(&waits, &cpu);
+
+	for (int ring = 0; w && ring < N_RINGS; ring++) {
+		__u64 n = w->n_tenures[ring], before = n - RING_SIZE;
+
+		if (tenure_at(w, ring, before)->end_ns > time_ns)
+			continue;
+
+		/* Without a branch, each of which would double the verifier's work. */
+		for (__u64 step = RING_SIZE / 2; step > 0; step /= 2)
+			before += step &
+				  ~((__s64)(time_ns - tenure_at(w, ring, before + step)->end_ns) >>
+				    63);
+		return before + 1 == n ? WAIT_OTHER : tenure_at(w, ring, before + 1)->owner;
+	}
+	return WAIT_OTHER;
+}
+
+/*
+ * Shares the time from from_ns until the present owner came among the owners before it. The wait
+ * was on the CPU `scene`, whose run queue the caller holds, and is booked on this one.
+ */
+__noinline int blame_earlier(__u32 cpu, __u32 scene, __u64 waiter, __u64 from_ns)
+{
+	struct wait_queue *w = bpf_map_lookup_elem(&waits, &scene);
+	__u64 to_ns, n, last, piece_ns, offset_ns;
+
+	if (!w)
+		return 0;
+
+	to_ns = w->since_ns;
+	last = w->n_tenures[0] - 1;
+	n = at_most(1 + ((to_ns - w->sampled_ns) >> SAMPLE_COST_BITS), MAX_SAMPLES);
+
+	if (tenure_at(w, 0, last - later(n, ALWAYS_EXACT))->end_ns <= from_ns) {
+		for (int i = 0; i < MAX_SAMPLES && to_ns > from_ns; i++) {
+			__u64 start_ns = later(tenure_at(w, 0, last - i - 1)->end_ns, from_ns);
+
+			book(cpu, waiter, tenure_at(w, 0, last - i)->owner, to_ns - start_ns);
+			to_ns = start_ns;
+			if (i == ALWAYS_EXACT)
+				w->sampled_ns = w->since_ns;
+		}
+		return 0;
+	}
+
+	/* One random moment in each of n equal pieces, so that no rhythm can bias the shares. */
+	w->sampled_ns = to_ns;
+	piece_ns = (to_ns - from_ns) / n;
+	for (int i = 0; i < MAX_SAMPLES && n-- > 0; i++) {
+		if (n == 0)
+			piece_ns = to_ns - from_ns;
+		offset_ns = ((__u64)bpf_get_prandom_u32() << 16) % (piece_ns | 1);
+		book(cpu, waiter, owner_at(scene, from_ns + offset_ns), piece_ns);
+		from_ns += piece_ns;
+	}
+	return 0;
+}

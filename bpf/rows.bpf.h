@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+#pragma once
+
+/* Finds the owner's row in a CPU's journal, and adds to it what the plan's counters have gained. */
+
+#include "bpf/base.bpf.h"
+
+/* A full queue has at most 16 rows for each entry of the index, and a search follows up to 96. */
+#define LINKS_PER_CALL 12
+#define CALLS_PER_SEARCH 8
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(map_flags, BPF_F_PRESERVE_ELEMS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} perf_events SEC(".maps");
+
+/*
+ * Returns the row's offset in j->words. `task` is the one that ran, if known. It may have been
+ * moved away from the owner since.
+ */
+static __always_inline __u64 append_row(struct journal *j, __u64 *index_entry,
+					struct task_struct *task)
+{
+	__u64 tail = *(volatile __u64 *)&j->tail; /* Pairs with the release in drain_erase(). */
+	__u64 head = j->head + active_plan(j)->row_words;
+	__u64 row = ordered_after(tail, j->head) & (queue_words - 1);
+
+	if (head - tail > queue_words) {
+		j->overflows++;
+		row = OVERFLOW_ROW(queue_words, j->n_seals);
+		j->words[row + COLUMN_OWNER] = OWNER_LOST;
+		return row;
+	}
+
+	if (head - tail > queue_words / 2 && j->reported_tail != tail) {
+		j->reported_tail = tail;
+		wake_daemon(NOTICE_FLUSH_WANTED);
+	}
+
+	j->words[row + COLUMN_OWNER] = j->owner;
+	if (*index_entry >= j->sealed)
+		j->words[row + COLUMN_PARENT] = (j->head - *index_entry) << PARENT_BITS;
+	if (task && cgroup_of(task)->kn->id == j->owner)
+		j->words[row + COLUMN_PARENT] |= parent_id(cgroup_of(task)) & PARENT_MASK;
+
+	*index_entry = j->head;
+	j->head = head;
+	return row;
+}
+
+/* Squared, because ids come in strides, and some strides would hit only a few entries. */
+static __always_inline __u64 index_of(__u64 owner)
+{
+	return owner * owner * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
+}
+
+/* The position of a row that is open, and is not the owner's. */
+static __always_inline bool is_anothers(struct journal *j, __u64 position)
+{
+	return position >= j->sealed &&
+	       j->words[(position & (queue_words - 1)) + COLUMN_OWNER] != j->owner;
+}
+
+/*
+ * Goes some way along a chain of rows, and stops at the owner's. Returns 0 at the chain's end. It
+ * is global for the reason that take_batch_at() is.
+ */
+__noinline __u64 follow_chain(__u32 cpu, __u64 position)
+{
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+
+	for (int i = 0; j && i < LINKS_PER_CALL && is_anothers(j, position); i++) {
+		__u64 back =
+			j->words[(position & (queue_words - 1)) + COLUMN_PARENT] >> PARENT_BITS;
+
+		if (back == 0)
+			return 0;
+		position -= back;
+	}
+	return position;
+}
+
+static __noinline __u64 find_row(struct journal *j, struct task_struct *task)
+{
+	__u64 *entry = &j->index[index_of(j->owner)], position = *entry;
+
+	for (int i = 0; i < CALLS_PER_SEARCH && is_anothers(j, position); i++)
+		position = follow_chain(bpf_get_smp_processor_id(), position);
+
+	if (position < j->sealed || is_anothers(j, position))
+		return append_row(j, entry, task);
+	return position & (queue_words - 1);
+}
+
+/* Counting goes on from the next good reading. */
+static __noinline void drop_reading(struct journal *j, struct step *step, __s64 reading)
+{
+	if (reading < 0 || step->baseline != NO_BASELINE)
+		j->read_errors++;
+	step->baseline = reading < 0 ? NO_BASELINE : reading;
+}
+
+/* value.enabled goes unused: the kernel has a history of getting it wrong. */
+static __always_inline __s64 read_timed(struct journal *j, __u32 key)
+{
+	struct bpf_perf_event_value value;
+
+	if (!have_read_value ||
+	    bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)
+		value.counter = value.running = ~0ULL;
+	j->running = value.running;
+	return (__s64)value.counter;
+}
+
+/* Returns whether more steps follow. Unless `migrated`, no task has come from another CPU. */
+static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *sums,
+				       __u64 migrated)
+{
+	/* Or the compiler works these addresses out again after every call. */
+	barrier_var(steps);
+	barrier_var(sums);
+
+#pragma unroll
+	for (int i = 0; i < STEPS_PER_BATCH; i++) {
+		__u64 kind = steps[i].kind;
+		__s64 reading, gain;
+
+		if (usually(kind == STEP_COUNT) || (kind == STEP_MIGRATIONS && migrated))
+			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
+		else if (kind == STEP_END)
+			return false;
+		else if (kind == STEP_TIMED)
+			reading = read_timed(j, steps[i].key);
+		else if (kind == STEP_RUNNING)
+			reading = (__s64)j->running;
+		else
+			continue;
+
+		/* An error, a missing baseline or a counter that went back makes this negative. */
+		gain = reading - (__s64)steps[i].baseline;
+		if (usually(gain >= 0)) {
+			sums[i] += gain;
+			steps[i].baseline = reading;
+		} else {
+			drop_reading(j, &steps[i], reading);
+		}
+	}
+	return true;
+}
+
+/*
+ * The verifier follows every turn of a loop, but checks a global function only once. That makes the
+ * programs load ten times faster, at the price of finding the journal again.
+ */
+__noinline int take_batch_at(__u32 cpu, __u64 first, __u64 row)
+{
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+
+	first = at_most(first, MAX_STEPS - STEPS_PER_BATCH);
+	row = at_most(row, OVERFLOW_ROW(queue_words, 1));
+	return j && take_batch(j, &active_plan(j)->steps[first],
+			       &j->words[row + COLUMN_FIRST_STEP + first], true);
+}
+
+static __noinline void take_batches(__u64 first, __u64 row)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	while (first < MAX_STEPS && take_batch_at(cpu, first, row))
+		first += STEPS_PER_BATCH;
+}
+
+/* Adds all that happened on this CPU since the last charge to the owner's row. */
+static __always_inline void charge(struct journal *j)
+{
+	if (active_plan(j)->generation == j->generation) {
+		__u64 row = find_row(j, NULL);
+
+		j->words[row + COLUMN_SWITCHES] += j->switches;
+		take_batches(0, row);
+	}
+	j->switches = 0;
+}
+
+/*
+ * Not 0 if the task comes from another CPU, which the kernel counts just after the scheduler hook.
+ * BPF_CORE_READ_BITFIELD() would take twice the instructions.
+ */
+static __always_inline __u64 has_migrated(struct task_struct *task)
+{
+	const __u32 *word;
+
+	if (!bpf_core_field_exists(task->sched_migrated) ||
+	    bpf_core_field_size(task->sched_migrated) != sizeof(*word))
+		return true;
+
+	word = (void *)task + __CORE_RELO(task, sched_migrated, BYTE_OFFSET);
+	return (__u64)*word << __CORE_RELO(task, sched_migrated, LSHIFT_U64) >> 63;
+}
+
+/*
+ * charge(), for the scheduler. It has the first try of the index and the first batch in line, and
+ * does all else before the reads, which leaves the registers to them.
+ */
+static __always_inline void hand_over(struct journal *j, struct task_struct *prev,
+				      struct task_struct *next, __u64 owner)
+{
+	__u64 position = j->index[index_of(j->owner)], row = position & (queue_words - 1);
+	__u64 *words = &j->words[row], migrated;
+	struct plan *plan = active_plan(j);
+
+	if (rarely(plan->generation != j->generation)) {
+		if (owner > OWNER_ROOT)
+			j->ran_uncounted = j->is_wanted;
+		j->switches = 0;
+		j->owner = owner;
+		return;
+	}
+
+	if (rarely(position < j->sealed || words[COLUMN_OWNER] != j->owner)) {
+		row = find_row(j, prev);
+		words = &j->words[row];
+	}
+	words[COLUMN_SWITCHES] += j->switches;
+
+	/* Only the owner's first task is asked. Any later one may have migrated. */
+	migrated = j->migrated + j->switches - 1;
+	j->migrated = has_migrated(next);
+	j->switches = 0;
+	j->owner = owner;
+
+	if (take_batch(j, plan->steps, &words[COLUMN_FIRST_STEP], migrated))
+		take_batches(STEPS_PER_BATCH, row);
+}
+
+/* The events that stay go on from their last readings, so that nothing falls between two plans. */
+static __always_inline void swap_plans(struct journal *j)
+{
+	const struct step *old = active_plan(j)->steps;
+	struct step *step = j->plans[~j->active_plan & 1].steps;
+
+	for (int i = 0; i < MAX_STEPS && step->kind != STEP_END; i++, step++) {
+		__u64 previous = step->previous;
+
+		barrier_var(previous);
+		if (previous < MAX_STEPS)
+			step->baseline = old[previous].baseline;
+	}
+	j->active_plan ^= 1;
+}
