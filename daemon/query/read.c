@@ -103,7 +103,8 @@ static void fail_untracked(struct call *call, const char *target)
 		  target);
 }
 
-static void fail_ambiguous(struct call *call, const char *target, const struct cgroup_list *matches)
+static void fail_ambiguous(struct call *call, const struct view *view, const char *target,
+			   const struct cgroup_list *matches)
 {
 	_cleanup_(buffer_clear) struct buffer names = { 0 };
 
@@ -111,8 +112,10 @@ static void fail_ambiguous(struct call *call, const char *target, const struct c
 	json_begin_array(call->reply, "candidates");
 	for (size_t i = 0; i < matches->n; i++) {
 		json_put_string(call->reply, NULL, matches->items[i]->path);
-		if (i < MAX_NAMED_CANDIDATES)
-			buffer_printf(&names, "%s%s", i > 0 ? ", " : "", matches->items[i]->path);
+		if (i < MAX_NAMED_CANDIDATES) {
+			buffer_puts(&names, i > 0 ? ", " : "");
+			target_put(view, matches->items[i], &names);
+		}
 	}
 	json_end_array(call->reply);
 
@@ -192,7 +195,7 @@ static int select_match(struct call *call, const struct request *q, const char *
 	else if (matches->n == 1 && !untracked)
 		return select_cgroup(spec, matches->items[0], q->recursive);
 	else if (matches->n > 1)
-		fail_ambiguous(call, target, matches);
+		fail_ambiguous(call, &spec->view, target, matches);
 	else if (untracked && !q->allow_missing)
 		fail_untracked(call, target);
 	else if (!q->allow_missing)

@@ -138,6 +138,23 @@ static void put_health(struct buffer *b, const struct service *service)
 	json_end_object(b);
 }
 
+static void put_naming_hints(struct buffer *b, const struct namer *namer)
+{
+	struct naming_hint hints[N_HINT_KINDS];
+	size_t n = namer_get_hints(namer, hints);
+
+	json_begin_array(b, "naming_hints");
+	for (size_t i = 0; i < n; i++) {
+		json_begin_object(b, NULL);
+		json_put_string(b, "runtime", hints[i].runtime);
+		json_put_u64(b, "count", hints[i].count);
+		json_put_string(b, "example", hints[i].example);
+		json_put_string(b, "hint", hints[i].hint);
+		json_end_object(b);
+	}
+	json_end_array(b);
+}
+
 int answer_status(struct query *query)
 {
 	const struct client *client = query->client;
@@ -166,7 +183,9 @@ int answer_status(struct query *query)
 	json_put_u64(b, "clients", connection_count_visible(client->connection));
 	put_events(b, client);
 	json_put_u64(b, "max_events", MAX_EVENTS);
-	if (client->privileged)
+	if (client->privileged) {
 		put_health(b, service);
+		put_naming_hints(b, service->namer);
+	}
 	return 0;
 }
