@@ -37,6 +37,7 @@ int configure(struct manager *m, const struct config *config)
 		return log_error_errno(r, "cannot open the configured events: %m");
 
 	m->service.default_events = config->default_events;
+	metric_catalog_reset(&m->service.metrics, config->own_metrics);
 	m->source.excluded = config->excluded_cpus;
 	m->retention_ns = config->retention_ns;
 	m->told_of_full_table = false;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 
 subdir('event')
+subdir('metric')
 subdir('config')
 subdir('accounting')
 subdir('cgroup')

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-daemon_query_dependencies = [daemon_cgroup, daemon_naming, daemon_source, daemon_varlink, model]
+daemon_query_dependencies = [daemon_cgroup, daemon_metric, daemon_naming, daemon_source, daemon_varlink, model]
 
 # Introspection serves the text of these files.
 descriptions = configuration_data()
@@ -20,6 +20,7 @@ daemon_query = declare_dependency(
       'describe.c',
       'events.c',
       'list-events.c',
+      'metrics.c',
       'query.c',
       'read.c',
       'reading.c',

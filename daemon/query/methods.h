@@ -37,6 +37,8 @@ int prepare_pause(struct query *query);
 int prepare_resume(struct query *query);
 
 int answer_list_events(struct query *query);
+int answer_get_metrics(struct query *query);
+int answer_list_metrics(struct query *query);
 int answer_status(struct query *query);
 
 void call_fail_no_such_event(struct call *call, const char *name);

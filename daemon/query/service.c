@@ -15,6 +15,7 @@ void service_reload(struct service *service)
 void service_close(struct service *service)
 {
 	server_clear(&service->server);
+	metric_catalog_clear(&service->metrics);
 	map_clear(&service->trials, NULL);
 	census_clear(&service->census);
 	delegations_clear(&service->delegations);

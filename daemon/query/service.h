@@ -6,6 +6,7 @@
 #include "daemon/cgroup/mirror.h"
 #include "daemon/counter/census.h"
 #include "daemon/counter/subscription.h"
+#include "daemon/metric/catalog.h"
 #include "daemon/naming/namer.h"
 #include "daemon/query/view.h"
 #include "daemon/source/source.h"
@@ -19,6 +20,7 @@ struct service {
 	struct namer *namer;
 
 	struct subscription configured;
+	struct metric_catalog metrics;
 	bool default_events; /* The configuration names none. */
 	bool has_pmu;
 	struct census census;
