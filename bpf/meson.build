@@ -20,7 +20,7 @@ bpf_compile = [
 ]
 
 bpf_skeletons = []
-foreach name : ['cgperf', 'probe']
+foreach name : ['cgperf', 'probe', 'tasks']
   compiled = custom_target(
     input: name + '.bpf.c',
     output: name + '.bpf.o',

@@ -112,6 +112,7 @@ static void account_new_plans(struct manager *m)
 	record_remapped(&m->state.records, &map);
 	if (tree_remap(m->tree, &map) < 0)
 		tree_note_loss(m->tree, LOSS_OUT_OF_MEMORY, 0);
+	tasks_remap(&m->tasks, &map);
 	source_forget_slots(&m->source, &map);
 	state_keep_uncore(&m->state, &m->counters);
 	m->service.census.taken_ns = 0;
@@ -144,6 +145,7 @@ static void account_uncore(struct manager *m, bool all)
 static void account_rest(struct manager *m, enum cycle_cause cause, const struct query *query,
 			 struct flush flush, uint64_t start_ns)
 {
+	tasks_account(&m->tasks, flush);
 	if (flush.new_plans)
 		account_new_plans(m);
 	if (flush.busy_cpus) {
@@ -230,6 +232,7 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 	 */
 	flush = choose_flush(m, cause, query);
 	start_ns = now_ns();
+	tasks_seal(&m->tasks, flush);
 	r = flush.new_plans ? flush_with_new_plans(m, flush)
 			    : source_flush(&m->source, &m->counters, flush);
 	take_notices(m);
@@ -321,6 +324,8 @@ int manager_serve(struct manager *m, int listen_fd)
 	service->source = &m->source;
 	service->mirror = &m->mirror;
 	service->namer = m->namer;
+	service->tasks = &m->tasks;
+	m->tasks.source = &m->source;
 	service->delegations.mirror = &m->mirror;
 	service->started_ns = now_ns();
 	return server_init(&service->server, m->loop, listen_fd, &handlers, service);

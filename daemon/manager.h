@@ -12,6 +12,7 @@ struct manager {
 	sd_event *loop;
 	struct counters counters;
 	struct source source;
+	struct tasks tasks;
 	struct tree *tree;
 	struct mirror mirror;
 	struct namer *namer;

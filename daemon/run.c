@@ -35,6 +35,7 @@ static void daemon_clear(struct daemon *d)
 	sd_event_source_disable_unref(m->tick_source);
 	sd_event_source_disable_unref(m->chore_source);
 	sd_event_source_disable_unref(m->notice_source);
+	tasks_close(&m->tasks);
 	source_close(&m->source);
 	counters_clear(&m->counters);
 

@@ -1,6 +1,13 @@
 # SPDX-License-Identifier: MIT
 
-daemon_query_dependencies = [daemon_cgroup, daemon_metric, daemon_naming, daemon_source, daemon_varlink, model]
+daemon_query_dependencies = [
+  daemon_cgroup,
+  daemon_metric,
+  daemon_naming,
+  daemon_task,
+  daemon_varlink,
+  model,
+]
 
 # Introspection serves the text of these files.
 descriptions = configuration_data()
@@ -28,8 +35,10 @@ daemon_query = declare_dependency(
       'status.c',
       'sums.c',
       'target.c',
+      'task-listing.c',
+      'tasks.c',
       'view.c',
-    'wait.c',
+      'wait.c',
     ),
     dependencies: daemon_query_dependencies,
   ),

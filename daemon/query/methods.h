@@ -23,11 +23,19 @@ struct query {
 	struct reading_spec reading;
 	struct event_list events;
 	size_t n_added_before;
+	struct task_request tasks;
 };
 
 int prepare_read(struct query *query);
 int prepare_watch(struct query *query);
 int answer_read(struct query *query);
+
+/* Puts the cgroups of these targets into query->reading, or fails the call as Read would. */
+int select_targets(struct query *query, json_object *targets, bool allow_missing);
+
+int prepare_count_tasks(struct query *query);
+int answer_count_tasks(struct query *query);
+int prepare_stop_tasks(struct query *query);
 
 int prepare_add_events(struct query *query);
 int answer_add_events(struct query *query);

@@ -25,7 +25,7 @@
 
 struct request {
 	json_object *targets, *events;
-	bool recursive, per_cpu, allow_missing, idle, wait;
+	bool recursive, per_cpu, allow_missing, idle, wait, cgroups;
 };
 
 static void select_event(struct reading_spec *spec, const struct named_counter *item)
@@ -237,6 +237,29 @@ static int select_cgroups(struct call *call, struct namer *namer, const struct r
 	return 0;
 }
 
+int select_targets(struct query *query, json_object *targets, bool allow_missing)
+{
+	const struct request q = { targets, .allow_missing = allow_missing };
+
+	query->reading.view = client_view(query->client);
+	return select_cgroups(query->call, query->client->service->namer, &q, &query->reading);
+}
+
+/* A user's view can lose a cgroup whose tasks are being counted. */
+static void select_tasks(struct query *query)
+{
+	const struct task_set *set = query->client->tasks;
+	const struct view *view = &query->reading.view;
+
+	query->reading.tasks = set;
+	for (size_t i = 0; set && i < set->n_roots && !query->call->failed; i++) {
+		struct cgroup *cgroup = tree_find(view->tree, set->roots[i]);
+
+		if (cgroup && !view_top_of(view, cgroup))
+			fail_unknown(query->call, cgroup->path, view->privileged);
+	}
+}
+
 /* libcgperf asks beside the parameters, where older daemons ignore it. Anything else gets JSON. */
 static void choose_rendering(const struct call *call, struct request *q, struct reading_spec *spec)
 {
@@ -263,13 +286,15 @@ static int prepare_reading(struct query *query, struct request *q)
 	choose_rendering(query->call, q, spec);
 
 	select_events(query->call, query->client, q, spec);
+	if (!query->call->failed)
+		select_tasks(query);
 	if (query->call->failed)
 		return 0;
 	for (size_t i = 0; q->wait && i < spec->events.n; i++)
 		if (spec->events.items[i]->counter->feed == FEED_WAIT)
 			spec->wait = spec->events.items[i]->counter;
 
-	r = select_cgroups(query->call, service->namer, q, spec);
+	r = q->cgroups ? select_cgroups(query->call, service->namer, q, spec) : 0;
 	if (r < 0 || query->call->failed)
 		return r;
 
@@ -284,7 +309,7 @@ static int prepare_reading(struct query *query, struct request *q)
 static int prepare(struct query *query, bool watch)
 {
 	struct call *call = query->call;
-	struct request q = { .idle = true };
+	struct request q = { .idle = true, .cgroups = true };
 	uint64_t interval_ms = 0;
 	const struct json_field *parameters = JSON_FIELDS(
 		{ "interval_ms", JSON_UNSIGNED, &interval_ms, .required = true },
@@ -292,13 +317,15 @@ static int prepare(struct query *query, bool watch)
 		{ "per_cpu", JSON_BOOL, &q.per_cpu }, { "events", JSON_STRINGS, &q.events },
 		{ "by_path", JSON_BOOL, &query->reading.by_path },
 		{ "allow_missing", JSON_BOOL, &q.allow_missing }, { "idle", JSON_BOOL, &q.idle },
-		{ "wait", JSON_BOOL, &q.wait });
+		{ "wait", JSON_BOOL, &q.wait }, { "cgroups", JSON_BOOL, &q.cgroups });
 	int r = 0;
 
 	if (!call_get_parameters(call, watch ? parameters : parameters + 1))
 		return 0;
 
-	if (watch && (interval_ms < MIN_INTERVAL_MS || interval_ms > MAX_INTERVAL_MS))
+	if (!q.cgroups && (json_length(q.targets) > 0 || call->attachment))
+		call_fail_parameter(call, "cgroups");
+	else if (watch && (interval_ms < MIN_INTERVAL_MS || interval_ms > MAX_INTERVAL_MS))
 		call_fail_parameter(call, "interval_ms");
 	else if (watch && !call->more)
 		call_fail_varlink(call, "ExpectedMore", NULL, NULL);
@@ -320,5 +347,9 @@ int prepare_watch(struct query *query)
 
 int answer_read(struct query *query)
 {
-	return query->error ?: call_reply_reading(query->call, &query->reading);
+	int r = query->error ?: call_reply_reading(query->call, &query->reading);
+
+	if (r >= 0 && query->client->tasks)
+		task_set_note_shown(query->client->tasks);
+	return r;
 }

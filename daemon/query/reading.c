@@ -5,6 +5,7 @@
 #include "daemon/query/reading.h"
 #include "daemon/naming/identity.h"
 #include "daemon/query/sums.h"
+#include "daemon/query/task-listing.h"
 #include "daemon/query/wait.h"
 
 struct builder {
@@ -144,6 +145,7 @@ static void list_uncore(struct buffer *list, const struct reading_event *event,
 static int put_tail(struct builder *b)
 {
 	_cleanup_(buffer_clear) struct buffer uncore = { 0 };
+	_cleanup_(task_listing_clear) struct task_listing listing = { 0 };
 	const struct reading_spec *spec = b->spec;
 	struct reading_tail tail = {
 		.idle = spec->with_idle ? fill_row(b, 0, &spec->view.tree->idle.total) : NULL,
@@ -155,6 +157,12 @@ static int put_tail(struct builder *b)
 	if (uncore.failed)
 		return -ENOMEM;
 
+	if (spec->tasks &&
+	    task_listing_fill(&listing, spec->tasks, spec->view.tree, spec->events.items,
+			      spec->events.n, counter_from_tally) < 0)
+		return -ENOMEM;
+
+	tail.tasks = listing.tasks;
 	tail.uncore = (const struct reading_uncore *)uncore.data;
 	tail.n_uncore = uncore.size / sizeof(*tail.uncore);
 	b->rendering->tail(b->out, &b->head, &tail);
@@ -186,7 +194,10 @@ static int put_reading(struct call *call, const struct reading_spec *spec,
 		if (r < 0)
 			return r;
 	}
-	return put_tail(&b);
+	r = spec->tasks ? call_afford(call,
+				      b.out->size + task_listing_size(spec->tasks, spec->events.n))
+			: 0;
+	return r < 0 ? r : put_tail(&b);
 }
 
 /* The reply is {"parameters":{},"block":SIZE}, its NUL, and then the block. */

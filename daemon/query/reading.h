@@ -5,6 +5,7 @@
 
 #include "daemon/counter/subscription.h"
 #include "daemon/query/target.h"
+#include "daemon/task/set.h"
 #include "daemon/varlink/call.h"
 #include "model/reading.h"
 
@@ -23,8 +24,9 @@ struct reading_spec {
 	struct view view;
 	struct cgroup_list cgroups;
 	struct event_selection events, uncore;
-	const struct cpuset *cpus;  /* NULL for totals only. */
-	const struct counter *wait; /* cpu-wait, if its details are wanted; or NULL. */
+	const struct cpuset *cpus;    /* NULL for totals only. */
+	const struct counter *wait;   /* cpu-wait, if its details are wanted; or NULL. */
+	const struct task_set *tasks; /* Or NULL. */
 	bool by_path;
 	bool with_idle, with_lost;
 	bool only_workloads; /* Of those cgroups. */

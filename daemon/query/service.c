@@ -28,7 +28,8 @@ int client_new(struct connection *connection, const struct peer *peer, void *ser
 
 	if (!client)
 		return -ENOMEM;
-	*client = (struct client){ service, connection, peer->uid, peer->privileged };
+	*client = (struct client){ service,          connection, peer->uid,
+				   peer->privileged, peer->gid,  peer->pid };
 	DL_APPEND(client->service->clients, client);
 	*ret = client;
 	return 0;
@@ -38,6 +39,7 @@ void client_free(struct client *client)
 {
 	DL_DELETE(client->service->clients, client);
 	subscription_clear(&client->added);
+	tasks_stop(client->service->tasks, client->tasks);
 	free(client);
 }
 

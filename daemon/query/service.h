@@ -10,14 +10,16 @@
 #include "daemon/naming/namer.h"
 #include "daemon/query/view.h"
 #include "daemon/source/source.h"
+#include "daemon/task/tasks.h"
 #include "daemon/varlink/server.h"
 
 /* A zeroed struct is closed. */
 struct service {
-	struct counters *counters; /* These four are the manager's. */
+	struct counters *counters; /* These five are the manager's. */
 	const struct source *source;
 	const struct mirror *mirror;
 	struct namer *namer;
+	struct tasks *tasks;
 
 	struct subscription configured;
 	struct metric_catalog metrics;
@@ -40,7 +42,10 @@ struct client {
 	struct connection *connection;
 	uid_t uid;
 	bool privileged;
+	gid_t gid;
+	pid_t pid;
 	struct subscription added;
+	struct task_set *tasks; /* Or NULL. */
 	struct client *prev, *next;
 };
 

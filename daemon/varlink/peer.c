@@ -48,6 +48,6 @@ int peer_identify(int fd, gid_t group, struct peer *ret)
 	if (privileged < 0)
 		return privileged;
 
-	*ret = (struct peer){ peer.uid, privileged };
+	*ret = (struct peer){ peer.uid, privileged, peer.gid, peer.pid };
 	return 0;
 }

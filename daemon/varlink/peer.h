@@ -12,6 +12,8 @@
 struct peer {
 	uid_t uid;
 	bool privileged; /* Root, the daemon's own user, or a member of the privileged group. */
+	gid_t gid;
+	pid_t pid; /* 0 if it is outside the daemon's pid namespace. */
 };
 
 /* The id of PRIVILEGED_GROUP, or NO_GROUP. */
