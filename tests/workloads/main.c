@@ -107,6 +107,18 @@ static void set_mix(const char *mix)
 	close(fd);
 }
 
+/* Its second number is how long this process has waited for a CPU. */
+static void print_schedstat(void)
+{
+	int fd = open("/proc/self/schedstat", O_RDONLY | O_CLOEXEC);
+	char text[64];
+	ssize_t n = read(fd, text, sizeof(text));
+
+	if (n < 0 || write(STDOUT_FILENO, text, n) < 0)
+		err(1, "cannot print /proc/self/schedstat");
+	close(fd);
+}
+
 static void become_realtime(void)
 {
 	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 50 }) < 0)
@@ -126,7 +138,8 @@ static void become_user(char *ids)
 
 static int usage(void)
 {
-	fputs("usage: workload [-c CGROUP] [-m MIX] [-p CPU] [-u USER] [-f] [-r] [-w] COMMAND\n",
+	fputs("usage: workload [-c CGROUP] [-m MIX] [-p CPU] [-u USER] [-f] [-r] [-s] [-w] "
+	      "COMMAND\n",
 	      stderr);
 	for (const struct command *c = commands; c->name; c++)
 		fprintf(stderr, "  %s %s\n", c->name, c->usage);
@@ -135,13 +148,13 @@ static int usage(void)
 
 int main(int argc, char **argv)
 {
-	bool realtime = false, announce = false, wait = false;
+	bool realtime = false, announce = false, wait = false, schedstat = false;
 	const struct command *c;
 	const char *cgroup = NULL;
 	char *user = NULL;
 	int option, status;
 
-	while ((option = getopt(argc, argv, "+c:m:p:u:frw")) != -1) {
+	while ((option = getopt(argc, argv, "+c:m:p:u:frsw")) != -1) {
 		if (option == 'c')
 			cgroup = optarg;
 		else if (option == 'm')
@@ -152,6 +165,8 @@ int main(int argc, char **argv)
 			user = optarg;
 		else if (option == 'f')
 			realtime = true;
+		else if (option == 's')
+			schedstat = true;
 		else if (option == 'r' || option == 'w')
 			announce = true;
 		else
@@ -176,9 +191,13 @@ int main(int argc, char **argv)
 		err(1, "cannot write");
 	if (wait)
 		await_line();
+	if (schedstat)
+		print_schedstat();
 
 	/* Exit handlers would only add to the counts. */
 	status = c->run(argv + optind + 1);
 	fflush(stdout);
+	if (schedstat)
+		print_schedstat();
 	_exit(status);
 }
