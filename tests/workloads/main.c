@@ -42,6 +42,7 @@ static const struct command {
 	{ "count", command_count, 1, ANY, "[-t | -G CGROUP] [-C CPU] [-P] EVENT,... [COMMAND...]" },
 	{ "pingpong", command_pingpong, 3, ANY, "CGROUP CGROUP... ROUNDS" },
 	{ "jostle", command_jostle, 1, 1, "N" },
+	{ "tasks", command_tasks, 1, ANY, "COMMAND... (see tests/workloads/tasks.c)" },
 	{ "volley", command_volley, 2, 2, "N MS" },
 	{ "kill-at", command_kill_at, 2, 2, "PID N" },
 	{ "call", command_call, 2, 2, "SOCKET JSON" },

@@ -13,6 +13,7 @@ executable(
     'main.c',
     'pingpong.c',
     'supervise.c',
+    'tasks.c',
     'volley.c',
     'work.c',
   ),

@@ -50,6 +50,9 @@ int command_pingpong(char **args);
 /* jostle.c */
 int command_jostle(char **args);
 
+/* tasks.c */
+int command_tasks(char **args);
+
 /* volley.c */
 int command_volley(char **args);
 
