@@ -16,6 +16,8 @@
 #define usually(condition) __builtin_expect(!!(condition), 1)
 #define rarely(condition) __builtin_expect(!!(condition), 0)
 
+#define HAS(type, field) bpf_core_field_exists(((struct type *)0)->field)
+
 /* Set before loading, so that the verifier drops the paths that this kernel would refuse. */
 const volatile bool have_read_value;
 const volatile bool have_probe_read;

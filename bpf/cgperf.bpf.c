@@ -7,6 +7,14 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* The idle task's css_set, which tasks of the root share; or 0 until some CPU has been idle. */
+__u64 idle_css_set;
+
+/* The daemon sets this to that, while no plan needs to see the switches within a cgroup. */
+__u64 skip_all_but;
+
+volatile __u64 perf_events_address;
+
 static __always_inline __u64 find_owner(struct journal *j, struct task_struct *task,
 					struct css_set *css_set)
 {
@@ -18,6 +26,8 @@ static __always_inline __u64 find_owner(struct journal *j, struct task_struct *t
 		j->css_set = 0;
 		if (task->pid == 0)
 			owner = OWNER_IDLE;
+		if (owner == OWNER_IDLE && rarely(idle_css_set == 0))
+			idle_css_set = (__u64)css_set;
 	}
 	return owner;
 }
@@ -25,11 +35,16 @@ static __always_inline __u64 find_owner(struct journal *j, struct task_struct *t
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
 	struct css_set *css_set = next->cgroups;
-	__u64 owner;
+	__u64 exception = skip_all_but, owner;
+	struct journal *j;
+	__u32 cpu;
 
+	if (exception && css_set == prev->cgroups && (__u64)css_set != exception)
+		return 0;
+
+	cpu = bpf_get_smp_processor_id();
+	j = bpf_map_lookup_elem(&journals, &cpu);
 	if (!j)
 		return 0;
 
@@ -105,11 +120,45 @@ static __always_inline enum flush_result settle(bool seal, bool swap)
 	return FLUSH_DONE;
 }
 
+/*
+ * The fault pmu-left-disabled can stop a CPU's software events for good, and nothing that perf
+ * tells of them shows it. So this looks at the event itself, which the array leads to.
+ */
+static __always_inline bool software_has_stopped(void)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+	struct perf_cpu_pmu_context *context;
+	struct bpf_event_entry *entry;
+	struct perf_event *event;
+	struct bpf_array *array;
+	__u64 key;
+
+	if (!j || !have_probe_read || !HAS(perf_event, pmu_ctx))
+		return false;
+	key = active_plan(j)->software_key;
+	if (key == 0 || active_plan(j)->generation != j->generation)
+		return false;
+
+	/* The verifier lets a map's address be used as a number only after it has been in a map. */
+	perf_events_address = (__u64)&perf_events;
+	array = (struct bpf_array *)perf_events_address;
+	if (bpf_probe_read_kernel(&entry, sizeof(entry), &array->ptrs[0] + key - 1) < 0 || !entry)
+		return false;
+
+	event = BPF_CORE_READ(entry, event);
+	context = BPF_CORE_READ(event, pmu_ctx);
+	return BPF_CORE_READ(event, state) != PERF_EVENT_STATE_ACTIVE ||
+	       BPF_CORE_READ(context, pmu_disable_count) > 0;
+}
+
 /* Attached to nothing: the daemon runs it on a CPU of its choice, by interrupt. */
 SEC("raw_tp")
 int BPF_PROG(cgperf_flush, __u64 command)
 {
-	return settle(true, command & FLUSH_SEAL_AND_SWAP_PLANS);
+	enum flush_result done = software_has_stopped() ? FLUSH_SOFTWARE_STOPPED : FLUSH_DONE;
+
+	return settle(true, command & FLUSH_SEAL_AND_SWAP_PLANS) ?: done;
 }
 
 /* Runs on the CPU of the task that wrote to cgroup.procs or cgroup.threads. */

@@ -45,6 +45,8 @@ enum step_kind {
 	STEP_MIGRATIONS, /* A count that grows only when a task arrives from another CPU. */
 	STEP_TIMED,      /* A count that is read together with its running time. */
 	STEP_RUNNING,    /* That time. It follows the timed step. */
+	STEP_BUSY_COUNT, /* A count that stands still while the CPU is idle. */
+	STEP_CLOCK,      /* CLOCK_MONOTONIC, in place of the event. Only a plan's first step. */
 };
 
 /* The baseline where there has been no good reading. Any reading is less. */
@@ -61,12 +63,18 @@ struct step {
 /* The count_column of cpu-wait, which comes from struct wait_queue and has no column. */
 #define COLUMN_OF_WAITS COLUMN_PARENT
 
+enum field_nature {
+	FIELD_PLAIN,
+	FIELD_PULSE,    /* It counts whenever the CPU works, unless the PMU has stopped. */
+	FIELD_SOFTWARE, /* One of the kernel's software events, which can only stop together. */
+};
+
 /* Where one event is in a row. Only the daemon looks at these. */
 struct field {
 	__u16 slot;           /* In the accounts; or NO_SLOT if the event has been given up. */
 	__u16 count_column;   /* 0 if the event does not exist on this CPU. */
 	__u16 running_column; /* 0 if the event cannot be multiplexed. */
-	__u16 is_pulse;       /* It counts whenever the CPU works, unless the PMU has stopped. */
+	__u16 nature;         /* enum field_nature */
 };
 
 struct plan {
@@ -76,6 +84,8 @@ struct plan {
 	struct step steps[MAX_STEPS];
 	struct field fields[MAX_CPU_EVENTS];
 	__u32 measures_waits;
+	__u32 counts_switches; /* Also those within a cgroup. */
+	__u32 software_key;    /* 1 + the key of any FIELD_SOFTWARE, or 0. */
 } __attribute__((aligned(CACHE_LINE)));
 
 /* Set while cpu-wait is measured. As a part of the tag, it costs a switch nothing when it is off.
@@ -140,6 +150,7 @@ enum flush_command {
 enum flush_result {
 	FLUSH_DONE,
 	FLUSH_BUSY,
+	FLUSH_SOFTWARE_STOPPED, /* It is done, too. */
 };
 
 /* The ring buffer holds the creation and the removal of some 8,000 containers. */

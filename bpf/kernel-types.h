@@ -75,6 +75,27 @@ struct task_struct {
 	struct signal_struct *signal;
 };
 
+struct perf_cpu_pmu_context {
+	int pmu_disable_count;
+};
+
+enum perf_event_state {
+	PERF_EVENT_STATE_ACTIVE = 1,
+};
+
+struct perf_event {
+	enum perf_event_state state;
+	void *pmu_ctx; /* For a CPU-wide event, the first member of a perf_cpu_pmu_context. */
+};
+
+struct bpf_event_entry {
+	struct perf_event *event;
+};
+
+struct bpf_array {
+	void *ptrs[0];
+};
+
 #pragma clang attribute pop
 
 #define TASK_ON_RQ_MIGRATING 2

@@ -114,9 +114,13 @@ static __always_inline __s64 read_timed(struct journal *j, __u32 key)
 	return (__s64)value.counter;
 }
 
-/* Returns whether more steps follow. Unless `migrated`, no task has come from another CPU. */
+/* What is known not to have happened since the last charge. Each spares a read. */
+#define NO_MIGRATION (1 << STEP_MIGRATIONS)
+#define NO_TASK (1 << STEP_BUSY_COUNT)
+
+/* Returns whether more steps follow. */
 static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *sums,
-				       __u64 migrated)
+				       __u64 spared)
 {
 	/* Or the compiler works these addresses out again after every call. */
 	barrier_var(steps);
@@ -127,7 +131,9 @@ static __always_inline bool take_batch(struct journal *j, struct step *steps, __
 		__u64 kind = steps[i].kind;
 		__s64 reading, gain;
 
-		if (usually(kind == STEP_COUNT) || (kind == STEP_MIGRATIONS && migrated))
+		if (i == 0 && usually(kind == STEP_CLOCK))
+			reading = (__s64)bpf_ktime_get_ns();
+		else if (usually(kind == STEP_COUNT))
 			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
 		else if (kind == STEP_END)
 			return false;
@@ -135,8 +141,10 @@ static __always_inline bool take_batch(struct journal *j, struct step *steps, __
 			reading = read_timed(j, steps[i].key);
 		else if (kind == STEP_RUNNING)
 			reading = (__s64)j->running;
-		else
+		else if (spared >> kind & 1)
 			continue;
+		else
+			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
 
 		/* An error, a missing baseline or a counter that went back makes this negative. */
 		gain = reading - (__s64)steps[i].baseline;
@@ -161,7 +169,7 @@ __noinline int take_batch_at(__u32 cpu, __u64 first, __u64 row)
 	first = at_most(first, MAX_STEPS - STEPS_PER_BATCH);
 	row = at_most(row, OVERFLOW_ROW(queue_words, 1));
 	return j && take_batch(j, &active_plan(j)->steps[first],
-			       &j->words[row + COLUMN_FIRST_STEP + first], true);
+			       &j->words[row + COLUMN_FIRST_STEP + first], 0);
 }
 
 static __noinline void take_batches(__u64 first, __u64 row)
@@ -208,7 +216,7 @@ static __always_inline void hand_over(struct journal *j, struct task_struct *pre
 				      struct task_struct *next, __u64 owner)
 {
 	__u64 position = j->index[index_of(j->owner)], row = position & (queue_words - 1);
-	__u64 *words = &j->words[row], migrated;
+	__u64 *words = &j->words[row], spared;
 	struct plan *plan = active_plan(j);
 
 	if (rarely(plan->generation != j->generation)) {
@@ -226,12 +234,14 @@ static __always_inline void hand_over(struct journal *j, struct task_struct *pre
 	words[COLUMN_SWITCHES] += j->switches;
 
 	/* Only the owner's first task is asked. Any later one may have migrated. */
-	migrated = j->migrated + j->switches - 1;
+	spared = j->migrated + j->switches == 1 ? NO_MIGRATION : 0;
+	if (j->owner == OWNER_IDLE)
+		spared |= NO_TASK;
 	j->migrated = has_migrated(next);
 	j->switches = 0;
 	j->owner = owner;
 
-	if (take_batch(j, plan->steps, &words[COLUMN_FIRST_STEP], migrated))
+	if (take_batch(j, plan->steps, &words[COLUMN_FIRST_STEP], spared))
 		take_batches(STEPS_PER_BATCH, row);
 }
 

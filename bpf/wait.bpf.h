@@ -17,8 +17,6 @@
 #define LOAD(directly, pointer, field) \
 	((directly) ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
-#define HAS(type, field) bpf_core_field_exists(((struct type *)0)->field)
-
 static __always_inline enum kernel_lack kernel_lacks(void)
 {
 	if (!HAS(rq, rq_sched_info))

@@ -13,15 +13,17 @@ static uint32_t current_generation(const struct cpu *cpu)
 	return __atomic_load_n(&cpu->drain.journal->generation, __ATOMIC_ACQUIRE);
 }
 
-bool cpu_needs_sync(const struct cpu *cpu)
+bool cpu_needs_plan(const struct cpu *cpu)
 {
-	return cpu->incomplete || cpu->generation != current_generation(cpu) ||
-	       cpu_groups_need_plan(&cpu->groups);
+	bool has_quick_clock = cpu_plan(cpu)->steps[0].kind == STEP_CLOCK;
+
+	return cpu_groups_need_plan(&cpu->groups) ||
+	       (cpu->counting && has_quick_clock && cpu_groups_multiplex(&cpu->groups));
 }
 
-static struct plan *active_plan(struct cpu *cpu)
+bool cpu_needs_sync(const struct cpu *cpu)
 {
-	return &cpu->drain.journal->plans[cpu->drain.journal->active_plan & 1];
+	return cpu->incomplete || cpu->generation != current_generation(cpu) || cpu_needs_plan(cpu);
 }
 
 static struct plan *spare_plan(struct cpu *cpu)
@@ -31,7 +33,7 @@ static struct plan *spare_plan(struct cpu *cpu)
 
 int cpu_resume(struct cpu *cpu, bool logged)
 {
-	const struct plan *active = active_plan(cpu);
+	const struct plan *active = cpu_plan(cpu);
 
 	if (logged)
 		drain_erase(&cpu->drain);
@@ -76,6 +78,7 @@ static int flush(struct cpu *cpu, enum flush_command command)
 	r = hooks_flush(cpu->groups.hooks, cpu->groups.cpu, command);
 	if (r < 0)
 		return r == -ENXIO ? false : r;
+	cpu->drain.software_stopped = r == FLUSH_SOFTWARE_STOPPED;
 	note_multiplexing(cpu);
 	cpu->sealed = true;
 	return true;
@@ -120,7 +123,7 @@ int cpu_sync(struct cpu *cpu, const struct counters *set)
 
 	close_if_dead(cpu);
 	if (cpu->counting)
-		d.before = active_plan(cpu);
+		d.before = cpu_plan(cpu);
 	else
 		cpu->generation = generation;
 
@@ -150,7 +153,7 @@ bool cpu_begin_drain(struct cpu *cpu)
 
 	/* Once hotplug has voided the plan, BPF adds no rows, and the daemon can seal them itself.
 	 */
-	if (!cpu->sealed && active_plan(cpu)->generation != current_generation(cpu) &&
+	if (!cpu->sealed && cpu_plan(cpu)->generation != current_generation(cpu) &&
 	    (has_open_rows(cpu) || j->ran_uncounted)) {
 		j->sealed_plan = j->active_plan;
 		j->sealed = j->head;

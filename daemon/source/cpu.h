@@ -25,6 +25,11 @@ struct cpu {
 	bool ran_uncounted;
 };
 
+static inline struct plan *cpu_plan(const struct cpu *cpu)
+{
+	return &cpu->drain.journal->plans[cpu->drain.journal->active_plan & 1];
+}
+
 /* Takes over an earlier daemon's journal. `logged` says that its sealed rows are in the totals. */
 int cpu_resume(struct cpu *cpu, bool logged);
 
@@ -50,5 +55,8 @@ unsigned cpu_losses(struct cpu *cpu);
 /* Makes its plans leave out the slots that the change empties. */
 void cpu_forget_slots(struct cpu *cpu, const struct slot_map *map);
 
-/* It has gone down or come up, lacks some event after an error, or has a starved group. */
+/* It has a starved group, or has begun to multiplex. */
+bool cpu_needs_plan(const struct cpu *cpu);
+
+/* That; or it has gone down or come up, or lacks some event after an error. */
 bool cpu_needs_sync(const struct cpu *cpu);

@@ -22,7 +22,8 @@ static bool pmu_has_stopped(const struct drain *d, const struct plan *plan)
 	uint64_t running_ns = 0;
 
 	for (const struct field *f = plan->fields; f < plan->fields + plan->n_fields; f++)
-		for (__u64 at = j->tail; f->is_pulse && at < j->sealed; at += plan->row_words) {
+		for (__u64 at = j->tail; f->nature == FIELD_PULSE && at < j->sealed;
+		     at += plan->row_words) {
 			const __u64 *row = row_at(d, at);
 
 			if (row[f->count_column] > 0)
@@ -47,6 +48,8 @@ static struct sample read_field(const struct drain *d, const struct field *field
 
 	if (field->count_column != COLUMN_OF_WAITS)
 		sample.tally.raw = row[field->count_column];
+	if (field->nature == FIELD_SOFTWARE && d->software_stopped)
+		return sample;
 	sample.tally.running_ns = row[COLUMN_CLOCK];
 
 	/* The two clocks are read a moment apart, so the running time can be a little ahead. */

@@ -235,6 +235,14 @@ void cpu_groups_look(struct cpu_groups *groups)
 	}
 }
 
+bool cpu_groups_multiplex(const struct cpu_groups *groups)
+{
+	for (const struct group *g = groups->list; g; g = g->next)
+		if (g->missed_lately)
+			return true;
+	return false;
+}
+
 bool cpu_groups_need_plan(const struct cpu_groups *groups)
 {
 	const struct group *group;

@@ -72,6 +72,9 @@ static inline bool group_was_multiplexed(const struct group *group)
 	return group->missed_lately || group->missed_before;
 }
 
+/* Whether some hardware group has been off the PMU between the last two looks. */
+bool cpu_groups_multiplex(const struct cpu_groups *groups);
+
 /* Whether a group is to be closed, or tried again. */
 bool cpu_groups_need_plan(const struct cpu_groups *groups);
 

@@ -372,10 +372,19 @@ int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command)
 	for (unsigned tries = 0; tries < 1000; tries++) {
 		int r = bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_flush), &run);
 
-		if (r < 0 || run.retval == FLUSH_DONE)
-			return r;
+		if (r < 0 || run.retval != FLUSH_BUSY)
+			return r < 0 ? r : (int)run.retval;
 	}
 	return -EBUSY;
+}
+
+void hooks_see_every_switch(struct hooks *h, bool wanted)
+{
+	uint64_t exception = wanted ? 0 : h->bpf->bss->idle_css_set;
+
+	/* Every CPU reads this line at every switch. */
+	if (h->bpf->bss->skip_all_but != exception)
+		h->bpf->bss->skip_all_but = exception;
 }
 
 uint64_t hooks_lost_notices(const struct hooks *h)

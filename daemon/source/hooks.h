@@ -70,7 +70,13 @@ struct wait_queue *hooks_waits(const struct hooks *h, unsigned cpu);
 /* Lets the programs read a perf event, or with a negative fd takes it away. */
 int hooks_set_event(struct hooks *h, unsigned cpu, unsigned cell, int fd);
 
-/* Charges the CPU's running task and seals its journal. -ENXIO: the CPU is offline. */
+/* Otherwise the scheduler hook returns at once from a switch within a cgroup. */
+void hooks_see_every_switch(struct hooks *h, bool wanted);
+
+/*
+ * Charges the CPU's running task and seals its journal. Returns an enum flush_result. -ENXIO: the
+ * CPU is offline.
+ */
 int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command);
 
 /* How many notices found the ring buffer full. */

@@ -5,15 +5,24 @@
 
 #include <assert.h>
 
+#include "common/read-file.h"
 #include "daemon/source/drain.h"
 #include "daemon/source/plan.h"
 
+#define CLOCK_SOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+
 static_assert(MAX_EVENTS <= MAX_CPU_EVENTS, "a plan must hold every event");
+
+/* Whether one step can go on from the other's last reading of the same event. */
+static bool reads_alike(enum step_kind a, enum step_kind b)
+{
+	return (a == STEP_RUNNING) == (b == STEP_RUNNING) && (a == STEP_CLOCK) == (b == STEP_CLOCK);
+}
 
 static uint16_t find_step(const struct plan *plan, uint32_t key, enum step_kind kind)
 {
 	for (uint16_t i = 0; plan && plan->steps[i].kind != STEP_END; i++)
-		if (plan->steps[i].key == key && plan->steps[i].kind == kind)
+		if (plan->steps[i].key == key && reads_alike(plan->steps[i].kind, kind))
 			return i;
 	return MAX_STEPS;
 }
@@ -43,11 +52,17 @@ static void add_field(struct draft *d, const struct counter *counter, struct gro
 	};
 }
 
-static enum step_kind untimed_kind(const struct perf_event_attr *attr)
+static enum step_kind untimed_kind(const struct draft *d, const struct perf_event_attr *attr)
 {
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CPU_MIGRATIONS
-		       ? STEP_MIGRATIONS
-		       : STEP_COUNT;
+	bool software = attr->type == PERF_TYPE_SOFTWARE;
+
+	if (software && attr->config == PERF_COUNT_SW_CPU_MIGRATIONS && d->plan->counts_switches)
+		return STEP_MIGRATIONS;
+	if (software && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+			 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+			 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		return STEP_BUSY_COUNT;
+	return STEP_COUNT;
 }
 
 /* On a hybrid machine the upper half of config names the PMU. */
@@ -91,13 +106,19 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 		}
 		if (columns[at] == 0)
 			columns[at] = add_step(d, groups, group->members[at].cell,
-					       timed ? STEP_TIMED : untimed_kind(g.attrs[at]));
+					       timed ? STEP_TIMED : untimed_kind(d, g.attrs[at]));
 		if (timed)
 			running_column = add_step(d, groups, group->members[at].cell, STEP_RUNNING);
 		timed = false;
 
 		add_field(d, members[i], group, columns[at]);
-		fields[i].is_pulse = counts_all_cycles(g.attrs[at]);
+		if (counts_all_cycles(g.attrs[at]))
+			fields[i].nature = FIELD_PULSE;
+		if (g.attrs[at]->type == PERF_TYPE_SOFTWARE) {
+			fields[i].nature = FIELD_SOFTWARE;
+			d->plan->software_key =
+				1 + d->plan->steps[columns[at] - COLUMN_FIRST_STEP].key;
+		}
 	}
 
 	if (group && hardware && running_column == 0)
@@ -125,6 +146,24 @@ static const struct counter *add_group(struct draft *d, struct cpu_groups *group
 	return counter;
 }
 
+/* The kernel reads these from the processor, or from memory. Others are devices. */
+static bool clock_source_is_quick(void)
+{
+	_cleanup_free_ char *name = NULL;
+
+	return read_kernel_file(CLOCK_SOURCE_PATH, &name) >= 0 &&
+	       (strstr(name, "tsc") || streq(name, "kvm-clock") || streq(name, "arch_sys_counter"));
+}
+
+/*
+ * CLOCK_MONOTONIC takes a third of the instructions of a perf event. But NTP slews it, and not
+ * perf's running times, which would bias the estimates of a CPU that multiplexes.
+ */
+static enum step_kind clock_kind(const struct cpu_groups *groups)
+{
+	return cpu_groups_multiplex(groups) || !clock_source_is_quick() ? STEP_COUNT : STEP_CLOCK;
+}
+
 int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counters *set)
 {
 	const struct group_attrs attrs = { 1, 0, { &perf_cpu_clock } };
@@ -137,7 +176,12 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		return r;
 
 	*d->plan = (struct plan){ .row_words = COLUMN_CLOCK };
-	add_step(d, groups, clock->members[0].cell, STEP_COUNT);
+	add_step(d, groups, clock->members[0].cell, clock_kind(groups));
+	for (const struct counter *c = set->list; c; c = c->next) {
+		d->plan->measures_waits |= c->users > 0 && c->feed == FEED_WAIT;
+		d->plan->counts_switches |= c->users > 0 && c->feed == FEED_SWITCHES;
+	}
+	d->plan->counts_switches |= d->plan->measures_waits;
 
 	for (const struct counter *counter = set->list; counter;) {
 		enum counter_feed feed = counter->users > 0 ? counter->feed : FEED_NONE;
@@ -152,7 +196,6 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 			add_field(d, counter, NULL, COLUMN_SWITCHES);
 		if (feed == FEED_WAIT)
 			add_field(d, counter, NULL, COLUMN_OF_WAITS);
-		d->plan->measures_waits |= feed == FEED_WAIT;
 		counter = feed == FEED_PERF && !paused ? add_group(d, groups, counter)
 						       : counter->next;
 	}

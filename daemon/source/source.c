@@ -70,6 +70,7 @@ int source_attach(struct source *s, const struct counters *set)
 {
 	int r = 0;
 
+	hooks_see_every_switch(&s->hooks, true);
 	for (const struct counter *c = set->list; r >= 0 && c; c = c->next) {
 		if (c->users > 0 && plan_has_field_for(c))
 			r = hooks_attach(&s->hooks, HOOKS_SWITCH);
@@ -84,8 +85,7 @@ void source_detach(struct source *s)
 	bool counts = false, measures_waits = false;
 
 	CPUSET_FOREACH(number, &s->counting) {
-		const struct journal *j = s->cpus[number].drain.journal;
-		const struct plan *plan = &j->plans[j->active_plan & 1];
+		const struct plan *plan = cpu_plan(&s->cpus[number]);
 
 		counts |= plan->n_fields > 0 || s->cpus[number].outdated;
 		measures_waits |= plan->measures_waits || s->cpus[number].outdated;
@@ -98,7 +98,7 @@ void source_detach(struct source *s)
 
 int source_flush(struct source *s, const struct counters *set, struct flush flush)
 {
-	bool pmus_are_fresh = false;
+	bool pmus_are_fresh = false, counts_switches = false;
 	int error = 0;
 
 	if (!flush.busy_cpus && !flush.hotplug && !flush.new_plans)
@@ -136,10 +136,12 @@ int source_flush(struct source *s, const struct counters *set, struct flush flus
 		if (cpu->counting) {
 			cpuset_add(&s->counting, number);
 			cpuset_add(&s->ever_counted, number);
+			counts_switches |= cpu_plan(cpu)->counts_switches;
 			s->in_doubt |= cpu->groups.in_doubt;
-			s->needs_plans |= !cpu->outdated && cpu_groups_need_plan(&cpu->groups);
+			s->needs_plans |= !cpu->outdated && cpu_needs_plan(cpu);
 		}
 	}
+	hooks_see_every_switch(&s->hooks, counts_switches);
 	return error;
 }
 
@@ -154,9 +156,8 @@ void source_find_starved(const struct source *s, unsigned group, struct cpuset *
 bool source_is_multiplexing(const struct source *s, const struct cpuset *cpus)
 {
 	CPUSET_FOREACH(number, cpus)
-		for (const struct group *g = s->cpus[number].groups.list; g; g = g->next)
-			if (g->missed_lately)
-				return true;
+		if (cpu_groups_multiplex(&s->cpus[number].groups))
+			return true;
 	return false;
 }
 

@@ -26,7 +26,7 @@ PIN(step, baseline, 8, 8);
 PIN(field, slot, 0, 2);
 PIN(field, count_column, 2, 2);
 PIN(field, running_column, 4, 2);
-PIN(field, is_pulse, 6, 2);
+PIN(field, nature, 6, 2);
 
 PIN(plan, generation, 0, 4);
 PIN(plan, row_words, 4, 4);
