@@ -23,7 +23,7 @@ const volatile bool have_read_value;
 const volatile bool have_probe_read;
 const volatile bool is_realtime;
 const volatile __u64 queue_words;
-const volatile __u32 tag;
+const volatile __u64 tag;
 
 __u64 lost_notices;
 

@@ -102,6 +102,7 @@ static __always_inline void book_quickly(const __u32 *cpu, struct wait_queue *w,
 	__u64 position = *index_entry(w, waiter, what);
 	struct wait_item *item = item_at(w, position);
 
+	barrier_var(item);
 	if (usually(position >= w->sealed && item->waiter == waiter && item->what == what))
 		item->amount += amount;
 	else

@@ -94,12 +94,12 @@ static __noinline __u64 find_row(struct journal *j, struct task_struct *task)
 	return position & (queue_words - 1);
 }
 
-/* Counting goes on from the next good reading. */
-static __noinline void drop_reading(struct journal *j, struct step *step, __s64 reading)
+/* Counting goes on from the next good reading. The step's address would cost callers a register. */
+static __noinline void drop_reading(struct journal *j, struct step *steps, __u64 i, __s64 reading)
 {
-	if (reading < 0 || step->baseline != NO_BASELINE)
+	if (reading < 0 || steps[i].baseline != NO_BASELINE)
 		j->read_errors++;
-	step->baseline = reading < 0 ? NO_BASELINE : reading;
+	steps[i].baseline = reading < 0 ? NO_BASELINE : reading;
 }
 
 /* value.enabled goes unused: the kernel has a history of getting it wrong. */
@@ -107,41 +107,79 @@ static __always_inline __s64 read_timed(struct journal *j, __u32 key)
 {
 	struct bpf_perf_event_value value;
 
-	if (!have_read_value ||
-	    bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)
+	if (rarely(!have_read_value ||
+		   bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)) {
 		value.counter = value.running = ~0ULL;
-	j->running = value.running;
-	return (__s64)value.counter;
+		barrier();
+	}
+	j->running = *(volatile __u64 *)&value.running;
+	return *(volatile __s64 *)&value.counter;
 }
 
-/* What is known not to have happened since the last charge. Each spares a read. */
-#define NO_MIGRATION (1 << STEP_MIGRATIONS)
-#define NO_TASK (1 << STEP_BUSY_COUNT)
+/*
+ * Not 0 if the task comes from another CPU, which the kernel counts just after the scheduler hook.
+ * BPF_CORE_READ_BITFIELD() would take twice the instructions.
+ */
+static __always_inline __u64 has_migrated(struct task_struct *task)
+{
+	const __u32 *word;
 
-/* Returns whether more steps follow. */
-static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *sums,
-				       __u64 spared)
+	if (!bpf_core_field_exists(task->sched_migrated) ||
+	    bpf_core_field_size(task->sched_migrated) != sizeof(*word))
+		return true;
+
+	word = (void *)task + __CORE_RELO(task, sched_migrated, BYTE_OFFSET);
+	return (__u64)*word << __CORE_RELO(task, sched_migrated, LSHIFT_U64) >> 63;
+}
+
+/*
+ * Whether the step's event cannot have counted since the last charge. Only the scheduler can tell,
+ * and it gives the task that comes next.
+ */
+static __always_inline bool can_spare(struct journal *j, __u64 kind, struct task_struct *next)
+{
+	__u64 arrivals;
+
+	if (kind == STEP_BUSY_COUNT)
+		return j->owner == OWNER_IDLE;
+
+	/* Only the owner's first task is asked. Any later one may have migrated. */
+	arrivals = j->migrated + j->switches;
+	j->migrated = has_migrated(next);
+	return arrivals == 1;
+}
+
+/* Keeps the compiler from turning tests that are in the order of their likelihood into a tree. */
+#define IS(kind, value)            \
+	({                         \
+		barrier_var(kind); \
+		(kind) == (value); \
+	})
+
+/* Returns whether more steps follow. `next` is only looked at in the scheduler. */
+static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *row,
+				       bool in_scheduler, struct task_struct *next)
 {
 	/* Or the compiler works these addresses out again after every call. */
 	barrier_var(steps);
-	barrier_var(sums);
+	barrier_var(row);
 
 #pragma unroll
 	for (int i = 0; i < STEPS_PER_BATCH; i++) {
 		__u64 kind = steps[i].kind;
 		__s64 reading, gain;
 
-		if (i == 0 && usually(kind == STEP_CLOCK))
+		if (i == 0 && usually(IS(kind, STEP_CLOCK)))
 			reading = (__s64)bpf_ktime_get_ns();
-		else if (usually(kind == STEP_COUNT))
+		else if (usually(IS(kind, STEP_COUNT)))
 			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
-		else if (kind == STEP_END)
-			return false;
-		else if (kind == STEP_TIMED)
-			reading = read_timed(j, steps[i].key);
-		else if (kind == STEP_RUNNING)
+		else if (IS(kind, STEP_RUNNING))
 			reading = (__s64)j->running;
-		else if (spared >> kind & 1)
+		else if (IS(kind, STEP_TIMED))
+			reading = read_timed(j, steps[i].key);
+		else if (IS(kind, STEP_END))
+			return false;
+		else if (in_scheduler && can_spare(j, kind, next))
 			continue;
 		else
 			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
@@ -149,10 +187,10 @@ static __always_inline bool take_batch(struct journal *j, struct step *steps, __
 		/* An error, a missing baseline or a counter that went back makes this negative. */
 		gain = reading - (__s64)steps[i].baseline;
 		if (usually(gain >= 0)) {
-			sums[i] += gain;
+			row[COLUMN_FIRST_STEP + i] += gain;
 			steps[i].baseline = reading;
 		} else {
-			drop_reading(j, &steps[i], reading);
+			drop_reading(j, steps, i, reading);
 		}
 	}
 	return true;
@@ -168,8 +206,8 @@ __noinline int take_batch_at(__u32 cpu, __u64 first, __u64 row)
 
 	first = at_most(first, MAX_STEPS - STEPS_PER_BATCH);
 	row = at_most(row, OVERFLOW_ROW(queue_words, 1));
-	return j && take_batch(j, &active_plan(j)->steps[first],
-			       &j->words[row + COLUMN_FIRST_STEP + first], 0);
+	return j &&
+	       take_batch(j, &active_plan(j)->steps[first], &j->words[row + first], false, NULL);
 }
 
 static __noinline void take_batches(__u64 first, __u64 row)
@@ -190,59 +228,32 @@ static __always_inline void charge(struct journal *j)
 		take_batches(0, row);
 	}
 	j->switches = 0;
+	j->migrated = true;
 }
 
-/*
- * Not 0 if the task comes from another CPU, which the kernel counts just after the scheduler hook.
- * BPF_CORE_READ_BITFIELD() would take twice the instructions.
- */
-static __always_inline __u64 has_migrated(struct task_struct *task)
-{
-	const __u32 *word;
-
-	if (!bpf_core_field_exists(task->sched_migrated) ||
-	    bpf_core_field_size(task->sched_migrated) != sizeof(*word))
-		return true;
-
-	word = (void *)task + __CORE_RELO(task, sched_migrated, BYTE_OFFSET);
-	return (__u64)*word << __CORE_RELO(task, sched_migrated, LSHIFT_U64) >> 63;
-}
-
-/*
- * charge(), for the scheduler. It has the first try of the index and the first batch in line, and
- * does all else before the reads, which leaves the registers to them.
- */
+/* charge(), for the scheduler. It has the first try of the index and the first batch in line. */
 static __always_inline void hand_over(struct journal *j, struct task_struct *prev,
 				      struct task_struct *next, __u64 owner)
 {
-	__u64 position = j->index[index_of(j->owner)], row = position & (queue_words - 1);
-	__u64 *words = &j->words[row], spared;
 	struct plan *plan = active_plan(j);
 
-	if (rarely(plan->generation != j->generation)) {
-		if (owner > OWNER_ROOT)
-			j->ran_uncounted = j->is_wanted;
-		j->switches = 0;
-		j->owner = owner;
-		return;
-	}
+	barrier_var(plan);
+	if (usually(plan->generation == j->generation)) {
+		__u64 position = j->index[index_of(j->owner)];
+		__u64 *row = &j->words[position & (queue_words - 1)];
 
-	if (rarely(position < j->sealed || words[COLUMN_OWNER] != j->owner)) {
-		row = find_row(j, prev);
-		words = &j->words[row];
-	}
-	words[COLUMN_SWITCHES] += j->switches;
+		barrier_var(row);
+		if (rarely(position < j->sealed || row[COLUMN_OWNER] != j->owner))
+			row = &j->words[find_row(j, prev)];
 
-	/* Only the owner's first task is asked. Any later one may have migrated. */
-	spared = j->migrated + j->switches == 1 ? NO_MIGRATION : 0;
-	if (j->owner == OWNER_IDLE)
-		spared |= NO_TASK;
-	j->migrated = has_migrated(next);
+		row[COLUMN_SWITCHES] += j->switches;
+		if (take_batch(j, plan->steps, row, true, next))
+			take_batches(STEPS_PER_BATCH, row - j->words);
+	} else if (owner > OWNER_ROOT) {
+		j->ran_uncounted = j->is_wanted;
+	}
 	j->switches = 0;
 	j->owner = owner;
-
-	if (take_batch(j, plan->steps, &words[COLUMN_FIRST_STEP], spared))
-		take_batches(STEPS_PER_BATCH, row);
 }
 
 /* The events that stay go on from their last readings, so that nothing falls between two plans. */

@@ -36,7 +36,7 @@ static __always_inline bool can_measure_waits(void)
 
 static __always_inline bool measures_waits(struct journal *j)
 {
-	return can_measure_waits() && j->tag == (tag | TAG_WAITS);
+	return can_measure_waits() && j->tag == tag + TAG_WAITS;
 }
 
 static __always_inline __u64 throttled_time(struct cfs_rq *cfs_rq, bool directly)
@@ -171,6 +171,7 @@ static __always_inline __u64 bucket_of(__u64 ns)
 	if (value >= 4 << (times)) {   \
 		value >>= (times);     \
 		bucket += 4 * (times); \
+		barrier_var(value);    \
 	}
 	if (value >= 4 << 4) {
 		if (rarely(value >> 34))

@@ -52,11 +52,20 @@ static void add_field(struct draft *d, const struct counter *counter, struct gro
 	};
 }
 
+static bool has_step(const struct plan *plan, enum step_kind kind)
+{
+	for (const struct step *step = plan->steps; step->kind != STEP_END; step++)
+		if (step->kind == kind)
+			return true;
+	return false;
+}
+
 static enum step_kind untimed_kind(const struct draft *d, const struct perf_event_attr *attr)
 {
 	bool software = attr->type == PERF_TYPE_SOFTWARE;
 
-	if (software && attr->config == PERF_COUNT_SW_CPU_MIGRATIONS && d->plan->counts_switches)
+	if (software && attr->config == PERF_COUNT_SW_CPU_MIGRATIONS && d->plan->counts_switches &&
+	    !has_step(d->plan, STEP_MIGRATIONS))
 		return STEP_MIGRATIONS;
 	if (software && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
 			 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||

@@ -33,6 +33,9 @@ PIN(plan, row_words, 4, 4);
 PIN(plan, n_fields, 8, 8);
 PIN(plan, steps, 16, 4224);
 PIN(plan, fields, 4240, 1024);
+PIN(plan, measures_waits, 5264, 4); /* These three are of format 2, and zero in format 1. */
+PIN(plan, counts_switches, 5268, 4);
+PIN(plan, software_key, 5272, 4);
 
 PIN(journal, owner, 0, 8);
 PIN(journal, css_set, 8, 8);
@@ -58,6 +61,31 @@ PIN(journal, ran_uncounted, 124, 4);
 PIN(journal, plans, 128, 10624);
 PIN(journal, index, 10752, 16384);
 static_assert(offsetof(struct journal, words) == 27136, "words");
+
+/* Format 2 only */
+PIN(wait_queue, since_ns, 0, 8);
+PIN(wait_queue, run_delay, 8, 8);
+PIN(wait_queue, sealed, 16, 8);
+PIN(wait_queue, head, 24, 8);
+PIN(wait_queue, n_tenures, 32, 24);
+PIN(wait_queue, started_ns, 64, 8);
+PIN(wait_queue, tail, 72, 8);
+PIN(wait_queue, overflows, 88, 8);
+PIN(wait_queue, overflows_seen, 96, 8);
+PIN(wait_queue, stolen_ns, 104, 8);
+PIN(wait_queue, sealed_stolen_ns, 112, 8);
+PIN(wait_queue, throttles, 192, 3072);
+PIN(wait_queue, advances, 3264, 3168);
+PIN(wait_queue, rings, 6432, 12288);
+PIN(wait_queue, index, 18720, 8192);
+static_assert(offsetof(struct wait_queue, items) == 26912, "items");
+
+PIN(wait_item, waiter, 0, 8);
+PIN(wait_item, what, 8, 8);
+PIN(wait_item, amount, 16, 8);
+PIN(wait_item, previous, 24, 8);
+static_assert(WAIT_THROTTLED + 1 == 0 && WAIT_BUCKET(0) + 3 == 0 && WAIT_BIAS == 134, "what");
+static_assert(STEP_BUSY_COUNT == 5 && STEP_CLOCK == 6 && FIELD_SOFTWARE == 2, "plans of format 2");
 
 PIN(notice, type, 0, 8);
 PIN(notice, id, 8, 8);
@@ -110,6 +138,12 @@ static const unsigned char changes_of_format_2[] = {
 	15, 2, 0,                                          /* One more read error */
 	18, 16, 1, 0, 1, 0, 1, 0, 5, 6, PADDING,           /* A table, which becomes */
 	19, 6, 1, 1, 4, 0x8c, 0x02,                        /*   that of /p/n */
+	20, 99,                                            /* A pause */
+	21, 2, 0,                                          /* Slot 2 is cpu-wait. */
+	23, 2, 0, 1, 2, 3, 4, 5, 0, 1, 9, 6, 7, 10, 1, 8,  /* /p's details so far */
+	22, 5, 0x85, 0x01, 40,                             /* /p/n is throttled, */
+	22, 5, 0x88, 0x01, 50,                             /*   waits behind /p */
+	22, 5, 121, 2,                                     /*   and twice for 3 us */
 };
 /* clang-format on */
 
@@ -200,6 +234,7 @@ static void test_stored_log_of_format_2_is_replayed(void **state)
 	_cleanup_(counters_clear) struct counters counters = { 0 };
 	_cleanup_(tree_freep) struct tree *tree = NULL;
 	_cleanup_close_ int fd = stored_log(2);
+	const struct waits *waits;
 	struct drain_mark marks[3] = { 0 };
 	uint64_t version;
 
@@ -219,6 +254,17 @@ static void test_stored_log_of_format_2_is_replayed(void **state)
 	assert_int_equal(tree_find(tree, 2)->first_id, 1);
 	assert_int_equal(cgroup_sum_losses(tree_find(tree, 2), true), 31);
 	assert_int_equal(tree->losses[LOSS_READ_ERROR], 7);
+	assert_int_equal(counters.paused_until_ns, 99);
+
+	assert_int_equal(tree->wait_slot, 2);
+	assert_int_equal(tree_find(tree, 5)->account.waits->host_ns, 50);
+	waits = tree_find(tree, 2)->account.waits;
+	assert_memory_equal(waits, (&(struct waits){ 51, 2, 3, 44, 5, 0, 1 }),
+			    offsetof(struct waits, culprits));
+	assert_memory_equal(waits->culprits, (&(struct culprit){ 9, 6, 7 }),
+			    sizeof(struct culprit));
+	assert_int_equal(waits->first_bucket, 10);
+	assert_int_equal(waits->buckets[0], 10);
 }
 
 static void test_stored_names_are_recalled(void **state)
