@@ -118,6 +118,7 @@ void book_drain(struct booking *b, struct drain *drain, unsigned cpu, uint64_t n
 	while (drain_next(drain, samples, &charge)) {
 		struct account *account = tree_account_of(b->tree, charge.owner, charge.parent);
 
+		b->n_rows++;
 		if (charge.owner == OWNER_LOST)
 			b->losses |= 1U << LOSS_JOURNAL_FULL;
 		else if (account == &b->tree->lost ||

@@ -12,6 +12,7 @@ struct booking {
 	struct buffer *records;
 	bool scan_is_due; /* An owner that is not in the tree may be a live cgroup. */
 
+	size_t n_rows;
 	unsigned losses;  /* Each as 1 << enum loss. */
 	bool missed_time; /* Some event was off the PMU. */
 };

@@ -24,6 +24,9 @@
  */
 #define LAZY_FLUSH_NS (10 * NSEC_PER_SEC)
 
+/* While events are multiplexed, flushes come as often as they can at this many rows a second. */
+#define EAGER_ROWS_PER_SEC 150
+
 static void take_notices(struct manager *m)
 {
 	uint64_t lost = hooks_lost_notices(&m->source.hooks);
@@ -44,8 +47,10 @@ static void take_notices(struct manager *m)
 /* Estimates need short intervals, and a removed cgroup needs its last counts before it expires. */
 static bool flush_is_due(const struct manager *m, uint64_t now)
 {
-	return now < m->eager_until_ns || now - m->flushed_ns >= LAZY_FLUSH_NS ||
-	       m->tree->first_unsettled || m->user_moved_task;
+	uint64_t age_ns = now - m->flushed_ns, pause_s = m->n_rows / EAGER_ROWS_PER_SEC;
+
+	return (now < m->eager_until_ns && (pause_s < 2 || age_ns >= pause_s * NSEC_PER_SEC)) ||
+	       age_ns >= LAZY_FLUSH_NS || m->tree->first_unsettled || m->user_moved_task;
 }
 
 static struct flush choose_flush(struct manager *m, enum cycle_cause cause,
@@ -91,6 +96,7 @@ static void account_rows(struct manager *m, struct cpu *cpu)
 	unsigned losses = cpu_losses(cpu);
 
 	book_drain(&booking, &cpu->drain, cpu->groups.cpu, now_ns());
+	m->n_rows += booking.n_rows;
 	if (booking.missed_time)
 		m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 	for (enum loss loss = 0; loss < N_LOSSES; loss++)
@@ -232,6 +238,8 @@ int manager_cycle(struct manager *m, enum cycle_cause cause, struct query *query
 	 */
 	flush = choose_flush(m, cause, query);
 	start_ns = now_ns();
+	if (flush.busy_cpus)
+		m->n_rows = 0;
 	tasks_seal(&m->tasks, flush);
 	r = flush.new_plans ? flush_with_new_plans(m, flush)
 			    : source_flush(&m->source, &m->counters, flush);

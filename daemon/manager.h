@@ -26,6 +26,7 @@ struct manager {
 	bool user_moved_task;
 	struct budget move_flushes;
 	uint64_t flushed_ns, eager_until_ns;
+	size_t n_rows; /* Of the last flush. */
 
 	sd_event_source *notice_source, *chore_source, *tick_source;
 };
