@@ -292,7 +292,7 @@ CGPERF_API int cgperf_remove_events(struct cgperf *c, const char *const *names);
 struct cgperf_available_event {
 	const char *name;
 	const char *const *aliases; /* Ends in NULL. */
-	const char *category;       /* "hardware", "cache", "software", "pmu" or "pfm" */
+	const char *category;       /* "hardware", "cache", "software", "pmu", "vendor", ... */
 	const char *pmu;            /* May be NULL, as may description. */
 	const char *description;
 	int supported; /* 1, 0, or -1 if it was not tried. */
@@ -327,6 +327,8 @@ struct cgperf_metric {
 	const char *expression;    /* In perf's language, with the unit's scale. */
 	const char *threshold;     /* May be NULL. */
 	const char *const *events; /* As readings name them. Ends in NULL, and is never NULL. */
+
+	bool uncore; /* All its events are uncore events. */
 };
 
 struct cgperf_metric_group {

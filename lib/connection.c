@@ -359,6 +359,7 @@ static int errno_of(const char *name, json_object *parameters)
 		{ INTERFACE ".NoSuchEvent", ENOENT },
 		{ INTERFACE ".NoSuchTask", ESRCH },
 		{ INTERFACE ".CannotCountTasks", EOPNOTSUPP },
+		{ INTERFACE ".NoSuchMetric", ENOENT },
 		{ INTERFACE ".TooManyEvents", E2BIG },
 		{ INTERFACE ".MessageTooLarge", EMSGSIZE },
 		{ INTERFACE ".TooManyConnections", EMFILE },

@@ -2,8 +2,8 @@
 
 libcgperf_shared = shared_library(
   'cgperf',
-  files('connection.c', 'queries.c', 'reading.c', 'tasks.c'),
-  dependencies: model,
+  files('connection.c', 'metric-value.c', 'queries.c', 'reading.c', 'tasks.c'),
+  dependencies: [model, model_metric],
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libcgperf.sym',
   link_depends: 'libcgperf.sym',

@@ -8,11 +8,13 @@
 #include <stddef.h>
 
 #include "lib/connection.h"
+#include "lib/metric-value.h"
 
 /* The owner of all that a caller's struct points to. */
 struct result {
 	struct reply reply;
 	struct buffer allocations; /* An array of pointers. `failed` if memory ran out. */
+	struct buffer metrics;     /* Likewise, to those whose formulas need freeing. */
 	max_align_t public[];
 };
 
@@ -21,6 +23,9 @@ typedef const char *decode_t(struct result *result, json_object *object, void *t
 
 static void result_free(struct result *result)
 {
+	for (size_t i = 0; i < result->metrics.size / sizeof(void *); i++)
+		expr_clear(&((struct metric **)result->metrics.data)[i]->expr);
+	buffer_clear(&result->metrics);
 	for (size_t i = 0; i < result->allocations.size / sizeof(void *); i++)
 		free(((void **)result->allocations.data)[i]);
 	buffer_clear(&result->allocations);
@@ -166,6 +171,16 @@ int cgperf_remove_events(struct cgperf *c, const char *const *names)
 	return query(c, &request, 0, NULL, NULL);
 }
 
+/* A list of the array's strings, which ends in NULL. */
+static const char *const *new_names(struct result *result, json_object *array)
+{
+	const char **names = new_list(result, json_length(array), 0);
+
+	for (size_t i = 0; names && names[i]; i++)
+		names[i] = json_string_at(array, i);
+	return names;
+}
+
 static const char *decode_available_event(struct result *result, json_object *object, void *to)
 {
 	struct cgperf_available_event *event = to;
@@ -182,11 +197,8 @@ static const char *decode_available_event(struct result *result, json_object *ob
 		{ 0 },
 	};
 	const char *fault = json_read_fields(object, fields);
-	const char **names = new_list(result, json_length(aliases), 0);
 
-	for (size_t i = 0; names && names[i]; i++)
-		names[i] = json_string_at(aliases, i);
-	event->aliases = names;
+	event->aliases = new_names(result, aliases);
 	event->supported = json_object_object_get(object, "supported") ? supported : -1;
 	return fault;
 }
@@ -213,6 +225,81 @@ int cgperf_list_events(struct cgperf *c, const char *pattern, struct cgperf_even
 void cgperf_event_list_free(struct cgperf_event_list *list)
 {
 	free_public(list);
+}
+
+static const char *decode_metric(struct result *result, json_object *object, void *to)
+{
+	struct cgperf_metric *metric = to;
+	json_object *groups = NULL, *events = NULL;
+	const struct json_field fields[] = {
+		{ "name", JSON_STRING, &metric->name, true },
+		{ "description", JSON_STRING, &metric->description },
+		{ "groups", JSON_STRINGS, &groups },
+		{ "unit", JSON_STRING, &metric->unit, true },
+		{ "reason", JSON_STRING, &metric->reason },
+		{ "host_only", JSON_STRING, &metric->host_only },
+		{ "cpu_type", JSON_STRING, &metric->cpu_type },
+		{ "configured", JSON_BOOL, &metric->configured },
+		{ "uncore", JSON_BOOL, &metric->uncore },
+		{ "expression", JSON_STRING, &metric->expression },
+		{ "threshold", JSON_STRING, &metric->threshold },
+		{ "events", JSON_STRINGS, &events },
+		{ 0 },
+	};
+	const char *fault = json_read_fields(object, fields);
+
+	metric->groups = new_names(result, groups);
+	metric->events = new_names(result, events);
+	buffer_append(&result->metrics, &to, sizeof(to));
+	result->allocations.failed |= result->metrics.failed;
+	if (fault || result->allocations.failed)
+		return fault;
+	return metric_parse(to, &result->allocations.failed);
+}
+
+static const char *decode_metric_group(struct result *result, json_object *object, void *to)
+{
+	struct cgperf_metric_group *group = to;
+
+	return json_read_fields(object,
+				JSON_FIELDS({ "name", JSON_STRING, &group->name, true },
+					    { "description", JSON_STRING, &group->description }));
+}
+
+static const char *decode_metrics(struct result *result, json_object *object, void *to)
+{
+	struct cgperf_metrics *list = to;
+
+	list->json = reply_text(result);
+	list->events = json_as_string(json_object_object_get(object, "events"));
+	list->note = json_as_string(json_object_object_get(object, "note"));
+	return decode_list(result, "metrics", sizeof(struct metric), decode_metric, &list->metrics,
+			   &list->n_metrics)
+		       ?: decode_list(result, "groups", sizeof(struct cgperf_metric_group),
+				      decode_metric_group, &list->groups, &list->n_groups);
+}
+
+int cgperf_get_metrics(struct cgperf *c, const char *const *names, struct cgperf_metrics **ret)
+{
+	struct buffer request = { 0 };
+
+	request_begin(&request, "GetMetrics");
+	request_put_names(&request, "names", names);
+	return query(c, &request, sizeof(**ret), decode_metrics, ret);
+}
+
+int cgperf_list_metrics(struct cgperf *c, const char *pattern, struct cgperf_metrics **ret)
+{
+	struct buffer request = { 0 };
+
+	request_begin(&request, "ListMetrics");
+	json_put_optional_string(&request, "pattern", pattern);
+	return query(c, &request, sizeof(**ret), decode_metrics, ret);
+}
+
+void cgperf_metrics_free(struct cgperf_metrics *metrics)
+{
+	free_public(metrics);
 }
 
 int cgperf_pause(struct cgperf *c, unsigned int seconds)

@@ -21,7 +21,8 @@ void cgperf_event_list_free(struct cgperf_event_list *list);
 *cgperf_list_events*() gives the names that *cgperf_add_events*(3) takes, each with
 its aliases, and with whether the kernel accepts it, where that was tried. _pattern_
 is a glob if it has a wildcard and otherwise a part of a name, in either letter
-case. NULL lists all.
+case. NULL lists all but the tracepoints. The result's _note_ says why the vendor's
+events are missing, if they are.
 
 *cgperf_event_list_free*() frees the result.
 

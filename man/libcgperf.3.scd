@@ -40,6 +40,9 @@ privilege; the daemon decides what the caller's user may see.
 *cgperf_list_events*(3)
 	What the machine can count.
 
+*cgperf_get_metrics*(3)
+	Formulas over events, such as top-down.
+
 *cgperf_pause*(3)
 	Freeing the hardware counters for another tool.
 

@@ -62,6 +62,8 @@ static const struct method {
 	{ INTERFACE ".ListEvents", NULL, answer_list_events, "add or list events" },
 	{ INTERFACE ".Pause", prepare_pause, NULL, "pause or resume counting" },
 	{ INTERFACE ".Resume", prepare_resume, NULL, "pause or resume counting" },
+	{ INTERFACE ".GetMetrics", NULL, answer_get_metrics },
+	{ INTERFACE ".ListMetrics", NULL, answer_list_metrics },
 	{ INTERFACE ".Status", NULL, answer_status },
 	{ VARLINK_INTERFACE ".GetInfo", NULL, answer_get_info },
 	{ VARLINK_INTERFACE ".GetInterfaceDescription", NULL, answer_get_interface_description },
