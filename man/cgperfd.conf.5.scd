@@ -47,7 +47,7 @@ lines.
 	replaces the default events; with only an empty one, nothing is counted until a
 	client asks for it. The default is those of these that the machine has:
 
-	{cycles,instructions}, cache-misses, cpu-clock, context-switches, page-faults
+	{cycles,instructions}, cache-misses, cpu-clock, context-switches, page-faults, cpu-wait
 
 *ExcludeCPUs=*
 	A list of CPUs, like 2-5,8, that are neither counted nor interrupted. The word

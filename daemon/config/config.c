@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* Loads the defaults, the main file, its drop-ins and -e, in that order. */
+/* Loads the defaults, the main file, its drop-ins, -e and metrics.d, in that order. */
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -8,6 +8,7 @@
 #include "common/read-file.h"
 #include "daemon/config/cadvisor.h"
 #include "daemon/config/config.h"
+#include "daemon/config/metrics.h"
 #include "daemon/config/text.h"
 
 static int add_cadvisor_events(const char *events, const char *place, void *userdata)
@@ -39,38 +40,40 @@ static int load_file(struct loader *loader, const char *path)
 	return ini_parse(text, path, settings_assign, loader, loader->message);
 }
 
-static int is_drop_in(const struct dirent *entry)
-{
-	return fnmatch("*.conf", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
-}
-
 /* Not alphasort(): the order must not depend on the locale. */
 static int by_name(const struct dirent **a, const struct dirent **b)
 {
 	return strcmp((*a)->d_name, (*b)->d_name);
 }
 
-static int load_drop_ins(struct loader *loader, const char *path)
+static int load_directory(struct loader *loader, const char *directory, const char *pattern,
+			  int (*load_one)(struct loader *loader, const char *path))
 {
-	_cleanup_free_ char *directory = str_printf("%s.d", path);
 	_cleanup_(dirents_clear) struct dirents files = { 0 };
 
-	if (!directory)
-		return -ENOMEM;
-
-	files.n = scandir(directory, &files.entries, is_drop_in, by_name);
+	files.n = scandir(directory, &files.entries, NULL, by_name);
 	if (files.n < 0 && errno != ENOENT)
 		return fail_with(loader->message, errno, "cannot list %s: %m", directory);
 
 	for (int i = 0; i < files.n; i++) {
-		_cleanup_free_ char *file =
-			str_printf("%s/%s", directory, files.entries[i]->d_name);
-		int r = file ? load_file(loader, file) : -ENOMEM;
+		_cleanup_free_ char *file = NULL;
+		int r;
 
+		if (fnmatch(pattern, files.entries[i]->d_name, FNM_PERIOD | FNM_CASEFOLD) != 0)
+			continue;
+		file = str_printf("%s/%s", directory, files.entries[i]->d_name);
+		r = file ? load_one(loader, file) : -ENOMEM;
 		if (r < 0)
 			return r;
 	}
 	return 0;
+}
+
+static int load_drop_ins(struct loader *loader, const char *path)
+{
+	_cleanup_free_ char *directory = str_printf("%s.d", path);
+
+	return directory ? load_directory(loader, directory, "*.conf", load_file) : -ENOMEM;
 }
 
 static int load_command_line(struct loader *loader, const char *const *events)
@@ -115,6 +118,14 @@ static int load(struct loader *loader, const struct config_source *source)
 		if (r < 0)
 			return r;
 	}
+
+	r = load_directory(loader, source->metrics_directory ?: METRICS_DIRECTORY, "*.json",
+			   config_load_metric_file);
+	if (r < 0)
+		return r;
+	r = config_resolve_metrics(loader);
+	if (r < 0)
+		return r;
 
 	loader->config->events_text = buffer_take(&loader->events_text);
 	return loader->config->events_text ? 0 : -ENOMEM;

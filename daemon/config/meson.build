@@ -3,8 +3,8 @@
 daemon_config = declare_dependency(
   link_with: static_library(
     'daemon-config',
-    files('cadvisor.c', 'config.c', 'ini.c', 'settings.c', 'text.c', 'timespan.c'),
-    dependencies: [daemon_event, json_c],
+    files('cadvisor.c', 'config.c', 'ini.c', 'metrics.c', 'settings.c', 'text.c', 'timespan.c'),
+    dependencies: [daemon_metric, json_c],
   ),
-  dependencies: daemon_event,
+  dependencies: daemon_metric,
 )

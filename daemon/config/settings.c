@@ -5,12 +5,14 @@
 #include <limits.h>
 #include <stddef.h>
 
+#include "common/json.h"
 #include "daemon/config/settings.h"
 #include "daemon/config/text.h"
 #include "daemon/config/timespan.h"
 #include "daemon/event/suggest.h"
 
 #define MAX_TIMESPAN_DAYS 365U
+#define MAX_METRICS 1024U
 #define MIN_COUNT 16U
 #define MAX_COUNT 1000000U
 
@@ -103,6 +105,53 @@ static void clear_events(void *field)
 
 	event_list_clear(&config->events);
 	free(config->events_text);
+}
+
+static void clear_metrics(void *field)
+{
+	map_clear(field, NULL);
+}
+
+/* Only notes the names: what they mean is known once metrics.d has been read. */
+static int parse_metrics(struct loader *loader, const struct ini_entry *entry, void *field)
+{
+	_cleanup_free_ char *place = str_printf("%s:%u: ", loader->path, entry->line);
+	_cleanup_free_ char *list = strdup(entry->value);
+
+	if (!place || !list)
+		return -ENOMEM;
+	if (!*list)
+		clear_metrics(field);
+
+	for (char *rest = list, *name; (name = strsep(&rest, ", \t\n"));) {
+		char *copy;
+
+		if (!*name || map_find(field, STRING_KEY(name)))
+			continue;
+		if (strpbrk(name, "\"'#;\\{}"))
+			return fail(loader, entry,
+				    "%s= takes names of metrics with commas between, not \"%.64s\"",
+				    entry->key, name);
+		if (++loader->n_metrics > MAX_METRICS)
+			return fail(loader, entry, "%s= takes at most %u names", entry->key,
+				    MAX_METRICS);
+
+		copy = map_get(field, STRING_KEY(name), strlen(place) + 1);
+		if (!copy)
+			return -ENOMEM;
+		stpcpy(copy, place);
+	}
+	return 0;
+}
+
+static void write_metrics(const struct setting *setting, const void *field, FILE *file)
+{
+	const void *first = map_next(field, NULL);
+
+	fprintf(file, "%s=", setting->key);
+	for (const void *place = first; place; place = map_next(field, place))
+		fprintf(file, "%s%s", place == first ? "" : ",", (const char *)map_key(place));
+	fputc('\n', file);
 }
 
 static int add_isolated_cpus(struct loader *loader, const struct ini_entry *entry,
@@ -299,6 +348,7 @@ static void write_count(const struct setting *setting, const void *field, FILE *
 
 static const struct value_type count_type = { parse_count, write_count, NULL, false };
 static const struct value_type events_type = { parse_events, write_events, clear_events, true };
+static const struct value_type metrics_type = { parse_metrics, write_metrics, clear_metrics, true };
 static const struct value_type cpus_type = { parse_cpus, write_cpus, NULL, true };
 static const struct value_type path_type = { parse_path, write_path, freep, false };
 static const struct value_type paths_type = { parse_paths, write_path, freep, false };
@@ -309,6 +359,7 @@ static const struct value_type timespan_type = { parse_timespan, write_timespan,
 /* A section's keys stand together. Events= spans several members, so it gets the whole struct. */
 static const struct setting settings[] = {
 	{ "Counters", "Events", &events_type, 0, DEFAULT_EVENTS },
+	{ "Counters", "Metrics", &metrics_type, AT(metrics), NULL },
 	{ "Counters", "ExcludeCPUs", &cpus_type, AT(excluded_cpus), NULL },
 	{ "Cgroups", "Root", &path_type, AT(cgroup_root), NULL },
 	{ "Cgroups", "KeepRemovedSec", &timespan_type, AT(retention_ns), "5min" },
@@ -355,6 +406,7 @@ void config_free(struct config *config)
 	SETTING_FOREACH(setting)
 		if (setting->type->clear)
 			setting->type->clear((char *)config + setting->offset);
+	json_object_put(config->own_metrics);
 	free(config);
 }
 

@@ -3,18 +3,21 @@
 
 /* The settings, and the keys of the configuration file that set them. */
 
+#include "common/map.h"
 #include "daemon/config/ini.h"
 #include "daemon/event/parse.h"
 #include "daemon/naming/roots.h"
 
-#define DEFAULT_EVENTS "{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults"
+#define DEFAULT_EVENTS \
+	"{cycles,instructions},cache-misses,cpu-clock,context-switches,page-faults,cpu-wait"
 
 /* The settings in force. */
 struct config {
 	/* [Counters] */
-	struct event_list events; /* Empty after a bare Events=: only clients ask for any. */
+	struct event_list events; /* With those of Metrics=. If empty, only clients ask for any. */
 	char *events_text;        /* What they were parsed from, one list on each line. */
 	bool default_events; /* Nobody named them, so those that the machine lacks are left out. */
+	struct map metrics;  /* From each name in Metrics= to its place, as "FILE:LINE: ". */
 	struct json_object *own_metrics; /* Those in metrics.d. May be NULL. */
 	struct cpuset excluded_cpus;     /* ExcludeCPUs=, with "isolated" resolved. */
 
@@ -43,6 +46,7 @@ struct loader {
 	enum event_fault tolerated;
 	const char *path; /* Of the file being read. */
 	struct buffer events_text;
+	unsigned n_metrics;
 	char **message;
 };
 

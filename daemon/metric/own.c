@@ -143,6 +143,10 @@ static int check_entry(json_object *entry, char **ret_message)
 			    MAX_METRIC_NAME);
 	if (generic_find(name, &code) || streq(name, DURATION_TIME))
 		return fail(ret_message, entry, "that is the name of an event; choose another");
+	for (const struct builtin_metric *builtin = builtin_metrics; builtin->name; builtin++)
+		if (strcasecmp(name, builtin->name) == 0)
+			return fail(ret_message, entry,
+				    "cgperf has a metric of that name; choose another");
 	if (!*(table_string(entry, "MetricExpr") ?: ""))
 		return fail(ret_message, entry, "it has no MetricExpr");
 	if (metric_constraint_parse(table_string(entry, "MetricConstraint") ?: "") < 0)

@@ -115,8 +115,9 @@ static void test_defaults(void **state)
 	_config_ struct config *config = load(*state, ""), *null = load_file(*state, "/dev/null");
 
 	assert_true(config->default_events);
-	assert_events(config,
-		      "cycles instructions cache-misses cpu-clock context-switches page-faults");
+	assert_events(
+		config,
+		"cycles instructions cache-misses cpu-clock context-switches page-faults cpu-wait");
 	assert_int_equal(config->events.specs[1].group, 1);
 	assert_int_equal(cpuset_next(&config->excluded_cpus, 0), MAX_CPUS);
 	assert_null(config->cgroup_root);
@@ -435,8 +436,9 @@ static void test_one_file_serves_a_mixed_fleet(void **state)
 {
 	const struct machine *m = *state;
 	_config_ struct config *config = load(
-		m, "{\"core\": {\"events\": [\"cs\", \"op_retired\", \"x\", \"cache_misses\"],"
-		   " \"custom_events\": [{\"name\": \"x\", \"type\": 99, \"config\": [\"1\"]}]}}");
+		m,
+		"{\"core\": {\"events\": [\"cs\", \"stall_slot_backend\", \"x\", \"cache_misses\"],"
+		" \"custom_events\": [{\"name\": \"x\", \"type\": 99, \"config\": [\"1\"]}]}}");
 	_cleanup_free_ char *path = str_printf("%s/a.conf", m->root), *message = NULL;
 	const struct config_source check = { .path = path, .sysfs = m->root, .check = true };
 	struct config *checked;
