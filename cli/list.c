@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 
-/* cgperf list: prints the events that the machine offers. */
+/* cgperf list: prints the events, or the metrics, that the machine offers. */
 
 #include "cli/cli.h"
 #include "cli/table.h"
@@ -8,14 +8,53 @@
 
 DEFINE_CLEANUP(struct cgperf_event_list *, cgperf_event_list_free)
 
-static const struct syntax syntax = {
-	.help = "Usage: cgperf list [OPTIONS] [PATTERN]\n\n"
-		"List the events that this machine offers, for use with -e. PATTERN is a glob or\n"
-		"a part of a name, in either letter case.\n\n" COMMON_HELP,
-	.options = (const struct option[]){ COMMON_OPTIONS },
+enum {
+	OPTION_ALL = OPTION_FIRST_FREE,
 };
 
-static const char *state_of(const struct cgperf_available_event *event)
+DEFINE_CLEANUP(struct cgperf_metrics *, cgperf_metrics_free)
+
+static const struct syntax syntax = {
+	.help = "Usage: cgperf list [OPTIONS] [metric | metricgroup] [PATTERN]\n\n"
+		"List the events that this machine offers, for use with -e; or its metrics or\n"
+		"their groups, for use with -M. PATTERN is a glob or a part of a name, in either\n"
+		"letter case. Only a PATTERN finds tracepoints, such as 'sched:*'.\n\n"
+		"      --all                Also show what cannot be counted here, as a PATTERN "
+		"does\n" COMMON_HELP,
+	.options =
+		(const struct option[]){ { "all", no_argument, NULL, OPTION_ALL }, COMMON_OPTIONS },
+};
+
+struct listing {
+	const char *pattern;
+	bool all;
+	struct table table;
+	size_t n_hidden;
+};
+
+static void add_headings(struct table *t, const char *const *headings)
+{
+	for (; *headings; headings++)
+		table_add(t, CELL_HEADING, "%s", *headings);
+	table_end_row(t);
+}
+
+/* The notes go to standard error, so that the output is only the table. */
+static int finish(const struct listing *l, const char *note)
+{
+	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	int r;
+
+	table_render(&l->table, &text);
+	r = write_text(stdout, &text);
+	if (r >= 0 && l->n_hidden > 0)
+		log_info("%zu more cannot be counted here; --all shows them", l->n_hidden);
+	if (r >= 0 && note)
+		log_info("%s", note);
+	return r;
+}
+
+static const char *state_of_event(const struct cgperf_available_event *event)
 {
 	if (event->counting)
 		return "counting";
@@ -27,6 +66,8 @@ static const char *state_of(const struct cgperf_available_event *event)
 static void add_event(struct table *t, const struct cgperf_available_event *event)
 {
 	_cleanup_(buffer_clear) struct buffer about = { 0 };
+	bool of_core_type =
+		streq(event->category, "vendor") && startswith(event->pmu ?: "", "cpu_");
 
 	buffer_puts(&about, event->description ?: "");
 	for (const char *const *alias = event->aliases; *alias; alias++)
@@ -38,47 +79,139 @@ static void add_event(struct table *t, const struct cgperf_available_event *even
 	t->cells.failed |= about.failed;
 
 	table_add(t, CELL_LEFT, "%s", event->name);
-	table_add(t, CELL_LEFT, "%s", event->category);
-	table_add(t, CELL_LEFT, "%s", state_of(event));
+	table_add(t, CELL_LEFT, "%s", of_core_type ? event->pmu : event->category);
+	table_add(t, CELL_LEFT, "%s", state_of_event(event));
 	table_add(t, CELL_LEFT, "%s", about.data ?: "");
 	table_end_row(t);
 }
 
-int verb_list(int argc, char **argv)
+static int list_events(struct cgperf *c, struct listing *l)
 {
 	_cleanup_(cgperf_event_list_freep) struct cgperf_event_list *list = NULL;
-	_cleanup_(buffer_clear) struct buffer text = { 0 };
+	int r = check_call(c, cgperf_list_events(c, l->pattern, &list));
+
+	if (r < 0)
+		return r;
+	if (arg_json)
+		return write_line(stdout, list->json);
+	if (l->pattern && list->n_events == 0)
+		return log_error_errno(ENOENT, "no event matches '%s'; %s", l->pattern,
+				       strchr(l->pattern, ':') ? "tracepoints are looked up in /sys/kernel/tracing/events"
+							       : list->note ?: "'cgperf list' shows them all");
+
+	add_headings(&l->table,
+		     (const char *const[]){ "event", "category", "state", "description", NULL });
+	for (size_t i = 0; i < list->n_events; i++)
+		if (list->events[i]->supported == 0 && !l->all)
+			l->n_hidden++;
+		else
+			add_event(&l->table, list->events[i]);
+	return finish(l, l->pattern ? NULL : list->note);
+}
+
+static const char *state_of_metric(const struct cgperf_metric *metric)
+{
+	return metric->reason       ? "not supported"
+	       : metric->host_only  ? "host only"
+	       : metric->configured ? "counting"
+				    : "available";
+}
+
+static void add_metric(struct table *t, const struct cgperf_metric *metric)
+{
+	_cleanup_(buffer_clear) struct buffer about = { 0 };
+	const char *why = metric->reason ?: metric->host_only;
+
+	buffer_puts(&about, metric->description ?: "");
+	for (const char *const *group = metric->groups; *group; group++)
+		buffer_printf(&about, "%s%s%s",
+			      group > metric->groups ? ", "
+			      : about.size > 0       ? " ["
+						     : "[",
+			      *group, group[1] ? "" : "]");
+	if (why)
+		buffer_printf(&about, "%s(%s)", about.size > 0 ? " " : "", why);
+	t->cells.failed |= about.failed;
+
+	table_add(t, CELL_LEFT, "%s", metric->name);
+	table_add(t, CELL_LEFT, "%s", metric->unit);
+	table_add(t, CELL_LEFT, "%s", state_of_metric(metric));
+	table_add(t, CELL_LEFT, "%s", about.data ?: "");
+	table_end_row(t);
+}
+
+static void add_metrics(struct listing *l, const struct cgperf_metrics *list)
+{
+	add_headings(&l->table,
+		     (const char *const[]){ "metric", "unit", "state", "description", NULL });
+	for (size_t i = 0; i < list->n_metrics; i++)
+		if (list->metrics[i]->reason && !l->all)
+			l->n_hidden++;
+		else
+			add_metric(&l->table, list->metrics[i]);
+}
+
+static void add_groups(struct listing *l, const struct cgperf_metrics *list)
+{
+	add_headings(&l->table, (const char *const[]){ "group", "description", NULL });
+	for (size_t i = 0; i < list->n_groups; i++) {
+		table_add(&l->table, CELL_LEFT, "%s", list->groups[i]->name);
+		table_add(&l->table, CELL_LEFT, "%s", list->groups[i]->description ?: "");
+		table_end_row(&l->table);
+	}
+}
+
+static int list_metrics(struct cgperf *c, struct listing *l, bool groups)
+{
+	_cleanup_(cgperf_metrics_freep) struct cgperf_metrics *list = NULL;
+	int r = check_call(c, cgperf_list_metrics(c, l->pattern, &list));
+
+	if (r < 0)
+		return r;
+	if (arg_json)
+		return write_line(stdout, list->json);
+	if (l->pattern && list->n_metrics == 0)
+		return log_error_errno(ENOENT, "no metric matches '%s'; %s", l->pattern,
+				       list->note ?: "'cgperf list metric' shows them all");
+
+	(groups ? add_groups : add_metrics)(l, list);
+	return finish(l, l->pattern ? NULL : list->note);
+}
+
+/* Takes the next argument if it is this word, or its plural. */
+static bool take_word(char **argv, const char *word)
+{
+	const char *rest = argv[optind] ? startswith(argv[optind], word) : NULL;
+
+	if (!rest || (*rest && !streq(rest, "s")))
+		return false;
+	optind++;
+	return true;
+}
+
+static void listing_clear(struct listing *l)
+{
+	table_clear(&l->table);
+}
+
+int verb_list(int argc, char **argv)
+{
+	_cleanup_(listing_clear) struct listing l = { 0 };
 	_cleanup_(cgperf_freep) struct cgperf *c = NULL;
-	_cleanup_(table_clear) struct table t = { 0 };
-	const char *pattern;
+	bool groups, metrics;
 	int r;
 
-	next_option(argc, argv, &syntax);
+	while (next_option(argc, argv, &syntax) == OPTION_ALL)
+		l.all = true;
+	groups = take_word(argv, "metricgroup");
+	metrics = groups || take_word(argv, "metric");
 	if (argc - optind > 1)
 		usage_error("there can be only one PATTERN; put a glob in quotes");
-	pattern = argv[optind];
+	l.pattern = argv[optind];
+	l.all |= l.pattern != NULL;
 
 	r = connect_to_daemon(&c);
 	if (r < 0)
 		return r;
-	r = check_call(c, cgperf_list_events(c, pattern, &list));
-	if (r < 0)
-		return r;
-
-	if (arg_json)
-		return write_line(stdout, list->json);
-	if (pattern && list->n_events == 0)
-		return log_error_errno(
-			ENOENT, "no event matches '%s'; 'cgperf list' shows them all", pattern);
-
-	table_add(&t, CELL_HEADING, "event");
-	table_add(&t, CELL_HEADING, "category");
-	table_add(&t, CELL_HEADING, "state");
-	table_add(&t, CELL_HEADING, "description");
-	table_end_row(&t);
-	for (size_t i = 0; i < list->n_events; i++)
-		add_event(&t, list->events[i]);
-
-	table_render(&t, &text);
-	return write_text(stdout, &text);
+	return metrics ? list_metrics(c, &l, groups) : list_events(c, &l);
 }

@@ -49,6 +49,7 @@ cgperf = executable(
     'report/notes.c',
     'report/report.c',
     'report/text.c',
+    'rules.c',
     'session.c',
     'stat/child.c',
     'stat/measurement.c',

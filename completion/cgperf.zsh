@@ -120,7 +120,8 @@ _cgperf_verb() {
 			'(-A --per-cpu)'{-A,--per-cpu}'[show the part of each CPU]' \
 			'*: :_cgperf_target'
 		;;
-	list) _arguments -s -S $common '1: :_cgperf_events' ;;
+	list) _arguments -s -S $common '--all[also what cannot be counted here]' '1: :_cgperf_events' ;;
+	rules) _arguments -s -S $common '(-w --window)'{-w+,--window=}'[the range of each rate]:time: ' '*:metric: ' ;;
 	pause) _arguments -s $common '1:seconds: ' ;;
 	status | resume) _arguments -s $common ;;
 	doctor) _arguments -s $common '(-v --verbose)'{-v,--verbose}'[show every check]' ;;
@@ -146,7 +147,8 @@ local -a verbs=(
 	'stat:count for a while, or for one command'
 	'compare:run two commands in turn, and say what differs'
 	'read:print the totals so far'
-	'list:list the events that this machine offers'
+	'list:list the events or the metrics that this machine offers'
+	'rules:print Prometheus recording rules for metrics'
 	'status:show what the daemon is counting, and its health'
 	'pause:free the hardware counters for another tool'
 	'resume:end a pause'

@@ -13,7 +13,8 @@ cgperf - show performance counters per cgroup and container
 *cgperf stat* [_OPTION_...] [--] [_COMMAND_ [_ARGUMENT_...]]++
 *cgperf compare* [_OPTION_...] -- _COMMAND-A_... -- _COMMAND-B_...++
 *cgperf read* [_OPTION_...] [_TARGET_...]++
-*cgperf list* [_OPTION_...] [_PATTERN_]++
+*cgperf list* [_OPTION_...] [*metric* | *metricgroup*] [_PATTERN_]++
+*cgperf rules* [_OPTION_...] [_NAME_...]++
 *cgperf status* [_OPTION_...]++
 *cgperf pause* [_OPTION_...] [_SECONDS_]++
 *cgperf resume* [_OPTION_...]++
@@ -245,8 +246,23 @@ is a row per cgroup.
 
 ## list
 
-Lists the events that this machine offers. _PATTERN_ is a glob or a part of a
-name, in either letter case.
+Lists the events that this machine offers; or with *metric* its metrics, and with
+*metricgroup* their groups. _PATTERN_ is a glob or a part of a name, in either
+letter case. It also matches a metric's groups. Only a _PATTERN_ finds tracepoints,
+such as 'sched:\*'. Listing events needs privilege, and listing metrics does not.
+
+*--all*
+	Also show what cannot be counted here, as a _PATTERN_ does.
+
+## rules
+
+Prints Prometheus recording rules over the counters of *cgperf-exporter*(8). _NAME_
+is a metric, a group of metrics or *topdown*. With none, they are the two metrics of
+the shipped rules. Each gives LEVEL:cgperf\_NAME:rate5m for the levels container,
+pod, cgroup and instance. *Metrics=* in *cgperfd.conf*(5) has their events exported.
+
+*-w*, *--window* _TIME_
+	The range of each rate, such as 30s or 1h. The default is 5m.
 
 ## status
 

@@ -80,8 +80,11 @@ double expr_evaluate(const struct expr *expr, int root, const double *values, bo
 		return isnan(b) ? NAN
 				: expr_evaluate(expr, node->operands[b != 0 ? 0 : 2], values, idle);
 
+	if (node->op == EXPR_RATIO && idle)
+		return NAN;
+
 	a = expr_evaluate(expr, node->operands[0], values, idle);
-	return finite_or_nan(apply(node->op == EXPR_RATIO && idle ? EXPR_DIVIDE : node->op, a, b));
+	return finite_or_nan(apply(node->op, a, b));
 }
 
 void expr_mark_names(const struct expr *expr, int root, bool *used)

@@ -23,9 +23,10 @@ static const struct {
 	const char *usual, *second_constant, *first_constant;
 } templates[] = {
 	[EXPR_NEGATE] = { "-$0" },
-	[EXPR_OR] = { "($0 != bool 0) + ($1 != bool 0) > bool 0" },
+	[EXPR_OR] = { "($0 != bool 0) + ($1 != bool 0) > bool 0 or (@0 != 0 or @1 != 0) != bool "
+		      "0" },
 	[EXPR_XOR] = { "($0 != bool 0) != bool ($1 != bool 0)" },
-	[EXPR_AND] = { "($0 != bool 0) * ($1 != bool 0)" },
+	[EXPR_AND] = { "($0 != bool 0) * ($1 != bool 0) or @0 == 0 or @1 == 0" },
 	[EXPR_LESS] = { "$0 < bool $1" },
 	[EXPR_GREATER] = { "$0 > bool $1" },
 	[EXPR_ADD] = { "$0 + $1" },
