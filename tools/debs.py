@@ -6,14 +6,17 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools import packages
+from tools import packages, pmu_events
 from tools.host import BUILD, ROOT, ToolError, call, debian_suite, digest, locked, say, walk
 
 DIRECTORY = BUILD / "debian"
 SOURCE = DIRECTORY / "cgperf"
 
-# ./run test runs the unit tests itself.
-OPTIONS = {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym", "DEB_BUILD_PROFILES": "nocheck"}
+# ./run test runs the unit tests itself, and has perf's tables in its cache.
+OPTIONS = {
+    "DEB_BUILD_OPTIONS": "nocheck noautodbgsym",
+    "DEB_BUILD_PROFILES": "nocheck pkg.cgperf.local-tables",
+}
 
 
 def sources() -> list[Path]:
@@ -50,7 +53,8 @@ def build() -> list[Path]:
             stage(files)
             # What a build in the checkout itself may have left in debian/.
             call("dh_clean", cwd=SOURCE)
-            call("dpkg-buildpackage", "-b", "--no-pre-clean", "--no-sign", cwd=SOURCE, env=OPTIONS)
+            env = OPTIONS | {"PMU_EVENTS": str(pmu_events.directory())}
+            call("dpkg-buildpackage", "-b", "--no-pre-clean", "--no-sign", cwd=SOURCE, env=env)
             stamp.write_text(key)
         return sorted(DIRECTORY.glob("*.deb"))
 

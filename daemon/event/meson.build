@@ -5,6 +5,13 @@ cc.has_header('perfmon/pfmlib_perf_event.h', required: true)
 libdl = dependency('dl')
 
 pmu_events_dir = get_option('datadir') / 'cgperf/pmu-events'
+if get_option('pmu_events') != ''
+  meson.add_install_script(
+    'install-tables.sh',
+    get_option('pmu_events'),
+    get_option('prefix') / pmu_events_dir,
+  )
+endif
 
 daemon_event = declare_dependency(
   link_with: static_library(
