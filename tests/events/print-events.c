@@ -4,7 +4,8 @@
  * print-events EVENTS...
  *
  * Prints a line of JSON for each argument: its attributes under the names that `perf stat -vv`
- * uses, in a list that is empty if it is refused. It opens no event.
+ * uses, in a list that is empty if it is refused. It opens no event. Like perf, it takes
+ * $SYSFS_PATH for /sys.
  */
 
 #include "common/log.h"
@@ -53,7 +54,7 @@ static void print_events(struct pmu_registry *pmus, const char *text)
 int main(int argc, char **argv)
 {
 	_cleanup_(pmu_registry_freep) struct pmu_registry *pmus = NULL;
-	int r = pmu_registry_new("/sys", &pmus);
+	int r = pmu_registry_new(getenv("SYSFS_PATH") ?: "/sys", &pmus);
 
 	if (r < 0) {
 		log_error_errno(r, "cannot read the PMUs: %m");

@@ -30,6 +30,7 @@ manager_without_kernel = declare_dependency(
 fuzz_targets = {
   'config': [daemon_config, fuzz_machines],
   'events': [fuzz_machines],
+  'formula': [daemon_metric, fuzz_machines],
   'metadata': [daemon_naming],
   'paths': [fuzz_world],
   'reply': [libcgperf],

@@ -47,6 +47,9 @@ static inline int machine_setup(void **state)
 	_cleanup_fclose_ FILE *file = NULL;
 	char path[PATH_MAX], line[256];
 
+	/* Tables that are installed on this machine must not change a result. */
+	setenv("CGPERF_PMU_EVENTS", "/nonexistent", true);
+
 	assert_non_null(m);
 	snprintf(m->root, sizeof(m->root), "%s/cgperf-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	assert_non_null(mkdtemp(m->root));

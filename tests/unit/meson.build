@@ -35,6 +35,11 @@ unit_tests = {
   'negotiate': [exposition],
   'config': [daemon_config, event_fixtures],
   'cpuset': [],
+  'metric': [
+    daemon_config,
+    event_fixtures,
+    declare_dependency(sources: files('../../lib/metric-value.c')),
+  ],
   'event': [daemon_event, event_fixtures],
 }
 
