@@ -25,6 +25,7 @@ spec:
       tolerations:
         - operator: Exists
       securityContext:
+        runAsUser: 65534 # containerd refuses a sandbox that has a group and no user.
         runAsGroup: 9958 # The image's group cgperf, which may read every cgroup.
         seccompProfile:
           type: RuntimeDefault
@@ -86,7 +87,6 @@ spec:
             - {name: metrics, containerPort: 9958}
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65534
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities:
