@@ -27,6 +27,16 @@ int yaml_file_fail(struct yaml_file *file, const yaml_node_t *node, const char *
 		       text.failed ? "out of memory" : text.data);
 }
 
+/* libyaml's words do not tell of the characters that look like a space. */
+static const char *explain_blanks(const struct buffer *text)
+{
+	if (text->size > 0 && memmem(text->data, text->size, "\n\t", 2))
+		return "; a line is indented with a tab, and YAML takes only spaces";
+	if (text->size > 0 && memmem(text->data, text->size, "\xc2\xa0", 2))
+		return "; the file has a no-break space (U+00A0), which YAML does not take for a space";
+	return "";
+}
+
 static int fail_to_parse(struct yaml_file *file, const yaml_parser_t *parser,
 			 const struct buffer *text)
 {
@@ -36,7 +46,8 @@ static int fail_to_parse(struct yaml_file *file, const yaml_parser_t *parser,
 	if (parser->error == YAML_READER_ERROR)
 		for (size_t i = 0; i < MIN(parser->problem_offset, text->size); i++)
 			line += text->data[i] == '\n';
-	return fail_at(file, line, parser->problem ?: "out of memory");
+	return fail_with(&file->message, EINVAL, "%s:%zu: %s%s", file->path, line + 1,
+			 parser->problem ?: "out of memory", explain_blanks(text));
 }
 
 static int start_parser(yaml_parser_t *parser, const struct buffer *text)

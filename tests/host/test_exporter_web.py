@@ -237,6 +237,8 @@ def test_bad_file_names_the_line(web, build_dir):
         (TLS + "  client_ca_flie: ca.crt\n", 4, "'client_ca_flie' is not supported"),
         (TLS + "  key_file: rsa.key\n", 4, "key_file is given twice"),
         (TLS + "\tmin_version: TLS13\n", 4, "tab"),
+        (TLS.replace("  ", "\t"), 2, "indented with a tab"),
+        (TLS.replace(": server.crt", ":\u00a0server.crt"), 3, "no-break space"),
         (TLS + "  min_version: 1.3\n", 4, "takes TLS10, TLS11, TLS12, TLS13"),
         (TLS + "  max_version: TLS11\n", 4, "min_version is above max_version"),
         (TLS + "  cipher_suites:\n  - TLS_RSA_WITH_RC4_128_SHA\n", 5, "is not supported"),
