@@ -16,6 +16,13 @@ from tools.host import ROOT
 RULES = ROOT / "deploy/prometheus/cgperf.rules.yml"
 
 
+def hurried(rules, directory):
+    """Writes the text of a file of rules, with seconds for its minutes. Returns the path."""
+    path = directory / "hurried.yml"
+    path.write_text(re.sub(r"for: (\d+)m", r"for: \1s", rules).replace("[5m]", "[30s]"))
+    return path
+
+
 class Prometheus:
     def __init__(self, program, directory, targets, *, jobs=None, interval=2, rules=None):
         """`targets` maps the label `instance` to a port, and `jobs` a name to more settings."""

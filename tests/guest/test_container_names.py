@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from bench import kubernetes
 from tests.harness import CGROUP, KERNELS, wait_until
 
 ID = "3f2a" + "0123456789" * 6
@@ -95,6 +96,28 @@ def test_pod_gets_its_name_from_a_late_file(guest):
     assert wait_until(lambda: read(guest, "shop/cart-0"), "the pod's name")["path"] == POD
     container = read(guest, "shop/cart-0/app")["container"]
     assert (container["pod"], container["namespace"]) == ("cart-0", "shop")
+
+
+def test_ambiguous_name_lists_the_names_in_kubernetes(guest):
+    pods = [kubernetes.make_pod(name, "shop", {"app": "app:1"}) for name in ("cart-0", "cart-1")]
+    kubernetes.create(guest, pods)
+    guest.cgroup(path := docker(guest, ID, "app"))
+    guest.daemon("-e", "page-faults")
+    wait_until(lambda: read(guest, "shop/cart-1/app"), "the names")
+
+    listed = guest.run("cgperf read app", check=False).stderr.partition("name one of ")[2]
+    assert set(listed.strip().split(", ")) == {"shop/cart-0/app", "shop/cart-1/app", path}
+
+
+def test_log_and_status_say_which_setting_would_name_a_container(guest):
+    daemon = guest.daemon("-e", "page-faults")
+    guest.cgroup(path := f"/system.slice/docker-{ID}.scope")
+    wait_until(lambda: "DockerRoot=" in daemon.log, "the hint")
+
+    [hint] = guest.json("cgperf status --json")["naming_hints"]
+    assert (hint["runtime"], hint["count"], hint["example"]) == ("docker", 1, path)
+    assert hint["hint"] in daemon.log
+    assert "naming_hints" not in guest.json("workload -u 65534 exec cgperf status --json")
 
 
 def test_user_reads_their_own_unit_by_name(guest):

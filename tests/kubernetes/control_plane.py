@@ -90,6 +90,7 @@ class ControlPlane(ExitStack):
             *("--service-account-issuer=test", "--admission-control-config-file=admission"),
             *("--kubelet-client-certificate=api.crt", "--kubelet-client-key=api.key"),
             "--kubelet-preferred-address-types=Hostname",
+            "--watch-cache=false",  # It needs a newer etcd than conda-forge has.
         )
         wait_until(self._is_ready, "the API server", PATIENCE, interval=3)
 

@@ -78,12 +78,12 @@ def tar(files):
     return data.getvalue()
 
 
-def image(guest):
+def image(guest, more_files=()):
     """
     Stands in for deploy/Containerfile's, which test_container_image.py builds, with the same
     programs. It is also the pause container and the workload.
     """
-    files = project(guest.arch).files | initramfs.ETC
+    files = project(guest.arch).files | initramfs.ETC | dict(more_files)
     files["/etc/group"] += b"cgperf:x:9958:\n"
     files["/bin/busybox"] = guest.get("/bin/busybox")
     files["/bin/sleep"] = "busybox"
@@ -102,6 +102,15 @@ def image(guest):
 
 
 @contextmanager
+def containerd_guest(**machine):
+    disk = debian.disk([*debian.SYSTEMD, *PACKAGES])
+    with TestGuest(debian.with_disks(Machine(arch=NATIVE.name, memory=4096, **machine), disk)) as guest:
+        debian.boot(guest)
+        yield guest
+        guest.check_kernel()
+
+
+@contextmanager
 def node_of(cluster):
     packages.require("socat")
     port = free_port()
@@ -109,14 +118,8 @@ def node_of(cluster):
         f"user,id=net,restrict=on,ipv6=off,hostfwd=tcp:127.0.0.1:{port}-:{port}"
         f",guestfwd=tcp:{ADDRESS_IN_GUEST}:443-cmd:socat - TCP:127.0.0.1:{cluster.port}"
     )
-    machine = Machine(
-        arch=NATIVE.name,
-        memory=4096,
-        modules=("virtio_net", "veth"),
-        devices=("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile="),
-    )
-    with TestGuest(debian.with_disks(machine, debian.disk([*debian.SYSTEMD, *PACKAGES]))) as guest:
-        debian.boot(guest)
+    devices = ("-netdev", network, "-device", "virtio-net-pci,netdev=net,romfile=")
+    with containerd_guest(modules=("virtio_net", "veth"), devices=devices) as guest:
         ca_file = "/etc/kubernetes/ca.crt"
         for path, content in {
             ca_file: (cluster.directory / "ca.crt").read_text(),
@@ -131,4 +134,3 @@ def node_of(cluster):
         guest.put("/usr/local/bin/kubelet", Path(programs.find("kubelet")).read_bytes(), 0o755)
         guest.run(START.format(name=NAME), timeout=PATIENCE)
         yield guest
-        guest.check_kernel()
