@@ -9,23 +9,49 @@
 groups:
   - name: cgperf.rules
     rules:
-      # Containers
+      # From: cgperf rules instructions_per_cycle misses_per_kiloinstruction cpus_utilized
 
+      # Instructions retired per cycle
       - record: container:cgperf_instructions_per_cycle:rate5m
         expr: |
-          rate(cgperf_events_total{kind="container", event="instructions"}[5m])
-          / ignoring (event)
-          (rate(cgperf_events_total{kind="container", event="cycles"}[5m]) > 0)
+          sum without (event) (rate(cgperf_events_total{kind="container", event="instructions"}[5m])) / (sum without (event) (rate(cgperf_events_total{kind="container", event="cycles"}[5m])) != 0)
+      - record: pod:cgperf_instructions_per_cycle:rate5m
+        expr: |
+          sum by (job, instance, namespace, pod) (rate(cgperf_events_total{kind="pod", pod!="", event="instructions"}[5m])) / (sum by (job, instance, namespace, pod) (rate(cgperf_events_total{kind="pod", pod!="", event="cycles"}[5m])) != 0)
+      - record: cgroup:cgperf_instructions_per_cycle:rate5m
+        expr: |
+          sum without (event) (rate(cgperf_events_total{kind=~"unit|cgroup", event="instructions"}[5m])) / (sum without (event) (rate(cgperf_events_total{kind=~"unit|cgroup", event="cycles"}[5m])) != 0)
+      - record: instance:cgperf_instructions_per_cycle:rate5m
+        expr: |
+          sum without (event, cgroup, kind) (rate(cgperf_events_total{kind="root", event="instructions"}[5m])) / (sum without (event, cgroup, kind) (rate(cgperf_events_total{kind="root", event="cycles"}[5m])) != 0)
 
+      # Cache misses per 1000 instructions; the CPU picks the level
       - record: container:cgperf_misses_per_kiloinstruction:rate5m
         expr: |
-          1000 * rate(cgperf_events_total{kind="container", event="cache-misses"}[5m])
-          / ignoring (event)
-          (rate(cgperf_events_total{kind="container", event="instructions"}[5m]) > 0)
+          (1000 * sum without (event) (rate(cgperf_events_total{kind="container", event="cache-misses"}[5m]))) / (sum without (event) (rate(cgperf_events_total{kind="container", event="instructions"}[5m])) != 0)
+      - record: pod:cgperf_misses_per_kiloinstruction:rate5m
+        expr: |
+          (1000 * sum by (job, instance, namespace, pod) (rate(cgperf_events_total{kind="pod", pod!="", event="cache-misses"}[5m]))) / (sum by (job, instance, namespace, pod) (rate(cgperf_events_total{kind="pod", pod!="", event="instructions"}[5m])) != 0)
+      - record: cgroup:cgperf_misses_per_kiloinstruction:rate5m
+        expr: |
+          (1000 * sum without (event) (rate(cgperf_events_total{kind=~"unit|cgroup", event="cache-misses"}[5m]))) / (sum without (event) (rate(cgperf_events_total{kind=~"unit|cgroup", event="instructions"}[5m])) != 0)
+      - record: instance:cgperf_misses_per_kiloinstruction:rate5m
+        expr: |
+          (1000 * sum without (event, cgroup, kind) (rate(cgperf_events_total{kind="root", event="cache-misses"}[5m]))) / (sum without (event, cgroup, kind) (rate(cgperf_events_total{kind="root", event="instructions"}[5m])) != 0)
 
+      # CPU time per elapsed time (CPUs)
       - record: container:cgperf_cpus_utilized:rate5m
         expr: |
-          sum without (event) (rate(cgperf_events_total{kind="container", event="cpu-clock"}[5m])) / 1e9
+          (1e-09 * sum without (event) (rate(cgperf_events_total{kind="container", event="cpu-clock"}[5m]))) / 1
+      - record: pod:cgperf_cpus_utilized:rate5m
+        expr: |
+          (1e-09 * sum by (job, instance, namespace, pod) (rate(cgperf_events_total{kind="pod", pod!="", event="cpu-clock"}[5m]))) / 1
+      - record: cgroup:cgperf_cpus_utilized:rate5m
+        expr: |
+          (1e-09 * sum without (event) (rate(cgperf_events_total{kind=~"unit|cgroup", event="cpu-clock"}[5m]))) / 1
+      - record: instance:cgperf_cpus_utilized:rate5m
+        expr: |
+          (1e-09 * sum without (event, cgroup, kind) (rate(cgperf_events_total{kind="root", event="cpu-clock"}[5m]))) / 1
 
       # Waiting for a CPU, of containers and services, in seconds a second
 
@@ -70,21 +96,6 @@ groups:
             rate(cgperf_events_total{kind="pod", pod!="", event=~"cycles|instructions|cache-misses|cpu-clock|cpu-wait|context-switches|page-faults"}[5m])
           )
 
-      - record: pod:cgperf_cpus_utilized:rate5m
-        expr: sum without (event) (pod:cgperf_events:rate5m{event="cpu-clock"}) / 1e9
-
-      - record: pod:cgperf_instructions_per_cycle:rate5m
-        expr: |
-          pod:cgperf_events:rate5m{event="instructions"}
-          / ignoring (event)
-          (pod:cgperf_events:rate5m{event="cycles"} > 0)
-
-      - record: pod:cgperf_misses_per_kiloinstruction:rate5m
-        expr: |
-          1000 * pod:cgperf_events:rate5m{event="cache-misses"}
-          / ignoring (event)
-          (pod:cgperf_events:rate5m{event="instructions"} > 0)
-
       # Namespaces, over all machines
 
       # One series for each machine. An exporter that does not tell the type has no cpu_type.
@@ -127,21 +138,6 @@ groups:
 
       - record: instance:cgperf_events:rate5m
         expr: sum without (cgroup, kind) (rate(cgperf_events_total{kind="root"}[5m]))
-
-      - record: instance:cgperf_instructions_per_cycle:rate5m
-        expr: |
-          instance:cgperf_events:rate5m{event="instructions"}
-          / ignoring (event)
-          (instance:cgperf_events:rate5m{event="cycles"} > 0)
-
-      - record: instance:cgperf_misses_per_kiloinstruction:rate5m
-        expr: |
-          1000 * instance:cgperf_events:rate5m{event="cache-misses"}
-          / ignoring (event)
-          (instance:cgperf_events:rate5m{event="instructions"} > 0)
-
-      - record: instance:cgperf_cpus_utilized:rate5m
-        expr: sum without (event) (instance:cgperf_events:rate5m{event="cpu-clock"}) / 1e9
 
       # cgperf_event_running_ratio covers the daemon's whole life. This one is recent.
       - record: instance:cgperf_running_ratio:rate5m

@@ -13,7 +13,7 @@ import pytest
 from tests.debian import PATIENCE, runtime_guest
 from tests.harness import wait_until
 from tests.scraping import fetch, scrape
-from tools import debian, packages
+from tools import debian, packages, pmu_events
 from tools.host import BUILD, ROOT
 
 pytestmark = pytest.mark.slow
@@ -48,6 +48,7 @@ def source_tree():
         for path in ROOT.iterdir():
             if path != BUILD and not path.name.startswith("."):
                 archive.add(path, path.name)
+        archive.add(pmu_events.directory(), "tables")
     return data.getvalue()
 
 
@@ -59,7 +60,7 @@ def build_image(guest):
         "mkdir /tmp/source && cd /tmp/source && tar -xf ../source.tar"
         f" && podman build -f deploy/Containerfile -t {IMAGE} --network host --layers=false"
         " --build-arg BASE=localhost/base --build-arg BUILD_BASE=localhost/build-base"
-        " --build-arg BUILD_TYPE=plain .",
+        " --build-arg BUILD_TYPE=plain --build-arg PMU_EVENTS=/src/tables .",
         timeout=2 * PATIENCE,
     )
 
@@ -152,6 +153,8 @@ def test_pod_counts_and_names_the_nodes_containers(node, spec, figure):
     assert (unprivileged["Uid"], int(unprivileged["CapEff"], 16)) == ("65534", 0)
     namespaces = node.run("readlink /proc/1/ns/cgroup /proc/$(pidof cgperfd)/ns/cgroup").stdout
     assert len(set(namespaces.split())) == 2
+
+    node.run(f"test -s /proc/$(pidof cgperfd)/root{pmu_events.INSTALLED}/x86/mapfile.csv")
 
     start_made_up_pod(node)
     labels = {"event": "page-faults", "pod": "cart-0", "namespace": "shop"}

@@ -15,7 +15,6 @@ from tests.kubernetes import node
 from tests.scraping import check_metrics, fetch, start_exporter
 from tools.payload import BIN, Payload
 
-EVENTS = "cpu-clock,cpu-wait,context-switches,page-faults"
 STARVED, THROTTLED = "CgperfStarvedByNeighbour", "CgperfThrottled"
 
 
@@ -23,13 +22,21 @@ def firing(prometheus, name, container):
     alerts = json.loads(fetch(prometheus.port, "/api/v1/alerts").data)["data"]["alerts"]
     for alert in alerts:
         labels = alert["labels"]
-        if (alert["state"], labels["alertname"], labels.get("container")) == ("firing", name, container):
+        if (alert["state"], labels["alertname"], labels.get("container")) == (
+            "firing",
+            name,
+            container,
+        ):
             return alert
     return None
 
 
-@pytest.mark.parametrize("flag", ["--cgroup.info", pytest.param("--cgroup.short-labels", marks=pytest.mark.slow)])
-def test_alerts_rules_and_dashboard_with_no_pmu(guest, start_prometheus, debian_program, tmp_path, figure, flag):
+@pytest.mark.parametrize(
+    "flag", ["--cgroup.info", pytest.param("--cgroup.short-labels", marks=pytest.mark.slow)]
+)
+def test_alerts_rules_and_dashboard_with_no_pmu(
+    guest, start_prometheus, debian_program, tmp_path, figure, flag
+):
     pods = [kubernetes.make_pod(f"{n}-0", "shop", {n: "shop:1"}) for n in ("db", "batch", "web")]
     db, batch, web = (pod.containers[0].path for pod in pods)
     kubernetes.create(guest, pods)
@@ -38,7 +45,7 @@ def test_alerts_rules_and_dashboard_with_no_pmu(guest, start_prometheus, debian_
     # The controller stays off among the pods, where tasks then have equal weights.
     guest.run(f"echo +cpu >{CGROUP}/cgroup.subtree_control")
     guest.run(f"echo 20000 100000 >{CGROUP}/system.slice/cpu.max")
-    guest.daemon("-e", EVENTS)
+    guest.daemon()
     port = start_exporter(guest, flag)
     for path in db, batch, batch, batch:
         guest.spawn(f"exec workload -c {path} -p 0 spin")
@@ -79,7 +86,7 @@ def test_batch_container_beside_redis_is_named(start_prometheus, tmp_path, figur
         redis.files[f"{BIN}/redis-server"] = "redis-check-rdb"  # It goes by its name.
         guest.put("/tmp/image.tar", node.image(guest, redis.files))
         guest.run("systemctl start containerd && ctr image import /tmp/image.tar", timeout=PATIENCE)
-        guest.daemon("-e", EVENTS)
+        guest.daemon()
         port = start_exporter(guest)
 
         server = start("redis", "redis-server --save ''")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The series of whom a cgroup waited behind, from a daemon whose list of culprits keeps changing."""
+"""Whom a cgroup waited behind, from a daemon whose list of culprits keeps changing."""
 
 import random
 from collections import Counter
@@ -40,7 +40,8 @@ def test_series_are_bounded_and_never_fall_or_jump(daemon, start_exporter, seed)
             "forgotten_ns": forgotten,
             "behind": [{"path": path, "ns": ns} for path, ns in listed.most_common()],
         }
-        daemon.handlers["Read"] = lambda _, answer=reading(step * 60 * SECOND, wait): answer
+        answer = reading(step * 60 * SECOND, wait)
+        daemon.handlers["Read"] = lambda _, answer=answer: answer
         shown = {s.labels["behind"]: s.value for s in exporter.scrape().select(BEHIND)}
 
         assert len(shown) <= 7

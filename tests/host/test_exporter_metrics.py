@@ -484,11 +484,16 @@ def test_pause_cpu_type_and_counters(machine, start_exporter, debian_program):
     check_metrics(debian_program("promtool", "prometheus"), exporter.fetch().data)
 
     assert scrape.seen("cpu_type", "cgperf_cpu_info") == {"AuthenticAMD-25-11-1"}
-    assert (scrape.value("cgperf_paused"), scrape.value("cgperf_pause_remaining_seconds")) == (1, 1.5)
+    assert (scrape.value("cgperf_paused"), scrape.value("cgperf_pause_remaining_seconds")) == (
+        1,
+        1.5,
+    )
     assert scrape.value("cgperf_event_counting", event="cycles") == 0
     assert scrape.value("cgperf_event_scale", event="cycles", unit="") == 64
     assert scrape.value("cgperf_pmu_counters", pmu="cpu") == 6
     assert scrape.value("cgperf_pmu_free_counters") == 3
-    assert {s.labels["holder"]: s.value for s in scrape.select("cgperf_pmu_held_counters")} == holders
+    assert {
+        s.labels["holder"]: s.value for s in scrape.select("cgperf_pmu_held_counters")
+    } == holders
     assert scrape.value("cgperf_pmu_read_seconds", pmu="cpu") == 2.5e-6
     assert scrape.value("cgperf_pmu_slow_reads", pmu="cpu") == 1

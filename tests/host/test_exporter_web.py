@@ -108,7 +108,9 @@ def web(originals, tmp_path, start_exporter):
     return Web(shutil.copytree(originals, tmp_path / "web"), start_exporter)
 
 
-@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=["12", "13"])
+@pytest.mark.parametrize(
+    "version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=["12", "13"]
+)
 def test_client_policies(web, version):
     web.start(TLS)
     assert web.status(None) is None
@@ -277,7 +279,9 @@ def test_bad_file_names_the_line(web, build_dir):
 def scrape_settings(web, *, certificate, password):
     tls = {"ca_file": f"{web.directory}/ca.crt"}
     if certificate:
-        tls |= {f"{k}_file": f"{web.directory}/client.{e}" for k, e in (("cert", "crt"), ("key", "key"))}
+        tls |= {
+            f"{k}_file": f"{web.directory}/client.{e}" for k, e in (("cert", "crt"), ("key", "key"))
+        }
     login = {"basic_auth": {"username": "prometheus", "password": "secret"}} if password else {}
     return {"scheme": "https", "tls_config": tls, **login}
 

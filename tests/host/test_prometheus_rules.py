@@ -21,6 +21,13 @@ def test_promtool(debian_program, arguments):
     subprocess.run(argv, cwd=DIRECTORY, check=True)
 
 
+def test_ratios_are_those_of_the_metrics_definitions(build_dir):
+    text = (DIRECTORY / "cgperf.rules.yml").read_text()
+    argv = [build_dir / "cli/cgperf", *re.search(r"# From: cgperf (.*)", text)[1].split()]
+    printed = subprocess.run(argv, check=True, capture_output=True, text=True).stdout
+    assert printed[printed.index("      #") :].rstrip() in text
+
+
 def test_every_alert_has_a_test():
     alerts = re.findall(r"alert: (\w+)", (DIRECTORY / "cgperf.rules.yml").read_text())
     tested = re.findall(r"alertname: (\w+)", (DIRECTORY / "cgperf.rules.test.yml").read_text())

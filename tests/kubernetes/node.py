@@ -104,7 +104,9 @@ def image(guest, more_files=()):
 @contextmanager
 def containerd_guest(**machine):
     disk = debian.disk([*debian.SYSTEMD, *PACKAGES])
-    with TestGuest(debian.with_disks(Machine(arch=NATIVE.name, memory=4096, **machine), disk)) as guest:
+    with TestGuest(
+        debian.with_disks(Machine(arch=NATIVE.name, memory=4096, **machine), disk)
+    ) as guest:
         debian.boot(guest)
         yield guest
         guest.check_kernel()

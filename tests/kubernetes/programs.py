@@ -18,4 +18,6 @@ def install(directory):
 
 
 def find(name):
-    return shutil.which(name) or cached(f"kubernetes/{digest(PACKAGES)}", install) / f"env/bin/{name}"
+    return (
+        shutil.which(name) or cached(f"kubernetes/{digest(PACKAGES)}", install) / f"env/bin/{name}"
+    )

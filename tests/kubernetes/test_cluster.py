@@ -34,7 +34,9 @@ def cluster(tmp_path_factory):
 
 
 def await_daemon_set(cluster):
-    cluster.kubectl("-n", "cgperf", "wait", "ds/cgperf", "--for=jsonpath={.status.numberReady}=1", TIMEOUT)
+    cluster.kubectl(
+        "-n", "cgperf", "wait", "ds/cgperf", "--for=jsonpath={.status.numberReady}=1", TIMEOUT
+    )
     cluster.kubectl("-n", "cgperf", "rollout", "status", "ds/cgperf", TIMEOUT)
     [pod] = cluster.pods("cgperf")
     statuses = pod["status"]["containerStatuses"]
@@ -161,4 +163,7 @@ def test_daemon_set_on_a_real_kubelet(cluster, start_prometheus, tmp_path, figur
     check("over the replacement", selector(deployment, "container"), 2 * PAGES)
     assert prometheus.values(f"resets({selector(deployment, 'pod')}[1d])", "node") == {NAME: 1}
 
-    assert prometheus.values("max by (job) (max_over_time(up[1d]))", "job") == {"cgperf": 1, "stranger": 0}
+    assert prometheus.values("max by (job) (max_over_time(up[1d]))", "job") == {
+        "cgperf": 1,
+        "stranger": 0,
+    }
