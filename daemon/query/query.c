@@ -59,6 +59,8 @@ static const struct method {
 	{ INTERFACE ".Watch", prepare_watch, answer_read },
 	{ INTERFACE ".AddEvents", prepare_add_events, answer_add_events, "add or list events" },
 	{ INTERFACE ".RemoveEvents", prepare_remove_events },
+	{ INTERFACE ".CountTasks", prepare_count_tasks, answer_count_tasks },
+	{ INTERFACE ".StopTasks", prepare_stop_tasks },
 	{ INTERFACE ".ListEvents", NULL, answer_list_events, "add or list events" },
 	{ INTERFACE ".Pause", prepare_pause, NULL, "pause or resume counting" },
 	{ INTERFACE ".Resume", prepare_resume, NULL, "pause or resume counting" },
