@@ -27,7 +27,7 @@ static uint16_t translate(struct task_plan *plan, const struct plan *source, uns
 	struct task_step wanted;
 	size_t i = 0;
 
-	if (column == 0)
+	if (column == 0 || column == COLUMN_OF_WAITS)
 		return NO_COLUMN;
 	if (column == COLUMN_CLOCK)
 		return TASK_COLUMN_CLOCK;
@@ -66,6 +66,7 @@ void task_layout_draw_up(struct task_layout *layout, const struct cpu *cpu)
 		to->count_column = translate(&layout->plan, source, from->count_column);
 		to->running_column = translate(&layout->plan, source, from->running_column);
 		to->slot = from->slot;
+		to->nature = from->nature;
 		to->group = cpu->field_groups[i] ? cpu->field_groups[i]->number : 0;
 		layout->n_fields++;
 	}
@@ -75,6 +76,7 @@ void task_conditions_update(struct task_conditions *c, const struct task_layout 
 			    const struct cpu *cpu)
 {
 	c->pmu_stopped = cpu->drain.pmu_stopped;
+	c->software_stopped = cpu->drain.software_stopped;
 	for (size_t i = 0; i < layout->n_fields; i++) {
 		const struct group *group;
 
@@ -95,7 +97,8 @@ void task_layout_read(const struct task_layout *layout, const struct task_condit
 
 		*s = (struct sample){ field->slot, field->running_column != NO_COLUMN,
 				      .tally.enabled_ns = clock_ns };
-		if (field->count_column == NO_COLUMN || (s->multiplexed && c->pmu_stopped))
+		if (field->count_column == NO_COLUMN || (s->multiplexed && c->pmu_stopped) ||
+		    (field->nature == FIELD_SOFTWARE && c->software_stopped))
 			continue;
 
 		/* The two clocks are read a moment apart, so the running time can be ahead. */

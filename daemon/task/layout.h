@@ -15,7 +15,7 @@ struct task_layout {
 	uint32_t n_fields;
 	struct task_field {
 		uint16_t slot, count_column, running_column; /* The columns may be NO_COLUMN. */
-		uint16_t unused; /* So that layouts compare as memory. */
+		uint16_t nature;
 		uint32_t group;
 	} fields[MAX_CPU_EVENTS];
 };
@@ -23,10 +23,10 @@ struct task_layout {
 /* Makes a layout that has the events which the CPU counts for cgroups. */
 void task_layout_draw_up(struct task_layout *layout, const struct cpu *cpu);
 
-/* How the layout's hardware events have fared on the CPU, as of its last flush. */
+/* How the layout's events have fared on the CPU, as of its last flush. */
 struct task_conditions {
 	bool always_on[MAX_CPU_EVENTS]; /* By field. */
-	bool pmu_stopped;
+	bool pmu_stopped, software_stopped;
 };
 
 /* What it cannot tell any more, of a group that has been closed, stays as it was. */
