@@ -25,6 +25,7 @@ unit_tests = {
   'state': [daemon_state, declare_dependency(link_args: '-Wl,--wrap=fallocate64')],
   'state-format': [container_host, daemon_state],
   'starvation': [daemon_source],
+  'tasks': [daemon_task, model],
   'tree': [daemon_cgroup],
   'waits': [daemon_query, daemon_state, declare_dependency(sources: files('../../daemon/booking.c'))],
   'container-files': [container_host],

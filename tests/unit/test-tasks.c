@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: MIT */
+
+/* From rows to the accounts of a set, and tasks in the difference of two readings. */
+
+#include "daemon/task/set.h"
+#include "model/reading.h"
+#include "tests/unit/unit.h"
+
+#define USER 1000
+#define NAMESPACE 77
+
+static struct task_set *new_set(struct task_set initial)
+{
+	struct task_set *set = malloc(sizeof(*set));
+
+	assert_non_null(set);
+	*set = initial;
+	return set;
+}
+
+static struct task_row thread(uint32_t pid, uint32_t tid, const char *comm, uint64_t time_ns)
+{
+	struct task_row row = {
+		.id = tid,
+		.process_id = pid,
+		.time_ns = time_ns,
+		.cgroup = time_ns,
+		.owner = { USER, USER, NOBODY },
+		.pids = { { 0, pid, tid }, { NAMESPACE, pid - 100, tid - 100 } },
+	};
+
+	memcpy(row.comm, comm, strlen(comm));
+	memcpy(row.process_comm, "stale", strlen("stale"));
+	return row;
+}
+
+static void charge(struct task_set *set, const struct task_row *row, uint64_t count)
+{
+	struct sample sample = { .tally = { count, 0, 1, 1 } };
+	struct batch batch = { .time_ns = 1 };
+
+	task_set_charge(set, &batch, row, &(struct charge){ .n_samples = 1, .samples = &sample });
+	batch_roll_up(&batch);
+}
+
+static uint64_t count_of(const struct account *account)
+{
+	return tallies_get(&account->total, 0).raw;
+}
+
+static void test_rows_in_any_order_give_the_latest_name(void **state)
+{
+	_cleanup_(task_set_freep) struct task_set *set =
+		new_set((struct task_set){ .grouping = TASKS_PER_PROCESS,
+					   .privileged = true,
+					   .level = 1,
+					   .namespace = NAMESPACE });
+	struct task_row worker = thread(101, 102, "worker", 9), late = thread(101, 101, "new", 5),
+			early = thread(101, 101, "old", 2);
+	const struct task_member *m;
+
+	charge(set, &worker, 1);
+	m = map_next(&set->members, NULL);
+	assert_string_equal(m->comm, "stale");
+
+	charge(set, &late, 10);
+	charge(set, &early, 100);
+	charge(set, &worker, 1000);
+	assert_string_equal(m->comm, "new");
+	assert_int_equal(m->cgroup, 9);
+	assert_int_equal(m->pid, 1);
+	assert_int_equal(count_of(&m->account), 1111);
+
+	worker.flags = TASK_HAS_EXITED;
+	task_set_note_exit(set, &worker);
+	assert_false(m->exited);
+	worker.flags |= PROCESS_HAS_EXITED;
+	task_set_note_exit(set, &worker);
+	assert_true(m->exited);
+}
+
+static void test_tasks_past_the_limit_share_a_row(void **state)
+{
+	_cleanup_(task_set_freep) struct task_set *set = new_set(
+		(struct task_set){ .grouping = TASKS_PER_THREAD, .uid = USER, .gid = USER });
+
+	for (uint32_t tid = 101; tid < 101 + MAX_USER_SET_MEMBERS + 7; tid++) {
+		struct task_row row = thread(101, tid, "", 1);
+
+		assert_int_equal(set->has_others, tid > 101 + MAX_USER_SET_MEMBERS);
+		charge(set, &row, 2);
+	}
+	assert_int_equal(set->n_members, MAX_USER_SET_MEMBERS);
+	assert_int_equal(count_of(&set->other), 14);
+	assert_int_equal(count_of(&set->total), 2 * MAX_USER_SET_MEMBERS + 14);
+}
+
+static void test_another_owner_is_not_counted(void **state)
+{
+	_cleanup_(task_set_freep) struct task_set *set = new_set(
+		(struct task_set){ .grouping = TASKS_PER_THREAD, .uid = USER, .gid = USER });
+	struct task_row row = thread(101, 101, "sh", 1), setuid = thread(101, 101, "secret", 2);
+
+	setuid.owner.uid = NOBODY;
+	charge(set, &row, 1);
+	charge(set, &setuid, 10);
+	assert_int_equal(count_of(&set->total), 1);
+	assert_int_equal(set->denied, 1);
+	assert_string_equal(((struct task_member *)map_next(&set->members, NULL))->comm, "sh");
+}
+
+/* Each task's count is its entry in `values`, or it is left out if that is 0. */
+static struct reading *make_reading(uint64_t epoch, const uint64_t values[3])
+{
+	const struct reading_head head = { .n_events = 1,
+					   .events = &(struct reading_event){ "e" } };
+	_cleanup_(buffer_clear) struct buffer block = { 0 };
+	struct cgperf_counter counters[3], total = { CGPERF_COUNTED };
+	struct cgperf_task items[3];
+	struct reading_tail tail = { .tasks = {
+					     { &total, .losses = values[0] }, epoch, 0, items } };
+	struct reading *reading;
+
+	for (size_t i = 0; i < 3; i++) {
+		counters[i] = counter_make(values[i], values[i], 1, 1);
+		total.value = total.raw += values[i];
+		if (values[i] > 0)
+			items[tail.tasks.n++] =
+				(struct cgperf_task){ i + 1, 7, 7, "x", .counters = &counters[i] };
+	}
+	as_block.head(&block, &head);
+	as_block.tail(&block, &head, &tail);
+	assert_int_equal(reading_from_block(&block, &reading), 0);
+	return reading;
+}
+
+static struct reading *subtract_from_later(uint64_t epoch)
+{
+	_cleanup_(reading_freep) struct reading *before = make_reading(1, (uint64_t[]){ 1, 20, 0 });
+	_cleanup_(reading_freep) struct reading *after =
+		make_reading(epoch, (uint64_t[]){ 3, 25, 300 });
+	_cleanup_(buffer_clear) struct buffer block = { 0 };
+	struct reading *delta;
+
+	assert_int_equal(reading_diff(before, after, &block), 0);
+	assert_int_equal(reading_from_block(&block, &delta), 0);
+	return delta;
+}
+
+static void test_difference_goes_by_id_and_not_by_pid(void **state)
+{
+	_cleanup_(reading_freep) struct reading *delta = subtract_from_later(1);
+	const struct cgperf_reading *r = &delta->public;
+
+	assert_int_equal(r->n_tasks, 3);
+	assert_int_equal(r->tasks[0]->counters->value, 2);
+	assert_int_equal(r->tasks[1]->counters->value, 5);
+	assert_int_equal(r->tasks[2]->counters->value, 300);
+	assert_int_equal(r->task_total->counters->value, 307);
+	assert_int_equal(r->task_total->losses, 2);
+}
+
+static void test_difference_across_two_sets_is_not_counted(void **state)
+{
+	_cleanup_(reading_freep) struct reading *delta = subtract_from_later(2);
+
+	assert_int_equal(delta->public.task_total->counters->state, CGPERF_NOT_COUNTED);
+	for (size_t i = 0; i < 3; i++)
+		assert_int_equal(delta->public.tasks[i]->counters->state, CGPERF_NOT_COUNTED);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_rows_in_any_order_give_the_latest_name),
+		cmocka_unit_test(test_tasks_past_the_limit_share_a_row),
+		cmocka_unit_test(test_another_owner_is_not_counted),
+		cmocka_unit_test(test_difference_goes_by_id_and_not_by_pid),
+		cmocka_unit_test(test_difference_across_two_sets_is_not_counted),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
