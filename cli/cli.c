@@ -115,6 +115,23 @@ void option_append_events(struct buffer *list)
 	option_append(list);
 }
 
+bool take_metric_option(struct buffer *list, int option)
+{
+	if (option == 'M' && !optarg[strspn(optarg, ", ")])
+		usage_error("-M needs a metric, such as those of 'cgperf list metric'");
+	if (option != 'M' && option != OPTION_TOPDOWN)
+		return false;
+
+	buffer_printf(list, "%s,", option == 'M' ? optarg : "topdown");
+	return true;
+}
+
+bool wants_color(FILE *file)
+{
+	return isatty(fileno(file)) && !*(getenv("NO_COLOR") ?: "") &&
+	       !streq(getenv("TERM") ?: "dumb", "dumb");
+}
+
 const char *const *target_operands(int argc, char **argv)
 {
 	for (int i = optind; i < argc; i++)

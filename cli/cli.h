@@ -20,6 +20,7 @@ enum {
 	OPTION_VERSION,
 	OPTION_NAMESPACE,
 	OPTION_GROUP_BY,
+	OPTION_TOPDOWN,
 	OPTION_FIRST_FREE,
 };
 
@@ -58,6 +59,21 @@ uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t
 /* Adds optarg to a list with commas. */
 void option_append(struct buffer *list);
 void option_append_events(struct buffer *list);
+
+/* clang-format off */
+#define METRIC_OPTIONS                               \
+	{ "metrics", required_argument, NULL, 'M' }, \
+	{ "topdown", no_argument, NULL, OPTION_TOPDOWN }
+/* clang-format on */
+#define METRIC_HELP                                                                        \
+	"  -M, --metrics NAMES      Metrics or groups of them; see 'cgperf list metric'\n" \
+	"      --topdown            The metrics of top-down analysis, level 1\n"
+
+/* Returns whether the option is one of those, and if so adds to the list. */
+bool take_metric_option(struct buffer *list, int option);
+
+/* Whether output to the file may have colour. */
+bool wants_color(FILE *file);
 
 /* The arguments that follow the options, ending in NULL. NULL if there are none. */
 const char *const *target_operands(int argc, char **argv);

@@ -13,6 +13,7 @@
 
 #include "cli/cli.h"
 #include "cli/figure.h"
+#include "cli/report/metrics.h"
 #include "cli/report/notes.h"
 #include "cli/stat/measurement.h"
 #include "cli/statistics.h"
@@ -29,10 +30,10 @@ enum side {
 	N_SIDES,
 };
 
-/* The elapsed time, or an event. */
+/* The elapsed time, an event or a metric. */
 struct quantity {
 	char *name;
-	struct measure measure;
+	bool is_metric, is_time;
 	enum cgperf_state state; /* The worst of any run. */
 	double least_counted;    /* As a percentage. */
 	double latest[N_SIDES];
@@ -57,11 +58,12 @@ static const struct syntax syntax = {
 		"standard input and output are /dev/null.\n\n"
 		"  -r, --repeat N           Count N runs of each (default: 10)\n"
 		"  -e, --event EVENTS       Events in perf's syntax (default: the "
-		"daemon's)\n" COMMON_HELP,
+		"daemon's)\n" METRIC_HELP COMMON_HELP,
 	.options =
 		(const struct option[]){
 			{ "repeat", required_argument, NULL, 'r' },
 			{ "event", required_argument, NULL, 'e' },
+			METRIC_OPTIONS,
 			COMMON_OPTIONS,
 		},
 	.stop_at_operand = true,
@@ -86,7 +88,7 @@ static int parse_options(struct comparison *c, int argc, char **argv)
 	for (int option; (option = next_option(argc, argv, &syntax)) >= 0;)
 		if (option == 'r')
 			o->n_runs = (unsigned)option_number("-r", 2, MAX_COMPARED_RUNS);
-		else
+		else if (!take_metric_option(&o->metrics, option))
 			option_append_events(&o->events);
 
 	for (end = optind; end < argc && !streq(argv[end], "--");)
@@ -100,30 +102,64 @@ static int parse_options(struct comparison *c, int argc, char **argv)
 	return stat_options_take_tools(o);
 }
 
-static int note_value(struct comparison *c, const char *name, struct measure measure,
-		      const struct cgperf_counter *counter)
+/* One run's value of a quantity. */
+struct observation {
+	const char *name;
+	enum cgperf_state state;
+	double value, counted_percent;
+	bool is_time, is_metric;
+};
+
+static int observe(struct comparison *c, struct observation o)
 {
-	struct quantity *q = c->quantities;
+	size_t i = 0;
+	struct quantity *q;
 
-	while (q < c->quantities + c->n_quantities && !streq(q->name, name))
-		q++;
+	while (i < c->n_quantities &&
+	       !(streq(c->quantities[i].name, o.name) && c->quantities[i].is_metric == o.is_metric))
+		i++;
 
-	if (q == c->quantities + c->n_quantities) {
-		if (GROW_ZEROED(c->quantities, c->n_quantities, c->n_quantities + 1) < 0)
+	if (i == c->n_quantities) {
+		if (GROW_ZEROED(c->quantities, c->n_quantities, i + 1) < 0)
 			return log_oom();
-		q = &c->quantities[c->n_quantities - 1];
-		*q = (struct quantity){ strdup(name), .least_counted = 100,
-					.latest = { NAN, NAN } };
-		if (!q->name)
+		c->quantities[i] =
+			(struct quantity){ strdup(o.name), o.is_metric, o.is_time,
+					   .least_counted = 100, .latest = { NAN, NAN } };
+		if (!c->quantities[i].name)
 			return log_oom();
 	}
 
-	/* The unit belongs to the session, which a restart of the daemon renews. */
-	q->measure = (struct measure){ measure.clock ? 1 : measure.scale, "", measure.clock };
-	q->state = MAX(q->state, counter->state);
-	q->least_counted = MIN(q->least_counted, counted_percent(counter));
-	q->latest[c->side] = (double)counter->value * q->measure.scale;
+	q = &c->quantities[i];
+	q->state = MAX(q->state, o.state);
+	q->least_counted = MIN(q->least_counted, o.counted_percent);
+	q->latest[c->side] = o.value;
 	return 0;
+}
+
+static int observe_counters(struct comparison *c, const struct report *report,
+			    const struct cgperf_counter *counters)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < report->reading->n_events; i++) {
+		const char *name = report->reading->events[i];
+		struct measure measure = report_measure(report, i);
+		bool is_time = measure.clock || event_is_tool(name);
+
+		if (!session_only_computes_with(report->session, name))
+			r = observe(c,
+				    (struct observation){ name, counters[i].state,
+							  (double)counters[i].value *
+								  (is_time ? 1 : measure.scale),
+							  counted_percent(&counters[i]), is_time });
+	}
+	for (size_t i = 0; r == 0 && i < report_n_metrics(report); i++) {
+		struct metric_result m = report_metric(report, i, counters);
+
+		r = observe(c, (struct observation){ m.metric->name, m.value.state, m.value.value,
+						     m.counted_percent, .is_metric = true });
+	}
+	return r;
 }
 
 static int take_counts(const struct counts *counts, void *userdata)
@@ -133,15 +169,12 @@ static int take_counts(const struct counts *counts, void *userdata)
 	const struct report report = { &c->m.session, counts, reading,
 				       .restarted = c->m.meter.n_restarts > 0 };
 	_cleanup_(buffer_clear) struct buffer notes = { 0 };
-	int r = note_value(c, tool_event_names[TOOL_DURATION], (struct measure){ .clock = true },
-			   &(struct cgperf_counter){ .value = reading->elapsed_ns });
+	int r = observe(c,
+			(struct observation){ tool_event_names[TOOL_DURATION], CGPERF_COUNTED,
+					      (double)reading->elapsed_ns, 100, .is_time = true });
 
-	for (size_t i = 0; r == 0 && reading->n_cgroups == 1 && i < reading->n_events; i++) {
-		struct measure measure = report_measure(&report, i);
-
-		measure.clock |= event_is_tool(reading->events[i]);
-		r = note_value(c, reading->events[i], measure, &reading->cgroups[0]->counters[i]);
-	}
+	if (r == 0 && reading->n_cgroups == 1)
+		r = observe_counters(c, &report, reading->cgroups[0]->counters);
 
 	if (reading_has_gaps(reading))
 		session_refresh(&c->m.session);
@@ -232,9 +265,11 @@ static bool differs(const struct quantity *q)
 
 static struct number format_amount(const struct quantity *q, double value)
 {
-	if (q->measure.clock)
+	if (q->is_time)
 		return format_duration((uint64_t)llround(value));
-	return format_decimal(value, value >= 100 || value == floor(value) ? 0 : 2);
+	return format_decimal(value, value >= 100 || value == floor(value) ? 0
+				     : q->is_metric                        ? 3
+									   : 2);
 }
 
 /* As a percentage of A, unless that is 0. */
@@ -325,10 +360,13 @@ static void put_json(const struct comparison *c, struct buffer *b)
 	json_put_u64(b, "runs", c->n_pairs);
 	json_put_double(b, "confidence", CONFIDENCE);
 
-	json_begin_object(b, "events");
-	for (size_t i = 0; i < c->n_quantities; i++)
-		put_json_quantity(b, &c->quantities[i]);
-	json_end_object(b);
+	for (int metrics = 0; metrics < (c->m.session.metrics ? 2 : 1); metrics++) {
+		json_begin_object(b, metrics ? "metrics" : "events");
+		for (size_t i = 0; i < c->n_quantities; i++)
+			if (c->quantities[i].is_metric == metrics)
+				put_json_quantity(b, &c->quantities[i]);
+		json_end_object(b);
+	}
 	json_end_object(b);
 	buffer_putc(b, '\n');
 }

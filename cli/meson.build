@@ -24,9 +24,9 @@ cli_core = declare_dependency(
       'wait-sum.c',
       'why/findings.c',
     ),
-    dependencies: [common, libm, model, model_metric],
+    dependencies: [common, libcgperf, libm, model, model_metric],
   ),
-  dependencies: [common, libm, model, model_metric],
+  dependencies: [common, libcgperf, libm, model, model_metric],
 )
 
 subdir('doctor')
@@ -46,6 +46,7 @@ cgperf = executable(
     'report/by-event.c',
     'report/csv.c',
     'report/json.c',
+    'report/metrics.c',
     'report/notes.c',
     'report/report.c',
     'report/text.c',
@@ -65,6 +66,7 @@ cgperf = executable(
     'top/top.c',
     'why/answer.c',
     'why/why.c',
+    'wildcards.c',
   ),
   dependencies: [cli_core, libcgperf, libsystemd, model, reproducers, dependency('ncursesw')],
   install: true,

@@ -5,14 +5,16 @@
 #include "cli/session.h"
 #include "cli/cli.h"
 #include "cli/event-list.h"
+#include "cli/wildcards.h"
 
 static void forget_events(struct session *s)
 {
 	free(TAKE_PTR(s->events));
 	cgperf_events_free(TAKE_PTR(s->added));
+	cgperf_events_free(TAKE_PTR(s->added_for_metrics));
 	cgperf_status_free(TAKE_PTR(s->status));
 	cgperf_status_free(TAKE_PTR(s->latest));
-	s->n_events = 0;
+	s->n_events = s->n_asked = 0;
 	s->timekeeper = NULL;
 }
 
@@ -20,6 +22,8 @@ void session_clear(struct session *s)
 {
 	forget_events(s);
 	cgperf_free(TAKE_PTR(s->connection));
+	cgperf_metrics_free(TAKE_PTR(s->metrics));
+	buffer_clear(&s->wanted_events);
 }
 
 static const struct cgperf_event *find_in(const struct cgperf_event *const *events, size_t n,
@@ -31,18 +35,31 @@ static const struct cgperf_event *find_in(const struct cgperf_event *const *even
 	return NULL;
 }
 
+static const struct cgperf_event *find_added(const struct cgperf_events *added, const char *name)
+{
+	return added ? find_in(added->events, added->n_events, name, strlen(name)) : NULL;
+}
+
 const struct cgperf_event *session_find_event(const struct session *s, const char *name)
 {
-	const struct cgperf_event *event =
-		s->added ? find_in(s->added->events, s->added->n_events, name, strlen(name)) : NULL;
-
-	return event ?: find_in(s->status->events, s->status->n_events, name, strlen(name));
+	return find_added(s->added, name) ?: find_added(s->added_for_metrics, name) ?: find_in(s->status->events, s->status->n_events, name, strlen(name));
 }
 
 bool session_has_own_events(const struct session *s)
 {
-	for (size_t i = 0; s->added && i < s->added->n_events; i++)
-		if (s->added->events[i]->supported && !s->added->events[i]->configured)
+	for (size_t i = 0; i < s->n_events; i++) {
+		const struct cgperf_event *event = session_find_event(s, s->events[i]);
+
+		if (event && event->supported && !event->configured)
+			return true;
+	}
+	return false;
+}
+
+bool session_only_computes_with(const struct session *s, const char *name)
+{
+	for (size_t i = s->n_asked; i < s->n_events; i++)
+		if (streq(s->events[i], name))
 			return true;
 	return false;
 }
@@ -98,7 +115,7 @@ static int choose_configured(struct session *s)
 {
 	struct event_item item = { 0 };
 
-	while (event_list_next(s->wanted_events, &item)) {
+	while (event_list_next(s->wanted_events.data, &item)) {
 		const struct cgperf_event *event =
 			find_in(s->status->events, s->status->n_events, item.name, item.length);
 
@@ -122,15 +139,27 @@ static int choose_events(struct session *s)
 		if (event->configured && event->supported && choose(s, event->name) < 0)
 			return -ENOMEM;
 	}
-	if (!*s->wanted_events)
+	if (s->wanted_events.size == 0)
 		return 0;
 
-	r = cgperf_add_events(s->connection, s->wanted_events, &s->added);
+	r = cgperf_add_events(s->connection, s->wanted_events.data, &s->added);
 	if (r == -EACCES)
 		return choose_configured(s);
 
 	for (size_t i = 0; r == 0 && i < s->added->n_events; i++)
 		r = choose(s, s->added->events[i]->name);
+	return r;
+}
+
+static int choose_for_metrics(struct session *s)
+{
+	const struct cgperf_metrics *list = s->metrics;
+	int r = list->events ? cgperf_add_events(s->connection, list->events, &s->added_for_metrics)
+			     : 0;
+
+	for (size_t i = 0; i < list->n_metrics; i++)
+		for (const char *const *name = list->metrics[i]->events; r == 0 && *name; name++)
+			r = choose(s, *name);
 	return r;
 }
 
@@ -143,23 +172,48 @@ int session_reopen(struct session *s)
 	if (r < 0)
 		return r;
 	r = cgperf_get_status(s->connection, &s->status);
-	if (r < 0 || !s->wanted_events)
+	if (r < 0 || !s->wanted_events.data)
 		return r;
 
 	r = choose_events(s);
+	if (r < 0)
+		return r;
+	s->n_asked = s->n_events;
+	r = s->metrics ? choose_for_metrics(s) : 0;
 	if (r < 0)
 		return r;
 	choose_timekeeper(s);
 	return 0;
 }
 
+static int get_metrics(struct session *s)
+{
+	_cleanup_free_ char *list = strdup(s->wanted_metrics);
+	_cleanup_free_ const char **names = calloc(strlen(s->wanted_metrics) + 1, sizeof(*names));
+	size_t n = 0;
+
+	if (!list || !names)
+		return log_oom();
+	for (char *rest = list, *name; (name = strsep(&rest, ", "));)
+		if (*name)
+			names[n++] = name;
+	return check_call(s->connection, cgperf_get_metrics(s->connection, names, &s->metrics));
+}
+
 int session_open(struct session *s, const char *events)
 {
-	int r;
+	int r = connect_to_daemon(&s->connection);
 
-	s->wanted_events = events;
-	if (cgperf_new(arg_socket, &s->connection) < 0)
-		return log_oom();
+	if (r < 0)
+		return r;
+	r = s->wanted_metrics ? get_metrics(s) : 0;
+	if (r < 0)
+		return r;
+	r = events || s->metrics ? wildcards_expand(s->connection, events ?: "", &s->wanted_events)
+				 : 0;
+	if (r < 0)
+		return r;
+
 	r = session_reopen(s);
 	return r == -ENOMEM ? log_oom() : check_call(s->connection, r);
 }

@@ -8,14 +8,17 @@
 
 /* A connection, with the events that the user chose and what the daemon says about them. */
 struct session {
-	bool with_configured; /* Set before opening: the events come after those, not instead. */
+	/* Set these before session_open(). */
+	bool with_configured; /* Its events come after the configured ones, and not instead. */
+	const char *wanted_metrics; /* With commas, or NULL. */
 
-	const char *wanted_events;
+	struct buffer wanted_events;    /* Its data is NULL for the configured events. */
+	struct cgperf_metrics *metrics; /* Or NULL. They outlast the connection. */
 	struct cgperf *connection;
 	struct cgperf_status *status; /* From when the connection was made. */
 	struct cgperf_status *latest; /* From session_refresh(), or NULL. */
 	uint64_t refreshed_ns;
-	struct cgperf_events *added; /* May be NULL. */
+	struct cgperf_events *added, *added_for_metrics; /* Either may be NULL. */
 
 	/*
 	 * What to read, once each and ending in NULL; or NULL for the configured events. The first
@@ -24,6 +27,7 @@ struct session {
 	 */
 	const char **events;
 	size_t n_events;
+	size_t n_asked;         /* Of n_events. The rest are only there for the metrics. */
 	const char *timekeeper; /* That one, or NULL. */
 };
 
@@ -43,6 +47,9 @@ const struct cgperf_event *session_find_event(const struct session *s, const cha
 
 /* Whether readings have the event, and it is supported. */
 bool session_reads(const struct session *s, const char *name);
+
+/* Whether the event is read only because a metric needs it. */
+bool session_only_computes_with(const struct session *s, const char *name);
 
 /* Whether some events are counted only for the life of this connection. */
 bool session_has_own_events(const struct session *s);

@@ -96,7 +96,11 @@ void table_render(const struct table *t, struct buffer *out)
 
 			spaces += (first ? 0 : column->gap) + (flags & CELL_RIGHT ? padding : 0);
 			if (*text) {
-				buffer_printf(out, "%*s%s", (int)spaces, "", text);
+				buffer_printf(out,
+					      t->color && flags & CELL_ALERT
+						      ? "%*s\033[31m%s\033[0m"
+						      : "%*s%s",
+					      (int)spaces, "", text);
 				spaces = 0;
 			}
 			spaces += flags & CELL_RIGHT ? 0 : padding;

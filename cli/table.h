@@ -11,6 +11,7 @@
 struct table {
 	struct buffer cells;
 	size_t column, n_columns;
+	bool color; /* Whether alerts get any. */
 };
 
 enum cell_flags {
@@ -19,6 +20,7 @@ enum cell_flags {
 	CELL_HEADING = 1 << 1,
 	CELL_CLOSE = 1 << 2, /* One space before it rather than two. */
 	CELL_LINE = 1 << 3,  /* In no column, and ends the line. */
+	CELL_ALERT = 1 << 4,
 };
 
 void table_clear(struct table *t);

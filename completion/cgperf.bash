@@ -9,10 +9,10 @@
 # bash-completion; word, the end of cur that readline will replace; and program, which is the
 # command with any --socket.
 
-# Prints the strings under the keys that match $1, in the JSON of `cgperf $2`. Those that hold a
+# Prints the strings under the keys that match $1, in the JSON of `cgperf $2...`. Those that hold a
 # control character are left out.
 _cgperf_ask() {
-	timeout --foreground 3 "${program[@]}" "$2" --json 2>/dev/null |
+	timeout --foreground 3 "${program[@]}" "${@:2}" --json 2>/dev/null |
 		LC_ALL=C grep -oE '"('"$1"')":"([^"\\]|\\["\\])+"' |
 		LC_ALL=C sed -E '/\xc2[\x80-\x9f]/d; s/^"[a-z]+":"//; s/"$//; s/\\(.)/\1/g'
 }
@@ -76,7 +76,7 @@ _cgperf_takes_value() {
 	top:-d | stat:-r | compare:-r) return 0 ;;
 	esac
 	case $1 in
-	-[CeGInosx] | --event | --delay | --iterations | --sort | --filter | --cgroup | \
+	-[CeGIMnosx] | --event | --metrics | --delay | --iterations | --sort | --filter | --cgroup | \
 		--cpu | --repeat | --log-fd | --namespace | --group-by | \
 		--for-each-cgroup | --interval-* | --timeout | --field-separator | --output | \
 		--socket | --config | --web.* | --*.include | --*.exclude) return 0 ;;
@@ -95,6 +95,7 @@ _cgperf_value() {
 	-e | --event) _cgperf_offer_item < <(_cgperf_events) ;;
 	-G | --cgroup | --for-each-cgroup) _cgperf_offer_item < <(_cgperf_targets | sed 's/,/\\,/g') ;;
 	-s | --sort) _cgperf_offer < <(printf '%s\n' cpu name wait throttled IPC MPKI && _cgperf_events) ;;
+	-M | --metrics) _cgperf_offer_item < <(_cgperf_ask name list metric) ;;
 	--namespace) _cgperf_offer < <(_cgperf_ask namespace read) ;;
 	--group-by) _cgperf_offer < <(printf '%s\n' namespace pod image container) ;;
 	-o | --output | --socket | --config) _filedir ;;

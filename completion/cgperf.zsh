@@ -3,13 +3,13 @@
 #
 # Anyone who can make a cgroup chooses its name, so names go only to compadd, which quotes them.
 
-# Sets reply to the strings under the keys that match $1, in the JSON of `cgperf $2`. Those that
+# Sets reply to the strings under the keys that match $1, in the JSON of `cgperf $2...`. Those that
 # hold a control character are left out.
 _cgperf_ask() {
 	local socket=${opt_args[--socket]:-$outer_socket}
 
 	reply=(${(f)"$(
-		timeout --foreground 3 $program ${socket:+--socket=${(Q)socket}} $2 --json 2>/dev/null |
+		timeout --foreground 3 $program ${socket:+--socket=${(Q)socket}} $@[2,-1] --json 2>/dev/null |
 			LC_ALL=C grep -oE '"('$1')":"([^"\\]|\\["\\])+"' |
 			LC_ALL=C sed -E '/\xc2[\x80-\x9f]/d; s/^"[a-z]+":"//; s/"$//; s/\\(.)/\1/g'
 	)"})
@@ -49,6 +49,14 @@ _cgperf_target_list() {
 	_wanted targets expl target compadd -a reply
 }
 
+_cgperf_metrics() {
+	local -a reply expl
+
+	compset -P '*,'
+	_cgperf_ask name list metric
+	_wanted metrics expl metric compadd -a reply
+}
+
 _cgperf_namespaces() {
 	local -a reply expl
 
@@ -70,7 +78,7 @@ _cgperf_verb() {
 
 	case $words[1] in
 	top)
-		_arguments -s -S $common $events $selection \
+		_arguments -s -S $common $events $metrics $selection \
 			'(-d --delay)'{-d+,--delay=}'[time between refreshes]:seconds: ' \
 			'(-n --iterations)'{-n+,--iterations=}'[exit after so many refreshes]:count: ' \
 			'(-s --sort)'{-s+,--sort=}'[sort by a column]: : _alternative
@@ -82,7 +90,9 @@ _cgperf_verb() {
 			'*: :_cgperf_target'
 		;;
 	stat)
-		_arguments -s -S -A '-*' $common $events $selection \
+		_arguments -s -S -A '-*' $common $events $metrics $selection \
+			'*'{-d,--detailed}'[add cache events]' \
+			'--metric-only[leave out the events of the metrics]' \
 			'*'{-G+,--cgroup=,--for-each-cgroup=}'[count these targets]: :_cgperf_target_list' \
 			'--recursive[add their descendants]' \
 			'(-a --all-cpus)'{-a,--all-cpus}'[count the whole machine]' \
@@ -111,7 +121,7 @@ _cgperf_verb() {
 		;;
 	compare)
 		((${words[1,CURRENT-1][(I)--]})) && _cgperf_command && return
-		_arguments -s $common $events \
+		_arguments -s $common $events $metrics \
 			'(-r --repeat)'{-r+,--repeat=}'[count so many runs of each]:count: '
 		;;
 	read)
@@ -132,6 +142,10 @@ _cgperf_verb() {
 local program=cgperf outer_socket
 local -A opt_args
 local -a events=('*'{-e+,--event=}'[events, in the syntax of perf]: :_cgperf_events')
+local -a metrics=(
+	'*'{-M+,--metrics=}'[metrics, or groups of them]: :_cgperf_metrics'
+	'--topdown[the metrics of top-down analysis]'
+)
 local -a selection=(
 	'--namespace=[only the pods of a Kubernetes namespace]: :_cgperf_namespaces'
 	'--group-by=[add up]:what:(namespace pod image container)'

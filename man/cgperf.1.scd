@@ -81,6 +81,10 @@ limit from *-n*, it waits for a daemon that has gone away.
 *-e*, *--event* _EVENTS_
 	Show these events instead of the configured ones.
 
+*-M*, *--metrics* _NAMES_, *--topdown*
+	Add a column for each of these metrics, as for *stat*. A value over its
+	threshold is red.
+
 *-d*, *--delay* _SECONDS_
 	The time between refreshes; 1 by default.
 
@@ -141,6 +145,21 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 	default is the configured ones. *duration_time*, *user_time* and *system_time*
 	are times in nanoseconds, as in perf. A tracepoint may have wildcards:
 	'sched:sched_process\_\*'.
+
+*-d*, *--detailed*
+	Add perf's events of the level 1 data cache and the last-level cache. Twice adds
+	the instruction cache and the TLBs, and three times prefetches.
+
+*-M*, *--metrics* _NAMES_
+	Metrics or groups of metrics, with commas between them; see *cgperf list metric*.
+	Their events are counted until *stat* ends. On a terminal, a value over its
+	threshold is red. Repeatable.
+
+*--topdown*
+	This CPU's metrics of top-down analysis, level 1.
+
+*--metric-only*
+	Print the metrics without their events.
 
 *-G*, *--cgroup*, *--for-each-cgroup* _TARGETS_
 	Count every event in each of these targets. Commas separate them, and \\, is a
@@ -214,7 +233,8 @@ printed when it ends.
 ## compare
 
 Runs two commands in turn, and prints how B differs from A in elapsed time and in
-each event: the difference with its confidence interval, or "no difference". The
+each event and metric: the difference with its confidence interval, or "no
+difference". The
 intervals hold all together with 95% confidence. Each command first runs once
 uncounted. Their standard input and output are /dev/null, and a run that fails
 ends the comparison. Ctrl-C prints the result so far.
@@ -222,7 +242,7 @@ ends the comparison. Ctrl-C prints the result so far.
 *-r*, *--repeat* _N_
 	Count _N_ runs of each, from 2 to 10000; 10 by default.
 
-*-e*, *--event* _EVENTS_
+*-e*, *--event* _EVENTS_, *-M*, *--metrics* _NAMES_, *--topdown*
 	As for *stat*.
 
 ## read
@@ -306,7 +326,7 @@ _COMMAND_ runs on, and its status of 0 becomes 1.
 	The default for *--socket*.
 
 *NO_COLOR*
-	If set, *top* draws without colour.
+	If set, *top* and *stat* use no colour.
 
 *LC_ALL*, *LC_CTYPE*, *LANG*
 	*top* draws in ASCII unless the locale is UTF-8. Numbers look the same in every

@@ -6,6 +6,7 @@
 
 #include "cli/figure.h"
 #include "cli/report/by-cgroup.h"
+#include "cli/report/metrics.h"
 
 struct column {
 	size_t event;
@@ -31,8 +32,9 @@ static void choose_columns(struct layout *l)
 	const struct cgperf_reading *reading = l->report->reading;
 	bool keep_all = !any_event_is_supported(reading);
 
-	for (size_t i = 0; i < reading->n_events; i++)
-		if (keep_all || event_is_supported(reading, i))
+	for (size_t i = 0; i < reading->n_events && !l->report->metrics_only; i++)
+		if ((keep_all || event_is_supported(reading, i)) &&
+		    !session_only_computes_with(l->report->session, reading->events[i]))
 			l->columns[l->n_columns++] = (struct column){
 				.event = i,
 				.measure = report_measure(l->report, i),
@@ -50,6 +52,12 @@ static void add_heading(const struct layout *l)
 		table_add(l->table, right, "spread");
 		for (size_t i = 0; i < c->figures.n; i++)
 			table_add(l->table, right, "%s", c->figures.items[i].heading ?: "");
+	}
+	for (size_t i = 0; i < report_n_metrics(l->report); i++) {
+		const struct cgperf_metric *metric = l->report->session->metrics->metrics[i];
+
+		table_add(l->table, right, "%s%s%s", metric->name, *metric->unit ? " " : "",
+			  metric->unit);
 	}
 	table_add(l->table, right, "counted");
 	table_add(l->table, CELL_HEADING, "name");
@@ -102,6 +110,14 @@ static void add_line(const struct layout *l, const struct counts_row *row,
 
 	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++)
 		add_cells(l, c, row, counters);
+	for (size_t i = 0; i < report_n_metrics(l->report); i++) {
+		struct metric_result result = report_metric(l->report, i, counters);
+
+		if (row == l->report->counts->idle || row == l->report->counts->lost)
+			table_skip(l->table, 1);
+		else
+			table_add_metric(l->table, &result);
+	}
 
 	/* 100% is marked as a heading, so the column is left out if every row has it. */
 	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);

@@ -7,6 +7,7 @@
 #include "cli/event-list.h"
 #include "cli/figure.h"
 #include "cli/report/by-event.h"
+#include "cli/report/metrics.h"
 
 /* The columns before the comment: time, CPU, count, unit, event and cgroup. */
 #define N_LEADING_COLUMNS 6
@@ -47,6 +48,12 @@ static void add_shares(struct table *t, const struct counts_row *row,
 		table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
 }
 
+static void begin_line(const struct report *report, struct table *t, const struct cgperf_cpu *cpu)
+{
+	table_add(t, CELL_RIGHT, "%*s", report->timestamp ? 16 : 0, report->timestamp ?: "");
+	table_add(t, CELL_LEFT, "%s", cpu ? number_printf("CPU%u", cpu->cpu).text : "");
+}
+
 static void add_line(const struct report *report, struct table *t, const char *subject,
 		     const struct counts_row *row, const struct cgperf_cpu *cpu, size_t event)
 {
@@ -58,8 +65,7 @@ static void add_line(const struct report *report, struct table *t, const char *s
 	if (report_skips(report, counters, event))
 		return;
 
-	table_add(t, CELL_RIGHT, "%*s", report->timestamp ? 16 : 0, report->timestamp ?: "");
-	table_add(t, CELL_LEFT, "%s", cpu ? number_printf("CPU%u", cpu->cpu).text : "");
+	begin_line(report, t, cpu);
 	add_count(report, t, event, &counters[event]);
 	table_add(t, CELL_CLOSE, "%s", reading->events[event]);
 	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
@@ -84,18 +90,54 @@ static void add_line(const struct report *report, struct table *t, const char *s
 	table_end_row(t);
 }
 
+static void add_metric(const struct report *report, struct table *t, const char *subject,
+		       const struct counts_row *row, const struct cgperf_cpu *cpu, size_t index)
+{
+	struct metric_result result =
+		report_metric(report, index, cpu ? cpu->counters : row->matrix);
+
+	begin_line(report, t, cpu);
+	table_add_metric(t, &result);
+	table_add(t, CELL_CLOSE, "%s", result.metric->unit);
+	table_add(t, CELL_CLOSE, "%s", result.metric->name);
+	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
+	table_skip(t, 2);
+	if (result.counted_percent < 100)
+		table_add(t, CELL_RIGHT, "(%.2f%%)", result.counted_percent);
+	table_end_row(t);
+}
+
+static void add_metrics(const struct report *report, struct table *t, const char *subject,
+			const struct counts_row *row)
+{
+	if (report_n_metrics(report) == 0 || row == report->counts->idle ||
+	    row == report->counts->lost)
+		return;
+	if (!report->timestamp && !report->metrics_only && report->reading->n_events > 0)
+		table_end_row(t);
+
+	for (size_t index = 0; index < report_n_metrics(report); index++) {
+		for (size_t i = 0; i < row->cgroup.n_cpus; i++)
+			add_metric(report, t, subject, row, row->cgroup.cpus[i], index);
+		if (row->cgroup.n_cpus == 0)
+			add_metric(report, t, subject, row, NULL, index);
+	}
+}
+
 static void add_block(const struct report *report, struct table *t, const char *subject,
 		      const struct counts_row *row)
 {
 	report_add_title(report, t, "Performance counter stats for %s%s", subject,
 			 report_runs(report).text);
 
-	for (size_t event = 0; event < report->reading->n_events; event++) {
+	for (size_t event = 0; event < report->reading->n_events && !report->metrics_only;
+	     event++) {
 		for (size_t i = 0; i < row->cgroup.n_cpus; i++)
 			add_line(report, t, subject, row, row->cgroup.cpus[i], event);
 		if (row->cgroup.n_cpus == 0 || event_is_tool(report->reading->events[event]))
 			add_line(report, t, subject, row, NULL, event);
 	}
+	add_metrics(report, t, subject, row);
 }
 
 static void add_cgroup(const struct report *report, struct table *t, const struct counts_row *row)
@@ -137,7 +179,7 @@ void report_add_by_event(const struct report *report, struct table *t)
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		add_cgroup(report, t, counts_row(report->counts, i));
-	if (reading->idle)
+	if (reading->idle && !report->metrics_only)
 		add_block(report, t, "(idle)", report->counts->idle);
 	if (report_has_activity(report, reading->lost))
 		add_block(report, t, "(lost)", report->counts->lost);

@@ -11,6 +11,7 @@
 #include "cli/event-list.h"
 #include "cli/figure.h"
 #include "cli/report/csv.h"
+#include "cli/report/metrics.h"
 #include "cli/report/notes.h"
 #include "common/escape.h"
 
@@ -57,17 +58,28 @@ static _printf_(2, 3) void put_field(struct csv *csv, const char *format, ...)
 	csv->in_line = true;
 }
 
+static void skip_fields(struct csv *csv, size_t n)
+{
+	while (n-- > 0)
+		put_field(csv, "%s", "");
+}
+
+static void begin_line(struct csv *csv, const struct cgperf_cpu *cpu)
+{
+	csv->in_line = false;
+	if (csv->report->timestamp)
+		put_field(csv, "%s", csv->report->timestamp);
+	if (cpu)
+		put_field(csv, "CPU%u", cpu->cpu);
+	else
+		skip_fields(csv, csv->cpu_column);
+}
+
 static void put_line(struct csv *csv, const struct line *line)
 {
 	const struct cgperf_counter *counter = line->counter;
 
-	if (csv->report->timestamp)
-		put_field(csv, "%s", csv->report->timestamp);
-	if (line->cpu)
-		put_field(csv, "CPU%u", line->cpu->cpu);
-	else if (csv->cpu_column)
-		put_field(csv, "%s", "");
-
+	begin_line(csv, line->cpu);
 	if (counter_placeholder(counter))
 		put_field(csv, "%s", counter_placeholder(counter));
 	else if (line->measure.scale == 1)
@@ -92,12 +104,9 @@ static void put_line(struct csv *csv, const struct line *line)
 					     : line->figure_value);
 		put_field(csv, "%s%s", prefix, line->figure->metric->label);
 	} else {
-		put_field(csv, "%s", "");
-		put_field(csv, "%s", "");
+		skip_fields(csv, 2);
 	}
-
 	buffer_putc(csv->out, '\n');
-	csv->in_line = false;
 }
 
 static void put_event(struct csv *csv, const struct counts_row *row, size_t event)
@@ -125,6 +134,44 @@ static void put_event(struct csv *csv, const struct counts_row *row, size_t even
 				report_figure(csv->report, figures.items, event, counters);
 		put_line(csv, &line);
 	}
+}
+
+/* As in perf, a metric has a line with no count, and its unit and name share the last column. */
+static void put_metric(struct csv *csv, const struct counts_row *row, const struct cgperf_cpu *cpu,
+		       size_t index)
+{
+	struct metric_result result =
+		report_metric(csv->report, index, cpu ? cpu->counters : row->matrix);
+	const char *placeholder =
+		counter_placeholder(&(struct cgperf_counter){ result.value.state });
+
+	begin_line(csv, cpu);
+	skip_fields(csv, 3);
+	if (csv->style->cgroup_column)
+		put_field(csv, "%s", row->cgroup.path);
+	skip_fields(csv, csv->report->counts->n_runs > 1 ? 2 : 1);
+	if (placeholder) {
+		skip_fields(csv, 1);
+		put_field(csv, "%s", placeholder);
+	} else {
+		put_field(csv, "%.2f", result.counted_percent);
+		put_field(csv, "%.*f", metric_decimals(&result), result.value.value);
+	}
+	put_field(csv, "%s%s%s", result.metric->unit, *result.metric->unit ? "  " : "",
+		  result.metric->name);
+	buffer_putc(csv->out, '\n');
+}
+
+static void put_row(struct csv *csv, const struct counts_row *row)
+{
+	const struct report *report = csv->report;
+
+	for (size_t event = 0; event < report->reading->n_events && !report->metrics_only; event++)
+		put_event(csv, row, event);
+	for (size_t index = 0; index < report_n_metrics(report); index++)
+		for (size_t i = 0; i < MAX(row->cgroup.n_cpus, 1); i++)
+			put_metric(csv, row, row->cgroup.n_cpus > 0 ? row->cgroup.cpus[i] : NULL,
+				   index);
 }
 
 /* There is no column for a socket, so each event is added up, on the line of its first entry. */
@@ -176,9 +223,8 @@ void report_put_csv(const struct report *report, const struct csv_style *style, 
 	};
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
-		for (size_t event = 0; event < reading->n_events; event++)
-			put_event(&csv, counts_row(report->counts, i), event);
-	for (size_t i = 0; i < reading->n_uncore; i++)
+		put_row(&csv, counts_row(report->counts, i));
+	for (size_t i = 0; i < reading->n_uncore && !report->metrics_only; i++)
 		put_uncore(&csv, i);
 
 	if (report_has_activity(report, reading->lost))

@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/report/json.h"
+#include "cli/report/metrics.h"
 #include "common/json-writer.h"
 #include "model/reading.h"
 
@@ -110,6 +111,7 @@ static void put_row(struct buffer *b, const struct report *report, const struct 
 			b, head,
 			&(struct reading_cgroup){ .public = row->cgroup,
 						  .cpu_numbers = row->cpu_numbers });
+	json_put_metrics(b, report, row->matrix);
 	if (row->spread)
 		put_spread(b, head, row);
 	if (report->put_json_members)

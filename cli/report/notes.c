@@ -5,6 +5,7 @@
 #include "cli/report/notes.h"
 #include "cli/event-list.h"
 #include "cli/figure.h"
+#include "cli/report/metrics.h"
 
 void report_put_losses(const struct report *report, const char *prefix, struct buffer *out)
 {
@@ -169,6 +170,39 @@ static void put_tool_note(const struct cgperf_reading *reading, struct buffer *o
 			      "to exist under /sys/fs/cgroup until the end.");
 }
 
+/* Why a metric has no value for one of the rows, whatever is counted. */
+static const char *metric_obstacle(const struct report *report, size_t index)
+{
+	const struct cgperf_metric *metric = report->session->metrics->metrics[index];
+	const struct cgperf_reading *reading = report->reading;
+	bool only_root = reading->n_cgroups == 1 && streq(reading->cgroups[0]->path, "/") &&
+			 reading->idle && reading->cgroups[0]->n_cpus == 0;
+
+	return metric->reason ?: only_root ? NULL : metric->host_only;
+}
+
+static void put_metric_notes(const struct report *report, struct buffer *out)
+{
+	for (size_t i = 0; i < report_n_metrics(report); i++) {
+		const struct cgperf_metric *const *metrics = report->session->metrics->metrics;
+		_cleanup_(buffer_clear) struct buffer list = { 0 };
+		const char *text = metric_obstacle(report, i);
+
+		for (size_t j = 0; text && j < report_n_metrics(report); j++) {
+			if (!streq(metric_obstacle(report, j) ?: "", text))
+				continue;
+			if (j < i)
+				break;
+			buffer_printf(&list, "%s%s", j > i ? ", " : "", metrics[j]->name);
+		}
+		if (list.data)
+			put_note(out, "%s: %s (%s)",
+				 metrics[i]->reason ? "Not supported"
+						    : "Only for the whole machine, with -a",
+				 list.data, text);
+	}
+}
+
 void report_put_notes(const struct report *report, struct buffer *out)
 {
 	_cleanup_(buffer_clear) struct buffer notes = { 0 };
@@ -193,6 +227,7 @@ void report_put_notes(const struct report *report, struct buffer *out)
 	put_remarks(report, "", "Not scaled up", why_unscaled, &notes);
 	put_remarks(report, "", "Note", what_is_left_out, &notes);
 	put_tool_note(reading, &notes);
+	put_metric_notes(report, &notes);
 
 	if (report_has_activity(report, reading->lost))
 		put_note(&notes, "(lost) is what could be charged to no cgroup; 'cgperf status' "

@@ -20,7 +20,8 @@ struct report {
 	const uint64_t *run_ns; /* With stat -r, the elapsed time of each run. */
 	bool restarted;         /* The daemon did, meanwhile. */
 	bool continued;         /* A later interval, which needs no heading. */
-	bool short_ids;         /* Shorten container ids in the line of each cgroup. */
+	bool color, metrics_only;
+	bool short_ids; /* Shorten container ids in the line of each cgroup. */
 
 	/* Or NULL. Adds to each cgroup's object. */
 	void (*put_json_members)(struct buffer *b, const struct counts_row *row,

@@ -6,6 +6,7 @@
 #include "cli/figure.h"
 #include "cli/report/by-cgroup.h"
 #include "cli/report/by-event.h"
+#include "cli/report/metrics.h"
 #include "cli/report/notes.h"
 
 /* With more cgroups, a line per event no longer fits on a screen. */
@@ -35,14 +36,15 @@ static void add_uncore(const struct report *report, struct table *t)
 
 void report_put_table(const struct report *report, struct buffer *out)
 {
-	_cleanup_(table_clear) struct table cgroups = { 0 }, uncore = { 0 };
+	_cleanup_(table_clear) struct table cgroups = { .color = report->color }, uncore = { 0 };
 	const struct cgperf_reading *reading = report->reading;
+	bool has_columns = reading->n_events > 0 || report_n_metrics(report) > 0;
 
-	if (reading->n_events > 0 && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
+	if (has_columns && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
 		report_add_by_cgroup(report, &cgroups);
-	else if (reading->n_events > 0)
+	else if (has_columns)
 		report_add_by_event(report, &cgroups);
-	if (reading->n_uncore > 0)
+	if (reading->n_uncore > 0 && !report->metrics_only)
 		add_uncore(report, &uncore);
 
 	table_render(&cgroups, out);

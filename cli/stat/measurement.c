@@ -74,10 +74,11 @@ int measurement_open(struct measurement *m)
 		.only_cpus = o->only_cpus,
 		.tools = &o->tools,
 		.per_cpu = o->per_cpu,
-		.with_idle = !o->separator && !o->every_cgroup,
+		.with_idle = (!o->separator || o->metrics.data) && !o->every_cgroup,
 	};
 
 	m->session.with_configured = o->with_configured;
+	m->session.wanted_metrics = o->metrics.data;
 	r = session_open(&m->session, o->events.data);
 	if (r < 0)
 		return r;

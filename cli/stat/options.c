@@ -11,6 +11,7 @@ enum {
 	OPTION_APPEND = OPTION_FIRST_FREE,
 	OPTION_INTERVAL_COUNT,
 	OPTION_LOG_FD,
+	OPTION_METRIC_ONLY,
 	OPTION_NO_MERGE,
 	OPTION_QUIET,
 	OPTION_RECURSIVE,
@@ -24,6 +25,8 @@ static const char help[] =
 	"Count events, like perf stat. COMMAND is counted in a cgroup of its own. With -G\n"
 	"or -a it only bounds the time, and with no COMMAND counting ends at Ctrl-C.\n\n"
 	"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
+	"  -d, --detailed           Add cache events; twice or three times for more\n" METRIC_HELP
+	"      --metric-only        Leave out the events of -M and --topdown\n"
 	"  -G, --cgroup TARGETS     Cgroup paths, containers, pods, units or regular\n"
 	"      --for-each-cgroup    expressions for those, with commas between them\n"
 	"      --recursive          Add their descendants\n" SELECTION_HELP
@@ -67,13 +70,15 @@ static const struct option supported[] = {
 	{ "bpf-counters", no_argument, NULL, OPTION_ALWAYS_SO },
 	{ "scale", no_argument, NULL, OPTION_ALWAYS_SO },
 	{ "hybrid-merge", no_argument, NULL, OPTION_ALWAYS_SO },
+	{ "detailed", no_argument, NULL, 'd' },
+	{ "metric-only", no_argument, NULL, OPTION_METRIC_ONLY },
+	METRIC_OPTIONS,
 	SELECTION_OPTIONS,
 	COMMON_OPTIONS,
 };
 
 #define BY_CGROUP "counts are per cgroup; -G pid:N counts the one that a process is in"
 #define BY_CPU "use --per-cpu, or choose CPUs with -C"
-#define BY_EVENT "name the events with -e"
 #define BY_SHELL "do that in a shell script"
 #define BY_DAEMON "cgperfd opens the events, so leave it out"
 #define BY_PERF "cgperf does not sample; use perf, after 'cgperf pause'"
@@ -96,15 +101,12 @@ static const struct refusal {
 	{ "per-core", 0, BY_CPU },
 	{ "per-node", 0, BY_CPU },
 	{ "percore-show-thread", 0, BY_CPU },
-	{ "detailed", 'd', BY_EVENT },
-	{ "metrics", 'M', BY_EVENT },
-	{ "topdown", 0, BY_EVENT },
-	{ "td-level", 0, BY_EVENT },
-	{ "metric-no-group", 0, BY_EVENT },
-	{ "metric-no-merge", 0, BY_EVENT },
-	{ "metric-no-threshold", 0, BY_EVENT },
-	{ "transaction", 'T', BY_EVENT },
-	{ "smi-cost", 0, BY_EVENT },
+	{ "td-level", 0, "name that level's group, such as -M TopdownL2 or -M PipelineL2" },
+	{ "metric-no-group", 0, BY_DAEMON },
+	{ "metric-no-merge", 0, BY_DAEMON },
+	{ "metric-no-threshold", 0, BY_DAEMON },
+	{ "transaction", 'T', "use -M transaction" },
+	{ "smi-cost", 0, "use -a -M smi" },
 	{ "iostat", 0, "name the uncore_iio events with -e" },
 	{ "pfm-events", 0, "-e takes libpfm4's names too" },
 	{ "null", 'n', "-e duration_time counts nothing but the time" },
@@ -126,7 +128,6 @@ static const struct refusal {
 	{ "control", 0, "run 'cgperf read --json' at both moments, and subtract" },
 	{ "no-scale", 0, "--json has the raw counts" },
 	{ "no-big-num", 0, "-x prints plain numbers" },
-	{ "metric-only", 0, "use -x and take the last two columns" },
 	{ "hide-zero-events", 0, "use -x, and filter the lines" },
 	{ "interval-clear", 0, "use cgperf top" },
 	{ "summary", 0, "add up the intervals" },
@@ -167,6 +168,12 @@ static void take_option(struct stat_options *o, int option)
 	switch (option) {
 	case 'e':
 		option_append_events(&o->events);
+		break;
+	case 'd':
+		o->detail++;
+		break;
+	case OPTION_METRIC_ONLY:
+		o->metrics_only = true;
 		break;
 	case 'G':
 		if (optarg[strspn(optarg, ",")] == '\0')
@@ -225,9 +232,24 @@ static void take_option(struct stat_options *o, int option)
 	case OPTION_ALWAYS_SO:
 		break;
 	default:
-		if (!take_selection_option(&o->selection, option))
+		if (!take_selection_option(&o->selection, option) &&
+		    !take_metric_option(&o->metrics, option))
 			refuse(option);
 	}
+}
+
+static void add_details(struct stat_options *o)
+{
+	static const char *const levels[] = {
+		"L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+		("L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,"
+		 "iTLB-loads,iTLB-load-misses"),
+		"L1-dcache-prefetches,L1-dcache-prefetch-misses",
+	};
+
+	o->with_configured = o->detail > 0 && !o->events.data && !o->metrics.data;
+	for (size_t i = 0; i < MIN(o->detail, ARRAY_SIZE(levels)); i++)
+		buffer_printf(&o->events, "%s%s", o->events.data ? "," : "", levels[i]);
 }
 
 int stat_options_take_tools(struct stat_options *o)
@@ -237,13 +259,15 @@ int stat_options_take_tools(struct stat_options *o)
 	o->events = (struct buffer){ 0 };
 	if (all.data)
 		event_list_take_tools(all.data, &o->tools, &o->events);
-	return all.failed || o->events.failed ? log_oom() : 0;
+	return all.failed || o->events.failed || o->metrics.failed ? log_oom() : 0;
 }
 
 static void check_combination(const struct stat_options *o)
 {
 	if (o->separator && arg_json)
 		usage_error("-x and --json cannot be used together");
+	if (o->metrics_only && !o->metrics.data)
+		usage_error("--metric-only needs -M or --topdown");
 	if (o->interval_count > 0 && o->interval_ns == 0)
 		usage_error("--interval-count needs -I");
 	if (o->append && !o->output && !o->output_fd)
@@ -281,6 +305,7 @@ int stat_options_parse(struct stat_options *o, int argc, char **argv)
 	if (optind < argc)
 		o->command = argv + optind;
 
+	add_details(o);
 	if (stat_options_take_tools(o) < 0)
 		return -ENOMEM;
 	check_combination(o);
@@ -290,6 +315,7 @@ int stat_options_parse(struct stat_options *o, int argc, char **argv)
 void stat_options_clear(struct stat_options *o)
 {
 	buffer_clear(&o->events);
+	buffer_clear(&o->metrics);
 	buffer_clear(&o->cgroups);
 	selection_clear(&o->selection);
 }

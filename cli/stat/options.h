@@ -11,11 +11,12 @@
 struct stat_options {
 	/* Lists with commas. Their data is NULL unless given. The tool events are not in `events`.
 	 */
-	struct buffer events, cgroups;
+	struct buffer events, metrics, cgroups;
 	struct tool_events tools;
 	struct selection selection; /* Its targets come later, from `cgroups` or the command. */
 	struct cpuset *only_cpus;   /* NULL unless given. */
-	bool all, per_cpu, append, quiet, table, no_merge;
+	bool all, per_cpu, append, quiet, table, no_merge, metrics_only;
+	unsigned detail;                                  /* How often -d was given. */
 	uint64_t interval_ns, interval_count, timeout_ns; /* 0 unless given. */
 	unsigned n_runs;
 	const char *separator, *output;

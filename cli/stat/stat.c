@@ -121,6 +121,8 @@ static int print_counts(const struct counts *counts, void *userdata)
 		.continued = s->n_printed++ > 0,
 		.restarted = s->m.meter.n_restarts > 0,
 		.short_ids = isatty(fileno(s->output)),
+		.color = wants_color(s->output),
+		.metrics_only = o->metrics_only,
 	};
 
 	if (o->quiet)

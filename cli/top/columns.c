@@ -36,6 +36,20 @@ static void add_rate(struct top_columns *columns, const char *name, size_t event
 		   name, cut, name + cut);
 }
 
+/* Every one of Intel's top-down metrics has that prefix, so it would only cost width. */
+static void add_metric(struct top_columns *columns, const struct cgperf_metric *metric)
+{
+	_cleanup_free_ char *title =
+		str_printf("%s%s", startswith(metric->name, "tma_") ?: metric->name,
+			   streq(metric->unit, "%") ? "%" : "");
+	size_t cut = title ? find_break(title) : 0;
+
+	columns->failed |= !title;
+	if (title && !metric->reason)
+		add_column(columns, (struct top_column){ TOP_COLUMN_METRIC, .metric = metric },
+			   metric->name, title, cut, title + cut);
+}
+
 /* Until a pattern has matched a cgroup, nothing tells. */
 static bool may_be_supported(const struct cgperf_reading *reading, size_t event)
 {
@@ -59,8 +73,11 @@ static void add_figures(struct top_columns *columns, const struct cgperf_reading
 }
 
 /* A clock gets no column of its own, since CPU% shows the same. Nor is cpu-wait a rate. */
-static bool deserves_columns(const struct cgperf_reading *reading, size_t event)
+static bool deserves_columns(const struct cgperf_reading *reading, const struct top_extras *extras,
+			     size_t event)
 {
+	if (extras->scales && extras->scales[event] == 0)
+		return false;
 	return !event_is_clock(reading->events[event]) &&
 	       !streq(reading->events[event], CPU_WAIT) && may_be_supported(reading, event);
 }
@@ -83,20 +100,23 @@ int top_columns_init(struct top_columns *columns, const struct cgperf_reading *r
 		     const struct top_extras *extras)
 {
 	struct top_column cpu = { TOP_COLUMN_CPU }, counted = { TOP_COLUMN_COUNTED };
-	size_t most = 4 + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
+	size_t n_metrics = extras->metrics ? extras->metrics->n_metrics : 0;
+	size_t most = 4 + n_metrics + reading->n_events * (1 + MAX_FIGURES_PER_EVENT);
 
 	*columns = (struct top_columns){ .items = calloc(most, sizeof(*columns->items)) };
 	if (!columns->items)
 		return -ENOMEM;
 	add_column(columns, cpu, "CPU%", "", 0, "CPU%");
+	for (size_t i = 0; i < n_metrics; i++)
+		add_metric(columns, extras->metrics->metrics[i]);
 	add_waiting(columns, reading, extras->with_wait);
 
 	/* Figures come before rates, because a narrow screen shows only the first few columns. */
 	for (size_t i = 0; i < reading->n_events; i++)
-		if (deserves_columns(reading, i))
+		if (deserves_columns(reading, extras, i))
 			add_figures(columns, reading, i);
 	for (size_t i = 0; i < reading->n_events; i++)
-		if (deserves_columns(reading, i))
+		if (deserves_columns(reading, extras, i))
 			add_rate(columns, reading->events[i], i,
 				 extras->scales ? extras->scales[i] : 1);
 	if (extras->with_counted)
@@ -136,6 +156,28 @@ static double rate_of(const struct cgperf_counter *counter, double scale, double
 	return counter->state == CGPERF_NOT_COUNTED ? NAN : TOP_BLANK;
 }
 
+static double metric_value(const struct cgperf_metric *metric, const struct cgperf_reading *delta,
+			   const struct counts_row *row)
+{
+	struct cgperf_metric_value result;
+
+	cgperf_metric_evaluate(metric, delta, row->matrix, &result);
+	if (result.state == CGPERF_COUNTED)
+		return result.value;
+	return result.state == CGPERF_NOT_COUNTED && row->ran_ns > 0 ? NAN : TOP_BLANK;
+}
+
+bool top_column_is_over_threshold(const struct top_column *column,
+				  const struct cgperf_reading *delta, const struct counts_row *row)
+{
+	struct cgperf_metric_value result;
+
+	if (column->kind != TOP_COLUMN_METRIC)
+		return false;
+	cgperf_metric_evaluate(column->metric, delta, row->matrix, &result);
+	return result.state == CGPERF_COUNTED && result.over_threshold > 0;
+}
+
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
 			const struct counts_row *row)
 {
@@ -154,6 +196,8 @@ double top_column_value(const struct top_column *column, const struct cgperf_rea
 		return rate_of(&counters[column->event], column->scale, elapsed);
 	case TOP_COLUMN_FIGURE:
 		return figure_value(&column->figure, column->event, counters, delta->elapsed_ns);
+	case TOP_COLUMN_METRIC:
+		return metric_value(column->metric, delta, row);
 	default:
 		return least_counted_percent(delta, counters);
 	}
@@ -176,6 +220,13 @@ struct number top_column_format(const struct top_column *column, double value)
 		return format_compact(value);
 	case TOP_COLUMN_FIGURE:
 		return value < 999 ? number_printf("%.2f", value) : format_compact(value);
+	case TOP_COLUMN_METRIC:
+		if (fabs(value) >= 999)
+			return number_printf("%s%s", value < 0 ? "-" : "",
+					     format_compact(fabs(value)).text);
+		return number_printf("%.*f",
+				     streq(column->metric->unit, "%") || fabs(value) >= 99 ? 1 : 2,
+				     value);
 	default:
 		return number_printf("%.0f%%", value < 100 ? MIN(value, 99) : value);
 	}

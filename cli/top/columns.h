@@ -15,6 +15,7 @@ enum top_column_kind {
 	TOP_COLUMN_THROTTLED, /* Likewise, for cpu.max. */
 	TOP_COLUMN_RATE,      /* An event per second. */
 	TOP_COLUMN_FIGURE,    /* Derived from an event. */
+	TOP_COLUMN_METRIC,    /* From -M or --topdown. */
 	TOP_COLUMN_COUNTED,   /* The least share of the time for which any event was counted. */
 };
 
@@ -22,6 +23,7 @@ struct top_column {
 	enum top_column_kind kind;
 	size_t event;
 	struct figure figure;
+	const struct cgperf_metric *metric;
 	double scale;
 	char *name;    /* The event, or the heading of anything else. */
 	char *heading; /* In two lines, so that long names leave room for more columns. */
@@ -36,9 +38,10 @@ struct top_columns {
 
 /* What the columns depend on, besides the reading. */
 struct top_extras {
-	const double *scales; /* For each event, or NULL if all are 1. */
-	bool with_wait;       /* The readings have the details of cpu-wait. */
-	bool with_counted;    /* Some event has not been counted all the time. */
+	const double *scales; /* For each event, or NULL if all are 1. 0: it gets no column. */
+	const struct cgperf_metrics *metrics; /* Or NULL. */
+	bool with_wait;                       /* The readings have the details of cpu-wait. */
+	bool with_counted;                    /* Some event has not been counted all the time. */
 };
 
 int top_columns_init(struct top_columns *columns, const struct cgperf_reading *reading,
@@ -52,4 +55,6 @@ bool top_columns_equal(const struct top_columns *a, const struct top_columns *b)
 /* NAN where something was not counted, or TOP_BLANK. */
 double top_column_value(const struct top_column *column, const struct cgperf_reading *delta,
 			const struct counts_row *row);
+bool top_column_is_over_threshold(const struct top_column *column,
+				  const struct cgperf_reading *delta, const struct counts_row *row);
 struct number top_column_format(const struct top_column *column, double value);

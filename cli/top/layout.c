@@ -189,13 +189,13 @@ void top_layout_fit(struct top_layout *l, size_t width)
 	l->name_width += MIN(spare, 2 * MIN_NAME_WIDTH - MIN(l->name_width, 2 * MIN_NAME_WIDTH));
 }
 
-void top_layout_locate_sort(const struct top_layout *l, size_t *ret_x, size_t *ret_width)
+void top_layout_locate(const struct top_layout *l, int column, size_t *ret_x, size_t *ret_width)
 {
-	size_t sorted = (size_t)l->model->sort;
-	bool by_name = l->model->sort == TOP_SORT_BY_NAME;
+	bool by_name = column == TOP_SORT_BY_NAME;
 
-	*ret_x = by_name ? 0 : l->name_width + columns_width(l, l->first_column, sorted) + 1;
-	*ret_width = by_name ? l->name_width : column_width(l, sorted) - 1;
+	*ret_x =
+		by_name ? 0 : l->name_width + columns_width(l, l->first_column, (size_t)column) + 1;
+	*ret_width = by_name ? l->name_width : column_width(l, (size_t)column) - 1;
 }
 
 void top_layout_put_heading(const struct top_layout *l, bool upper, struct buffer *out)

@@ -21,8 +21,8 @@ void top_layout_fit(struct top_layout *l, size_t width);
 void top_layout_put_heading(const struct top_layout *l, bool upper, struct buffer *out);
 void top_layout_put_row(const struct top_layout *l, const struct top_row *row, struct buffer *out);
 
-/* Where on the line the sorted column is. */
-void top_layout_locate_sort(const struct top_layout *l, size_t *ret_x, size_t *ret_width);
+/* Where on the line a column is, or TOP_SORT_BY_NAME. */
+void top_layout_locate(const struct top_layout *l, int column, size_t *ret_x, size_t *ret_width);
 
 /* Appends text, made safe for the terminal, and shortened in its middle if it is too wide. */
 void top_layout_put_text(const struct top_layout *l, const char *text, size_t width,

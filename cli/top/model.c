@@ -188,6 +188,7 @@ int top_model_update(struct top_model *m, const struct counts *counts)
 	free(m->visible);
 	m->visible = calloc(delta->n_cgroups + 1, sizeof(void *));
 	m->n_visible = m->n_cgroups = 0;
+	m->counts = counts;
 	if (!m->visible)
 		return -ENOMEM;
 

@@ -15,11 +15,10 @@ struct top_row {
 	char *image;     /* Or empty. */
 	size_t own_name; /* Where in `name` a container's own begins, after its pod's. */
 	bool removed, incomplete, container, pod, folded;
-	bool sandbox; /* A pod's pause container. */
-	bool waiting; /* For a CPU, in the latest interval. */
-	const struct counts_row
-		*counts;        /* Of the latest update, and valid while those counts are. */
-	struct top_row *parent; /* NULL for the top of a tree. */
+	bool sandbox;                    /* A pod's pause container. */
+	bool waiting;                    /* For a CPU, in the latest interval. */
+	const struct counts_row *counts; /* Its row in the model's counts. */
+	struct top_row *parent;          /* NULL for the top of a tree. */
 
 	/* For each column the latest TOP_HISTORY values, oldest first. NAN before it was seen. */
 	double *history;
@@ -40,9 +39,10 @@ struct top_model {
 
 	struct top_extras extras; /* After changing these, call top_model_set_columns(). */
 	struct top_columns columns;
-	const char *grouped_by; /* As in the counts. */
-	struct top_row *rows;   /* By path. */
-	size_t n_cgroups;       /* Those that exist. */
+	const struct counts *counts; /* Of the latest update. They must outlast it. */
+	const char *grouped_by;      /* As in the counts. */
+	struct top_row *rows;        /* By path. */
+	size_t n_cgroups;            /* Those that exist. */
 
 	struct top_row **visible;
 	size_t n_visible, cursor;

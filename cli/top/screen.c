@@ -27,6 +27,7 @@ enum color {
 	COLOR_PLAIN,
 	COLOR_ACCENT,
 	COLOR_NOTICE,
+	COLOR_ALERT,
 };
 
 struct top_screen {
@@ -35,7 +36,7 @@ struct top_screen {
 	struct top_layout layout;
 	size_t first_row;
 	int detail_lines;
-	bool help, typing, paused, hide_detail;
+	bool has_color, help, typing, paused, hide_detail;
 };
 
 static const char *const help[] = {
@@ -55,6 +56,7 @@ static const char *const help[] = {
 	"CPU%          Time run, where 100 is one whole CPU",
 	"wait% thrtl%  Time waiting for a CPU, or held by cpu.max; 100 is one task",
 	"IPC, MPKI     Instructions per cycle; misses per 1000 instructions",
+	"red           A metric that is over its threshold",
 	"counted       The least share of the time that an event had a counter",
 	"n/c           Not counted: the cgroup ran and the event did not",
 	"history       The sorted column, from zero to the row's own peak",
@@ -95,6 +97,8 @@ int top_screen_new(struct top_model *model, struct top_screen **ret)
 	    use_default_colors() == OK) {
 		init_pair(COLOR_ACCENT, COLOR_CYAN, -1);
 		init_pair(COLOR_NOTICE, COLOR_YELLOW, -1);
+		init_pair(COLOR_ALERT, COLOR_RED, -1);
+		s->has_color = true;
 	}
 
 	s->model = model;
@@ -182,12 +186,26 @@ static void draw_heading(const struct top_screen *s)
 	struct buffer line = { 0 };
 	size_t x, width;
 
-	top_layout_locate_sort(&s->layout, &x, &width);
+	top_layout_locate(&s->layout, s->model->sort, &x, &width);
 	for (int y = TITLE_LINES; y < HEADER_LINES; y++) {
 		top_layout_put_heading(&s->layout, y == TITLE_LINES, &line);
 		draw_line(y, A_NORMAL, COLOR_ACCENT, &line);
 	}
 	mvchgat(HEADER_LINES - 1, (int)x, (int)width, A_REVERSE, COLOR_ACCENT, NULL);
+}
+
+static void mark_thresholds(const struct top_screen *s, int y, const struct top_row *row)
+{
+	const struct top_model *m = s->model;
+	attr_t style = (row == m->selected ? A_REVERSE : A_BOLD) | (s->has_color ? 0 : A_UNDERLINE);
+	size_t x, width;
+
+	for (size_t i = s->layout.first_column; i < s->layout.end_column; i++)
+		if (top_column_is_over_threshold(&m->columns.items[i], &m->counts->reading,
+						 row->counts)) {
+			top_layout_locate(&s->layout, (int)i, &x, &width);
+			mvchgat(y, (int)x, (int)width, style, COLOR_ALERT, NULL);
+		}
 }
 
 static void draw_rows(struct top_screen *s, bool stale)
@@ -210,6 +228,7 @@ static void draw_rows(struct top_screen *s, bool stale)
 		top_layout_put_row(&s->layout, row, &line);
 		draw_line(HEADER_LINES + (int)i, row == m->selected ? A_REVERSE : style,
 			  COLOR_PLAIN, &line);
+		mark_thresholds(s, HEADER_LINES + (int)i, row);
 	}
 
 	if (m->n_visible == 0)

@@ -22,7 +22,7 @@
 #define SCREEN_TIMEOUT_MS 5000
 
 struct top {
-	struct buffer events;
+	struct buffer events, metrics;
 	const char *sort;
 	uint64_t delay_ns;
 	uint64_t iterations; /* 0: no end. */
@@ -49,7 +49,8 @@ static const struct syntax syntax = {
 	.help = "Usage: cgperf top [OPTIONS] [TARGET...]\n\n"
 		"Show live rates for every cgroup, or for each TARGET and those below it. Press ?\n"
 		"for the keys. If the output is no terminal, print one table and exit.\n\n"
-		"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
+		"  -e, --event EVENTS       Events in perf's syntax (default: the "
+		"daemon's)\n" METRIC_HELP
 		"  -d, --delay SECONDS      Time between refreshes (default: 1)\n"
 		"  -n, --iterations N       Exit after N refreshes; 0 for never\n"
 		"  -s, --sort COLUMN        cpu (default), name, wait, IPC or another column\n"
@@ -67,6 +68,7 @@ static const struct syntax syntax = {
 			{ "containers", no_argument, NULL, OPTION_CONTAINERS },
 			{ "active", no_argument, NULL, OPTION_ACTIVE },
 			{ "list", no_argument, NULL, OPTION_LIST },
+			METRIC_OPTIONS,
 			SELECTION_OPTIONS,
 			COMMON_OPTIONS,
 		},
@@ -87,6 +89,7 @@ static void top_clear(struct top *t)
 	meter_clear(&t->meter);
 	selection_clear(&t->selection);
 	session_clear(&t->session);
+	buffer_clear(&t->metrics);
 	buffer_clear(&t->events);
 }
 
@@ -125,6 +128,7 @@ static void parse_options(struct top *t, int argc, char **argv)
 			break;
 		default:
 			take_selection_option(&t->selection, option);
+			take_metric_option(&t->metrics, option);
 			m->only_containers |= option == OPTION_CONTAINERS;
 			m->only_active |= option == OPTION_ACTIVE;
 			m->flat |= option == OPTION_LIST;
@@ -165,6 +169,16 @@ static void choose_notice(struct top *t, const struct report *report)
 			      "Some rates are estimates, from as little as %d%% of the time",
 			      (int)percent);
 		return;
+	}
+	for (size_t i = 0; t->session.metrics && i < t->session.metrics->n_metrics; i++) {
+		const struct cgperf_metric *metric = t->session.metrics->metrics[i];
+
+		if (metric->reason || metric->host_only) {
+			buffer_printf(&t->notice, "%s is %s: %s", metric->name,
+				      metric->reason ? "not supported" : "only for /",
+				      metric->reason ?: metric->host_only);
+			return;
+		}
 	}
 	if (!t->session.status->pmu && !t->session.events) {
 		buffer_puts(&t->notice,
@@ -230,7 +244,8 @@ static int set_columns(struct top *t, const struct counts *counts)
 	if (!scales)
 		return -ENOMEM;
 	for (size_t i = 0; i < counts->reading.n_events; i++)
-		scales[i] = report_measure(&report, i).scale;
+		if (!session_only_computes_with(&t->session, counts->reading.events[i]))
+			scales[i] = report_measure(&report, i).scale;
 
 	t->model.extras.scales = scales;
 	r = top_model_set_columns(&t->model, counts);
@@ -376,6 +391,8 @@ int verb_top(int argc, char **argv)
 	parse_options(&t, argc, argv);
 	names = target_operands(argc, argv);
 
+	t.session.wanted_metrics = t.metrics.data;
+	t.session.with_configured = !t.events.data;
 	r = session_open(&t.session, t.events.data);
 	if (r < 0)
 		return r;
@@ -384,7 +401,9 @@ int verb_top(int argc, char **argv)
 		return r;
 
 	t.selection.recursive = true;
-	t.meter = (struct meter){ &t.session, &t.selection, .with_idle = arg_json };
+	t.meter =
+		(struct meter){ &t.session, &t.selection, .with_idle = arg_json || t.metrics.data };
+	t.model.extras.metrics = t.session.metrics;
 	t.meter.with_wait = t.model.extras.with_wait = session_reads(&t.session, CPU_WAIT);
 	r = meter_start(&t.meter);
 	if (r < 0)
