@@ -173,8 +173,8 @@ static int take_counts(const struct counts *counts, void *userdata)
 			(struct observation){ tool_event_names[TOOL_DURATION], CGPERF_COUNTED,
 					      (double)reading->elapsed_ns, 100, .is_time = true });
 
-	if (r == 0 && reading->n_cgroups == 1)
-		r = observe_counters(c, &report, reading->cgroups[0]->counters);
+	if (r == 0 && reading_counters(reading, 0))
+		r = observe_counters(c, &report, reading_counters(reading, 0));
 
 	if (reading_has_gaps(reading))
 		session_refresh(&c->m.session);

@@ -63,6 +63,7 @@ void counts_free(struct counts *c)
 		return;
 
 	HASH_CLEAR(hh, c->index);
+	HASH_CLEAR(hh, c->task_index);
 	for (size_t i = 0; i < N_POINTERS(c->rows); i++)
 		if (counts_row(c, i)->wait)
 			wait_sum_clear(counts_row(c, i)->wait);
@@ -70,6 +71,7 @@ void counts_free(struct counts *c)
 		free(((void **)c->blocks.data)[i]);
 	buffer_clear(&c->blocks);
 	buffer_clear(&c->rows);
+	buffer_clear(&c->task_rows);
 	buffer_clear(&c->uncore);
 	free(c);
 }
@@ -345,12 +347,84 @@ void counts_add_idle_and_lost(struct counts *c)
 	add_ownerless(c, &c->lost, "(lost)", c->source->lost);
 }
 
+static struct counts_row *find_task_row(struct counts *c, const struct cgperf_task *task)
+{
+	struct counts_row *row;
+
+	HASH_FIND(hh, c->task_index, &task->id, sizeof(task->id), row);
+	if (row)
+		return row;
+
+	row = new_row(c, &(struct cgperf_cgroup){ .path = "" });
+	if (row)
+		row->task = allocate(c, 1, sizeof(*row->task));
+	keep(c, &c->task_rows, row);
+	if (!row || c->failed)
+		return NULL;
+
+	row->task->id = task->id;
+	HASH_ADD_KEYPTR(hh, c->task_index, &row->task->id, sizeof(task->id), row);
+	c->failed |= !HASH_WAS_ADDED(hh, row);
+	return row;
+}
+
+void counts_add_tasks(struct counts *c)
+{
+	const struct cgperf_task_total *total = c->source->task_total;
+
+	if (!total)
+		return;
+	add_ownerless(c, &c->all_tasks, "(all tasks)", total->counters);
+	c->task_total.max_rows = total->max_rows;
+	c->task_total.losses += total->losses;
+	c->task_total.denied += total->denied;
+
+	for (size_t i = 0; i < c->source->n_tasks; i++) {
+		const struct cgperf_task *task = c->source->tasks[i];
+		struct counts_row *row = find_task_row(c, task);
+
+		if (!row)
+			return;
+		*row->task = (struct cgperf_task){
+			.id = task->id,
+			.pid = task->pid,
+			.tid = task->tid,
+			.comm = copy_string(c, task->comm),
+			.cgroup = copy_string(c, task->cgroup),
+			.exited = task->exited,
+			.other = task->other,
+		};
+		row->cgroup.path = row->task->cgroup ?: "";
+		add_to_totals(c, row, task->counters);
+	}
+}
+
+void counts_add_tasks_as_cgroup(struct counts *c)
+{
+	const struct cgperf_task_total *total = c->source->task_total;
+	struct cgperf_counter *counters = allocate(c, c->source->n_events, sizeof(*counters));
+	struct cgperf_cgroup cgroup;
+
+	assert(total && c->source->n_cgroups == 1);
+	if (!counters)
+		return;
+
+	cgroup = *c->source->cgroups[0];
+	for (size_t i = 0; i < c->source->n_events; i++)
+		counters[i] =
+			(total->counters[i].state == CGPERF_NOT_SUPPORTED ? cgroup.counters
+									  : total->counters)[i];
+	cgroup.counters = counters;
+	counts_add(c, &cgroup, NULL);
+}
+
 void counts_add_reading(struct counts *c, const struct cgperf_reading *reading)
 {
 	counts_take_from(c, reading);
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		counts_add(c, reading->cgroups[i], reading->cgroups[i]);
 	counts_add_idle_and_lost(c);
+	counts_add_tasks(c);
 }
 
 static uint64_t mean(unsigned __int128 total, unsigned n)
@@ -435,11 +509,43 @@ static void finish_row(struct counts *c, struct counts_row *row)
 	row->cgroup.n_cpus = n_cpus;
 }
 
+static void finish_tasks(struct counts *c)
+{
+	size_t n = N_POINTERS(c->task_rows);
+	struct counts_row **rows = (struct counts_row **)c->task_rows.data;
+	const struct cgperf_task **list = allocate(c, n, sizeof(void *));
+
+	finish_row(c, c->all_tasks);
+	if (c->failed)
+		return;
+	c->all_tasks->cgroup.losses = c->task_total.losses;
+	c->task_total.counters = c->all_tasks->matrix;
+
+	for (size_t i = 0; i < n; i++) {
+		struct counts_row *row = rows[i];
+
+		/* The overflow row stays last, though a later part has brought more tasks. */
+		if (row->task->other && i + 1 < n) {
+			rows[i] = rows[i + 1];
+			rows[i + 1] = row;
+			row = rows[i];
+		}
+		finish_row(c, row);
+		row->task->counters = row->matrix;
+		list[i] = row->task;
+	}
+	c->reading.task_total = &c->task_total;
+	c->reading.tasks = list;
+	c->reading.n_tasks = n;
+}
+
 int counts_finish(struct counts *c, unsigned n_runs)
 {
 	struct cgperf_reading *reading = &c->reading;
 
 	assert(n_runs > 0);
+	if (c->failed)
+		return -ENOMEM;
 	c->n_runs = n_runs;
 	c->source = NULL;
 	clock_gettime(CLOCK_REALTIME, &c->wall_clock);
@@ -457,6 +563,8 @@ int counts_finish(struct counts *c, unsigned n_runs)
 
 		u->uncore.counter = finish_sum(c, &u->sum);
 	}
+	if (c->all_tasks)
+		finish_tasks(c);
 	if (c->idle) {
 		finish_row(c, c->idle);
 		reading->idle = c->idle->matrix;

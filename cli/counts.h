@@ -19,9 +19,11 @@ struct counts_part;
 struct counts_uncore;
 struct wait_sum;
 
-/* A cgroup, a sum of cgroups, idle or lost. */
+/* A cgroup, a sum of cgroups, idle, lost, a task, or all tasks. Each has the shape of a cgroup. */
 struct counts_row {
 	struct cgperf_cgroup cgroup; /* Its counters are one matrix: the totals, then each CPU's. */
+	struct cgperf_task
+		*task; /* Or NULL. Then the path is that of the task's cgroup, or empty. */
 	struct cgperf_counter *matrix;
 	double *spread; /* Beside the matrix, or NULL: the standard error, as a percentage. */
 	uint32_t *cpu_numbers;
@@ -45,12 +47,14 @@ struct counts {
 
 	/* counts_finish() fills these in. */
 	struct cgperf_reading reading;
-	struct counts_row *idle, *lost; /* Either may be NULL. */
+	struct counts_row *idle, *lost, *all_tasks; /* Each may be NULL. */
 	unsigned n_runs;
 	struct timespec wall_clock; /* When it was finished. */
 
-	struct buffer rows, uncore, blocks; /* Arrays of pointers. `blocks` is what to free. */
-	struct counts_row *index;
+	struct buffer rows, task_rows, uncore,
+		blocks; /* Arrays of pointers. `blocks` is what to free. */
+	struct counts_row *index, *task_index;
+	struct cgperf_task_total task_total;
 	const struct cgperf_reading *source;
 	size_t *source_event;
 	bool failed; /* Memory ran out. counts_finish() reports that. */
@@ -69,6 +73,15 @@ void counts_add(struct counts *c, const struct cgperf_cgroup *cgroup,
 		const struct cgperf_cgroup *as);
 void counts_add_idle_and_lost(struct counts *c);
 
+/* Adds the source's tasks, each to the row with its id, and their total. */
+void counts_add_tasks(struct counts *c);
+
+/*
+ * For a source with one cgroup, which holds the tasks that are counted and no others. Adds it with
+ * their total in place of its own counters, for the events that tasks have.
+ */
+void counts_add_tasks_as_cgroup(struct counts *c);
+
 /* counts_take_from(), and then all that the reading has, by path. */
 void counts_add_reading(struct counts *c, const struct cgperf_reading *reading);
 
@@ -78,6 +91,11 @@ int counts_finish(struct counts *c, unsigned n_runs);
 static inline struct counts_row *counts_row(const struct counts *c, size_t index)
 {
 	return ((struct counts_row **)c->rows.data)[index];
+}
+
+static inline struct counts_row *counts_task_row(const struct counts *c, size_t index)
+{
+	return ((struct counts_row **)c->task_rows.data)[index];
 }
 
 /* The spread of one of the row's counters, or NAN. */

@@ -196,10 +196,21 @@ double reduce_rate(double rate, const char **ret_prefix)
 	return rate;
 }
 
+const struct cgperf_counter *reading_counters(const struct cgperf_reading *reading, size_t index)
+{
+	if (index < reading->n_cgroups)
+		return reading->cgroups[index]->counters;
+	index -= reading->n_cgroups;
+	if (!reading->task_total || index > reading->n_tasks)
+		return NULL;
+	return index == 0 ? reading->task_total->counters : reading->tasks[index - 1]->counters;
+}
+
 bool event_is_supported(const struct cgperf_reading *reading, size_t event)
 {
-	return reading->n_cgroups > 0 &&
-	       reading->cgroups[0]->counters[event].state != CGPERF_NOT_SUPPORTED;
+	const struct cgperf_counter *counters = reading_counters(reading, 0);
+
+	return counters && counters[event].state != CGPERF_NOT_SUPPORTED;
 }
 
 bool any_event_is_supported(const struct cgperf_reading *reading)
@@ -215,7 +226,7 @@ bool any_cgroup_is_incomplete(const struct cgperf_reading *reading)
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		if (reading->cgroups[i]->losses > 0)
 			return true;
-	return false;
+	return reading->task_total && reading->task_total->losses > 0;
 }
 
 double counted_percent(const struct cgperf_counter *counter)
@@ -250,11 +261,11 @@ double least_counted_percent(const struct cgperf_reading *reading,
 	return least;
 }
 
-double least_counted_percent_of_any_cgroup(const struct cgperf_reading *reading)
+double least_counted_percent_of_any_row(const struct cgperf_reading *reading)
 {
 	double least = 100;
 
-	for (size_t i = 0; i < reading->n_cgroups; i++)
-		least = MIN(least, least_counted_percent(reading, reading->cgroups[i]->counters));
+	for (size_t i = 0; reading_counters(reading, i); i++)
+		least = MIN(least, least_counted_percent(reading, reading_counters(reading, i)));
 	return least;
 }

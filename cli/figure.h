@@ -37,7 +37,10 @@ double figure_value(const struct figure *figure, size_t event,
 /* Divides a rate by as many thousands as perf would, and gives its prefix for them. */
 double reduce_rate(double rate, const char **ret_prefix);
 
-/* These go by the first cgroup, and are false for a reading that has none. */
+/* The counters of each of a reading's cgroups, then of its tasks' total, then of each; or NULL. */
+const struct cgperf_counter *reading_counters(const struct cgperf_reading *reading, size_t index);
+
+/* These go by the first of those, and are false for a reading that has none. */
 bool event_is_supported(const struct cgperf_reading *reading, size_t event);
 bool any_event_is_supported(const struct cgperf_reading *reading);
 
@@ -52,4 +55,4 @@ bool counter_is_unscaled(const struct cgperf_counter *counter);
 
 double least_counted_percent(const struct cgperf_reading *reading,
 			     const struct cgperf_counter *counters);
-double least_counted_percent_of_any_cgroup(const struct cgperf_reading *reading);
+double least_counted_percent_of_any_row(const struct cgperf_reading *reading);

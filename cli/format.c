@@ -121,6 +121,13 @@ void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup)
 	}
 }
 
+void put_task_name(struct buffer *out, const struct cgperf_task *task)
+{
+	buffer_puts(out, task->comm);
+	if (task->pid > 0)
+		buffer_printf(out, "-%u", task->tid ?: task->pid);
+}
+
 void put_short_path(struct buffer *out, const char *path)
 {
 	buffer_puts(out, "");

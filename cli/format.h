@@ -31,6 +31,9 @@ struct number format_time(time_t time, bool with_date);
 /* The name of a container or pod, or nothing. Not escaped. */
 void put_workload_name(struct buffer *out, const struct cgperf_cgroup *cgroup);
 
+/* "worker-815", as perf has it. Not escaped. */
+void put_task_name(struct buffer *out, const struct cgperf_task *task);
+
 /* Cuts every container id in the path, which is 64 hexadecimal digits, to 12 and a star. */
 void put_short_path(struct buffer *out, const char *path);
 

@@ -18,6 +18,7 @@ cli_core = declare_dependency(
       'selection.c',
       'statistics.c',
       'table.c',
+      'task-request.c',
       'top/columns.c',
       'top/layout.c',
       'top/model.c',

@@ -10,11 +10,23 @@
 
 #define CHECKPOINT_NS (5 * NSEC_PER_SEC)
 
-void meter_clear(struct meter *m)
+static void forget_readings(struct meter *m)
 {
 	cgperf_reading_free(TAKE_PTR(m->start));
 	cgperf_reading_free(TAKE_PTR(m->checkpoint));
 	counts_free(TAKE_PTR(m->earlier));
+}
+
+static bool needs_checkpoints(const struct meter *m)
+{
+	return session_has_own_events(m->session) ||
+	       (task_request_is_set(&m->tasks) && m->task_role != TASKS_AS_CGROUP);
+}
+
+void meter_clear(struct meter *m)
+{
+	forget_readings(m);
+	task_request_clear(&m->tasks);
 }
 
 /* The library closes a connection that has broken, and keeps it after any other failure. */
@@ -29,7 +41,9 @@ static int read_totals(struct meter *m, struct cgperf_reading **ret)
 		options.flags |= CGPERF_READ_PER_CPU;
 	if (!m->with_idle || m->only_cpus || !selection_may_have_root(m->selection))
 		options.flags |= CGPERF_READ_NO_IDLE;
-	if (m->with_wait)
+	if (m->task_role == TASKS_ALONE)
+		options.flags |= CGPERF_READ_NO_CGROUPS;
+	else if (m->with_wait)
 		options.flags |= CGPERF_READ_WAIT;
 	else if (selection_prepare_read(m->selection, &options) < 0)
 		return -ENOMEM;
@@ -39,7 +53,7 @@ static int read_totals(struct meter *m, struct cgperf_reading **ret)
 	if (m->away)
 		m->due_ns = now_ns() + DAEMON_RETRY_NS;
 	else
-		m->due_ns = session_has_own_events(m->session) ? now_ns() + CHECKPOINT_NS : NEVER;
+		m->due_ns = needs_checkpoints(m) ? now_ns() + CHECKPOINT_NS : NEVER;
 	return m->away ? -EAGAIN : r;
 }
 
@@ -50,8 +64,25 @@ int meter_log_error(const struct meter *m, int error)
 
 int meter_start(struct meter *m)
 {
-	meter_clear(m);
-	return meter_log_error(m, read_totals(m, &m->start));
+	struct cgperf *c = m->session->connection;
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *now = NULL;
+	int r = task_request_is_set(&m->tasks) ? task_request_send(&m->tasks, c, false) : 0;
+
+	if (r < 0 && cgperf_get_fd(c) < 0)
+		return -EAGAIN;
+	if (r < 0 && m->task_role != TASKS_AS_CGROUP)
+		return r;
+
+	/* The tasks of an earlier run must not be taken for these. */
+	if (r < 0)
+		cgperf_stop_tasks(c);
+	r = read_totals(m, &now);
+	if (r < 0)
+		return r;
+
+	forget_readings(m);
+	m->start = TAKE_PTR(now);
+	return 0;
 }
 
 /* Moves the start on to these totals, which it takes, and keeps what happened until then. */
@@ -85,6 +116,11 @@ static int come_back(struct meter *m)
 		return -EAGAIN;
 
 	m->n_restarts++;
+	if (task_request_is_set(&m->tasks) && m->task_role != TASKS_AS_CGROUP) {
+		r = task_request_send(&m->tasks, m->session->connection, true);
+		if (r < 0)
+			return cgperf_get_fd(m->session->connection) < 0 ? -EAGAIN : r;
+	}
 	r = read_totals(m, &now);
 	return r < 0 ? r : advance(m, &now);
 }
@@ -107,6 +143,10 @@ void meter_tend(struct meter *m)
 	} else if (read_totals(m, &now) == 0) {
 		cgperf_reading_free(m->checkpoint);
 		m->checkpoint = now;
+
+		/* No later reading has the tasks that this one shows as exited. */
+		if (m->tasks.flags & CGPERF_TASKS_FORGET_EXITED)
+			advance(m, &m->checkpoint);
 	}
 }
 
@@ -140,7 +180,16 @@ int meter_make_counts(struct meter *m, const struct cgperf_reading *reading, str
 
 	counts->only_cpus = m->only_cpus;
 	counts->per_cpu = m->per_cpu;
-	selection_apply(m->selection, reading, counts);
+	if (m->task_role == TASKS_AS_CGROUP && m->start->task_total && reading->task_total &&
+	    reading->n_cgroups == 1 && reading->task_total->losses == 0 &&
+	    reading->task_total->denied == 0) {
+		counts_take_from(counts, reading);
+		counts_add_tasks_as_cgroup(counts);
+	} else {
+		selection_apply(m->selection, reading, counts);
+		if (m->task_role != TASKS_AS_CGROUP)
+			counts_add_tasks(counts);
+	}
 	if (counts_finish(counts, 1) < 0)
 		return -ENOMEM;
 

@@ -13,10 +13,19 @@
 #include "cli/event-list.h"
 #include "cli/selection.h"
 #include "cli/session.h"
+#include "cli/task-request.h"
 
 /* How often to look for a daemon that has gone, and for how long where there has to be an end. */
 #define DAEMON_RETRY_NS (100 * NSEC_PER_MSEC)
 #define DAEMON_PATIENCE_NS (10 * NSEC_PER_SEC)
+
+enum task_role {
+	TASKS_BESIDE_CGROUPS,
+	TASKS_ALONE,
+	/* They are all that runs in the one cgroup, whose counts stand in if theirs cannot be had.
+	 */
+	TASKS_AS_CGROUP,
+};
 
 struct meter {
 	/* Set these before meter_start(). */
@@ -27,6 +36,9 @@ struct meter {
 	bool per_cpu, with_idle;
 	bool with_wait; /* Then every cgroup is read, so that `start` has the names of culprits. */
 
+	struct task_request tasks; /* The meter clears it. */
+	enum task_role task_role;
+
 	struct cgperf_reading *start, *checkpoint; /* Totals. There may be no checkpoint. */
 	struct counts *earlier; /* From before `start`, if there was a restart. */
 	uint64_t due_ns;        /* Of the next call to meter_tend(), or NEVER. */
@@ -36,7 +48,7 @@ struct meter {
 
 void meter_clear(struct meter *m);
 
-/* Takes the first reading. Logs a failure. */
+/* Takes the first reading. -EAGAIN: the daemon is away. Pass any error to meter_log_error(). */
 int meter_start(struct meter *m);
 
 /*

@@ -323,6 +323,21 @@ static void add_groups(const struct selection *s, const struct pick *picks, size
 	}
 }
 
+void selection_list_tops(struct selection *s, const struct cgperf_reading *reading,
+			 struct buffer *paths)
+{
+	_cleanup_free_ struct pick *picks = calloc(reading->n_cgroups + 1, sizeof(*picks));
+	size_t n = picks ? pick_cgroups(s, reading, picks) : 0;
+	const char *top = NULL;
+
+	paths->failed |= !picks;
+	for (size_t i = 0; i < n; i++)
+		if (!picks[i].cgroup->removed && !is_below(picks[i].cgroup->path, top)) {
+			top = picks[i].cgroup->path;
+			buffer_append(paths, &top, sizeof(top));
+		}
+}
+
 void selection_apply(struct selection *s, const struct cgperf_reading *reading, struct counts *c)
 {
 	_cleanup_free_ struct pick *picks = calloc(reading->n_cgroups + 1, sizeof(*picks));

@@ -66,5 +66,9 @@ bool selection_may_have_root(const struct selection *s);
 /* A path that was asked for and that the reading lacks, or NULL. */
 const char *selection_find_missing(struct selection *s, const struct cgperf_reading *reading);
 
+/* Appends pointers to the paths of the selected cgroups that exist, but for those below others. */
+void selection_list_tops(struct selection *s, const struct cgperf_reading *reading,
+			 struct buffer *paths);
+
 /* Adds the selected cgroups of a reading to the counts, in the order asked for. */
 void selection_apply(struct selection *s, const struct cgperf_reading *reading, struct counts *c);

@@ -76,7 +76,7 @@ _cgperf_takes_value() {
 	top:-d | stat:-r | compare:-r) return 0 ;;
 	esac
 	case $1 in
-	-[CeGIMnosx] | --event | --metrics | --delay | --iterations | --sort | --filter | --cgroup | \
+	-[CeGIMnopstx] | --pid | --tid | --event | --metrics | --delay | --iterations | --sort | --filter | --cgroup | \
 		--cpu | --repeat | --log-fd | --namespace | --group-by | \
 		--for-each-cgroup | --interval-* | --timeout | --field-separator | --output | \
 		--socket | --config | --web.* | --*.include | --*.exclude) return 0 ;;
@@ -96,6 +96,7 @@ _cgperf_value() {
 	-G | --cgroup | --for-each-cgroup) _cgperf_offer_item < <(_cgperf_targets | sed 's/,/\\,/g') ;;
 	-s | --sort) _cgperf_offer < <(printf '%s\n' cpu name wait throttled IPC MPKI && _cgperf_events) ;;
 	-M | --metrics) _cgperf_offer_item < <(_cgperf_ask name list metric) ;;
+	-p | --pid) _pids ;;
 	--namespace) _cgperf_offer < <(_cgperf_ask namespace read) ;;
 	--group-by) _cgperf_offer < <(printf '%s\n' namespace pod image container) ;;
 	-o | --output | --socket | --config) _filedir ;;

@@ -86,6 +86,8 @@ _cgperf_verb() {
 			'--filter=[only cgroups with this in their path, name or image]:text: ' \
 			'--containers[only containers]' \
 			'--active[only cgroups that ran lately]' \
+			'(--threads)--processes[also the processes in each cgroup]' \
+			'(--processes)--threads[also the threads in each cgroup]' \
 			'--list[a list rather than a tree]' \
 			'*: :_cgperf_target'
 		;;
@@ -94,6 +96,11 @@ _cgperf_verb() {
 			'*'{-d,--detailed}'[add cache events]' \
 			'--metric-only[leave out the events of the metrics]' \
 			'*'{-G+,--cgroup=,--for-each-cgroup=}'[count these targets]: :_cgperf_target_list' \
+			'*'{-p+,--pid=}'[count these processes]: :_sequence _pids' \
+			'*'{-t+,--tid=}'[count these threads]:thread ids: ' \
+			'(-i --no-inherit)'{-i,--no-inherit}'[leave out children]' \
+			'(--per-thread)--per-process[show the part of each process]' \
+			'(--per-process)--per-thread[show the part of each thread]' \
 			'--recursive[add their descendants]' \
 			'(-a --all-cpus)'{-a,--all-cpus}'[count the whole machine]' \
 			'(-A --per-cpu --no-aggr)'{-A,--per-cpu,--no-aggr}'[show the part of each CPU]' \

@@ -24,7 +24,7 @@ cgperf - show performance counters per cgroup and container
 
 *cgperf* asks *cgperfd*(8) for its counts. Root and the group *cgperf* may do
 everything. Other users read the configured events of the cgroups that are
-delegated to them.
+delegated to them, and of their own processes.
 
 A _TARGET_ is a cgroup path (/p/c, p/c, or with the mount point in front), a
 container's name or a unique prefix of its id, a pod, or a systemd unit. Its
@@ -106,6 +106,11 @@ limit from *-n*, it waits for a daemon that has gone away.
 *--active*
 	Show only cgroups that ran in the last 16 refreshes. The key is *a*.
 
+*--processes*, *--threads*
+	Show each process or thread under its cgroup, once it has run. The key *o* does
+	that for the selected cgroup alone: once for processes, again for threads, and
+	again to close it.
+
 *--list*
 	Show a list rather than a tree. The key is *t*.
 
@@ -173,6 +178,19 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 *--namespace* _NS_, *--group-by* _WHAT_
 	As for *read*.
 
+*-p*, *--pid* _PIDS_, *-t*, *--tid* _TIDS_
+	Count these processes or threads, with commas between them, and the children
+	that they start. With no _COMMAND_, counting ends when they have all ended. A
+	user may count their own processes, in whichever cgroup.
+
+*-i*, *--no-inherit*
+	Leave out the children of those, or of _COMMAND_.
+
+*--per-process*, *--per-thread*
+	Add a row for each process or thread: of *-p*, *-t* or _COMMAND_, or in the
+	cgroups that match at the start. One that exits keeps its row. Those beyond the
+	daemon's limit are added up in the row *(other)*.
+
 *-a*, *--all-cpus*
 	Count /, which is also the default when there is no _COMMAND_.
 
@@ -216,9 +234,11 @@ standard error. With no _COMMAND_, counting ends at Ctrl-C.
 *--quiet*
 	Print no counts and no warnings.
 
-With *-G* or *-a*, _COMMAND_ only bounds the time. Otherwise it runs in a new
-cgroup named cgperf-stat-\*, which is counted from just before the exec until
-_COMMAND_ exits.
+With *-G*, *-a*, *-p* or *-t*, _COMMAND_ only bounds the time. Otherwise it is counted
+from its exec, with all that it starts. Where possible it also gets a new cgroup
+named cgperf-stat-\*, unless *--per-process*, *--per-thread* or *-i* is given. That
+cgroup's counts, which begin just before the exec, are used for *cpu-wait* and *-A*,
+after a restart of the daemon, and where the daemon cannot count tasks.
 
 Under systemd that cgroup is a transient scope, as from *systemd-run --scope*,
 which needs root or a user's own systemd instance. The limits of the caller's own
@@ -345,6 +365,10 @@ Who is slowing a container down:
 Two containers, for ten seconds:
 
 	cgperf stat -G web,db -- sleep 10
+
+Which thread of a container is hot:
+
+	cgperf stat -G web --per-thread -- sleep 5
 
 CSV each second, until Ctrl-C:
 

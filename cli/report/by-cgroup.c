@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 
-/* The layout for many cgroups: a line for each, and a column per event and derived figure. */
+/* The layout for many cgroups or tasks: a line for each, and a column per event and derived figure.
+ */
 
 #include <math.h>
 
@@ -27,13 +28,13 @@ struct row {
 };
 
 /* A whole column of "<not supported>" says less than the note under the table does. */
-static void choose_columns(struct layout *l)
+static void choose_columns(struct layout *l, const struct cgperf_counter *example)
 {
 	const struct cgperf_reading *reading = l->report->reading;
 	bool keep_all = !any_event_is_supported(reading);
 
 	for (size_t i = 0; i < reading->n_events && !l->report->metrics_only; i++)
-		if ((keep_all || event_is_supported(reading, i)) &&
+		if ((keep_all || example[i].state != CGPERF_NOT_SUPPORTED) &&
 		    !session_only_computes_with(l->report->session, reading->events[i]))
 			l->columns[l->n_columns++] = (struct column){
 				.event = i,
@@ -60,6 +61,8 @@ static void add_heading(const struct layout *l)
 			  metric->unit);
 	}
 	table_add(l->table, right, "counted");
+	table_add(l->table, right, "pid");
+	table_add(l->table, right, "tid");
 	table_add(l->table, CELL_HEADING, "name");
 	table_add(l->table, CELL_HEADING, "%s", l->report->counts->grouped_by ?: "cgroup");
 	table_end_row(l->table);
@@ -99,6 +102,7 @@ static void add_line(const struct layout *l, const struct counts_row *row,
 		     const struct cgperf_cpu *cpu)
 {
 	const struct cgperf_cgroup *cgroup = &row->cgroup;
+	const struct cgperf_task *task = row->task;
 	const struct cgperf_counter *counters = cpu ? cpu->counters : cgroup->counters;
 	_cleanup_(buffer_clear) struct buffer name = { 0 }, path = { 0 };
 	double least = least_counted_percent(l->report->reading, counters);
@@ -122,6 +126,13 @@ static void add_line(const struct layout *l, const struct counts_row *row,
 	/* 100% is marked as a heading, so the column is left out if every row has it. */
 	table_add(l->table, CELL_RIGHT | (least < 100 ? 0 : CELL_HEADING), "%.2f%%", least);
 
+	table_add(l->table, CELL_RIGHT, "%s",
+		  task && task->pid ? number_printf("%u", task->pid).text : "");
+	table_add(l->table, CELL_RIGHT, "%s",
+		  task && task->tid ? number_printf("%u", task->tid).text : "");
+	if (task)
+		buffer_printf(&name, "%s%s", task->comm,
+			      task->exited && !task->other ? " (exited)" : "");
 	put_workload_name(&name, cgroup);
 	if (l->report->short_ids)
 		put_short_path(&path, cgroup->path);
@@ -158,6 +169,13 @@ static size_t choose_rows(const struct report *report, struct row *rows)
 	return n;
 }
 
+static void add_left_out(struct table *t, size_t n, const char *what)
+{
+	if (n > 0)
+		table_add_line(t, "(%s %s%s that did not run %s left out)", format_count(n).text,
+			       what, n == 1 ? "" : "s", n == 1 ? "is" : "are");
+}
+
 void report_add_by_cgroup(const struct report *report, struct table *t)
 {
 	const struct cgperf_reading *reading = report->reading;
@@ -165,15 +183,14 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	_cleanup_free_ struct row *rows = calloc(reading->n_cgroups + 1, sizeof(*rows));
 	const char *what = report->counts->grouped_by ?: "cgroup";
 	struct layout l = { report, t, columns };
-	size_t n_rows, n_left_out;
+	size_t n_rows;
 
 	if (!columns || !rows) {
 		t->cells.failed = true;
 		return;
 	}
-	choose_columns(&l);
+	choose_columns(&l, reading_counters(reading, 0));
 	n_rows = choose_rows(report, rows);
-	n_left_out = reading->n_cgroups - n_rows;
 
 	if (reading->elapsed_ns > 0)
 		report_add_title(report, t, "Performance counter stats by %s%s%s", what,
@@ -196,8 +213,36 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 	if (report_has_activity(report, reading->lost))
 		add_line(&l, report->counts->lost, NULL);
 
-	if (n_left_out > 0)
-		table_add_line(t, "(%s %s%s that did not run %s left out)",
-			       format_count(n_left_out).text, what, n_left_out == 1 ? "" : "s",
-			       n_left_out == 1 ? "is" : "are");
+	add_left_out(t, reading->n_cgroups - n_rows, what);
+}
+
+void report_add_by_task(const struct report *report, struct table *t)
+{
+	const struct cgperf_reading *reading = report->reading;
+	_cleanup_free_ struct column *columns = calloc(reading->n_events + 1, sizeof(*columns));
+	_cleanup_free_ struct row *rows = calloc(reading->n_tasks + 1, sizeof(*rows));
+	struct layout l = { report, t, columns };
+	size_t n_rows = 0;
+
+	if (!columns || !rows) {
+		t->cells.failed = true;
+		return;
+	}
+	choose_columns(&l, reading->task_total->counters);
+
+	for (size_t i = 0; i < reading->n_tasks; i++)
+		if (report_has_activity(report, reading->tasks[i]->counters))
+			rows[n_rows++] = (struct row){ counts_task_row(report->counts, i), i };
+	qsort(rows, n_rows, sizeof(*rows), busiest_first);
+
+	report_add_title(report, t, "By task, busiest first");
+	if (report->timestamp) {
+		table_end_row(t);
+		table_add_line(t, "# time %s", report->timestamp);
+	}
+	if (n_rows > 0)
+		add_heading(&l);
+	for (size_t i = 0; i < n_rows; i++)
+		add_line(&l, rows[i].counts, NULL);
+	add_left_out(t, reading->n_tasks - n_rows, "task");
 }

@@ -48,6 +48,12 @@ static void add_shares(struct table *t, const struct counts_row *row,
 		table_add(t, CELL_RIGHT, "(%.2f%%)", percent);
 }
 
+/* Intervals have no titles, so each line names its cgroup. */
+static bool has_cgroup_column(const struct report *report)
+{
+	return report->timestamp && !report->command && !report->ids;
+}
+
 static void begin_line(const struct report *report, struct table *t, const struct cgperf_cpu *cpu)
 {
 	table_add(t, CELL_RIGHT, "%*s", report->timestamp ? 16 : 0, report->timestamp ?: "");
@@ -68,7 +74,7 @@ static void add_line(const struct report *report, struct table *t, const char *s
 	begin_line(report, t, cpu);
 	add_count(report, t, event, &counters[event]);
 	table_add(t, CELL_CLOSE, "%s", reading->events[event]);
-	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
+	table_add(t, CELL_LEFT, "%s", has_cgroup_column(report) ? subject : "");
 
 	for (size_t i = 0; i < figures.n; i++) {
 		double value = report_figure(report, &figures.items[i], event, counters);
@@ -100,7 +106,7 @@ static void add_metric(const struct report *report, struct table *t, const char 
 	table_add_metric(t, &result);
 	table_add(t, CELL_CLOSE, "%s", result.metric->unit);
 	table_add(t, CELL_CLOSE, "%s", result.metric->name);
-	table_add(t, CELL_LEFT, "%s", report->timestamp && !report->command ? subject : "");
+	table_add(t, CELL_LEFT, "%s", has_cgroup_column(report) ? subject : "");
 	table_skip(t, 2);
 	if (result.counted_percent < 100)
 		table_add(t, CELL_RIGHT, "(%.2f%%)", result.counted_percent);
@@ -159,6 +165,14 @@ static void add_cgroup(const struct report *report, struct table *t, const struc
 	add_block(report, t, subject.data ?: "", row);
 }
 
+static void add_all_tasks(const struct report *report, struct table *t)
+{
+	_cleanup_free_ char *subject = str_printf(report->command ? "'%s'%s" : "%s%s", report->command ?: report->ids ?: "", report->reading->task_total->losses > 0 ? " (incomplete)" : "");
+
+	t->cells.failed |= !subject;
+	add_block(report, t, subject ?: "", report->counts->all_tasks);
+}
+
 static void add_interval_heading(struct table *t)
 {
 	table_add(t, CELL_HEADING, "#%15s", "time");
@@ -179,6 +193,8 @@ void report_add_by_event(const struct report *report, struct table *t)
 
 	for (size_t i = 0; i < reading->n_cgroups; i++)
 		add_cgroup(report, t, counts_row(report->counts, i));
+	if (reading->task_total && reading->n_cgroups == 0)
+		add_all_tasks(report, t);
 	if (reading->idle && !report->metrics_only)
 		add_block(report, t, "(idle)", report->counts->idle);
 	if (report_has_activity(report, reading->lost))

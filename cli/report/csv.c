@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 
 /*
- * The columns of perf stat -x: [time] [CPU] count, unit, event, [cgroup] [spread] running time,
- * percentage of the time counted, derived figure, its unit.
+ * The columns of perf stat -x: [time] [CPU or task] count, unit, event, [cgroup] [spread] running
+ * time, percentage of the time counted, derived figure, its unit.
  */
 
 #include <inttypes.h>
@@ -19,6 +19,7 @@ struct csv {
 	const struct report *report;
 	const struct csv_style *style;
 	bool cpu_column;
+	const char *task; /* The name of the row's task, or NULL if there is no such column. */
 	struct buffer *out;
 	bool in_line;
 };
@@ -69,7 +70,9 @@ static void begin_line(struct csv *csv, const struct cgperf_cpu *cpu)
 	csv->in_line = false;
 	if (csv->report->timestamp)
 		put_field(csv, "%s", csv->report->timestamp);
-	if (cpu)
+	if (csv->task)
+		put_field(csv, "%s", csv->task);
+	else if (cpu)
 		put_field(csv, "CPU%u", cpu->cpu);
 	else
 		skip_fields(csv, csv->cpu_column);
@@ -121,6 +124,9 @@ static void put_event(struct csv *csv, const struct counts_row *row, size_t even
 		.figure = figures.n > 0 ? figures.items : NULL,
 	};
 	size_t n_cpus = event_is_tool(line.event) ? 0 : cgroup->n_cpus;
+
+	if (report_skips(csv->report, cgroup->counters, event))
+		return;
 
 	for (size_t i = 0; i < MAX(n_cpus, 1); i++) {
 		const struct cgperf_counter *counters;
@@ -174,6 +180,20 @@ static void put_row(struct csv *csv, const struct counts_row *row)
 				   index);
 }
 
+static void put_tasks(struct csv *csv)
+{
+	for (size_t i = 0; i < csv->report->reading->n_tasks; i++) {
+		const struct counts_row *row = counts_task_row(csv->report->counts, i);
+		_cleanup_(buffer_clear) struct buffer name = { 0 };
+
+		put_task_name(&name, row->task);
+		csv->out->failed |= name.failed;
+		csv->task = name.data ?: "";
+		put_row(csv, row);
+	}
+	csv->task = "";
+}
+
 /* There is no column for a socket, so each event is added up, on the line of its first entry. */
 static void put_uncore(struct csv *csv, size_t index)
 {
@@ -222,7 +242,11 @@ void report_put_csv(const struct report *report, const struct csv_style *style, 
 		.out = out,
 	};
 
-	for (size_t i = 0; i < reading->n_cgroups; i++)
+	if (report->by_task)
+		put_tasks(&csv);
+	else if (reading->task_total)
+		put_row(&csv, report->counts->all_tasks);
+	for (size_t i = 0; i < reading->n_cgroups && !report->by_task; i++)
 		put_row(&csv, counts_row(report->counts, i));
 	for (size_t i = 0; i < reading->n_uncore && !report->metrics_only; i++)
 		put_uncore(&csv, i);

@@ -100,11 +100,15 @@ static void put_group_members(struct buffer *b, const struct reading_head *head,
 	json_end_array(b);
 }
 
-static void put_row(struct buffer *b, const struct report *report, const struct reading_head *head,
-		    const struct counts_row *row)
+static void put_row(struct buffer *b, const char *key, const struct report *report,
+		    const struct reading_head *head, const struct counts_row *row)
 {
-	json_begin_object(b, NULL);
-	if (report->counts->grouped_by)
+	json_begin_object(b, key);
+	if (row->task)
+		json_put_task_members(b, head, row->task);
+	else if (row == report->counts->all_tasks)
+		json_put_task_total_members(b, head, report->reading->task_total);
+	else if (report->counts->grouped_by)
 		put_group_members(b, head, row);
 	else
 		json_put_cgroup_members(
@@ -143,13 +147,20 @@ int report_write_json(const struct report *report, FILE *file)
 		/* The last byte stays, since the writer places the next comma by it. */
 		if (b.size >= WRITE_SIZE && !b.failed)
 			buffer_consume(&b, fwrite(b.data, 1, b.size - 1, file));
-		put_row(&b, report, &head, counts_row(report->counts, i));
+		put_row(&b, NULL, report, &head, counts_row(report->counts, i));
 	}
 	as_json.tail(&b, &head,
 		     &(struct reading_tail){ .idle = reading->idle,
 					     .lost = reading->lost,
 					     .n_uncore = reading->n_uncore,
 					     .uncore = uncore });
+	if (reading->task_total) {
+		put_row(&b, "task_total", report, &head, report->counts->all_tasks);
+		json_begin_array(&b, "tasks");
+		for (size_t i = 0; i < reading->n_tasks; i++)
+			put_row(&b, NULL, report, &head, counts_task_row(report->counts, i));
+		json_end_array(&b);
+	}
 	json_end_object(&b);
 	buffer_putc(&b, '\n');
 	return write_text(file, &b);

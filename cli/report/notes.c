@@ -31,14 +31,14 @@ static bool has_gap(const struct cgperf_counter *counter)
 	return counter->state != CGPERF_NOT_SUPPORTED && counted_percent(counter) < 100;
 }
 
-/* Whether the test holds for the event in any cgroup, or on any socket. */
+/* Whether the test holds for the event in any cgroup or task, or on any socket. */
 static bool any_counter(const struct cgperf_reading *reading, const char *event,
 			bool (*test)(const struct cgperf_counter *counter))
 {
 	int index = reading_find_event(reading, event);
 
-	for (size_t i = 0; index >= 0 && i < reading->n_cgroups; i++)
-		if (test(&reading->cgroups[i]->counters[index]))
+	for (size_t i = 0; index >= 0 && reading_counters(reading, i); i++)
+		if (test(&reading_counters(reading, i)[index]))
 			return true;
 
 	/* A box that refuses an uncore event is left out of its sum, as the event's note says. */
@@ -53,7 +53,7 @@ bool reading_has_gaps(const struct cgperf_reading *reading)
 	for (size_t i = 0; i < reading->n_uncore; i++)
 		if (has_gap(&reading->uncore[i]->counter))
 			return true;
-	return least_counted_percent_of_any_cgroup(reading) < 100;
+	return least_counted_percent_of_any_row(reading) < 100;
 }
 
 /* Each of these gives what there is to say of one event, or NULL. */
@@ -65,6 +65,10 @@ static const char *why_unsupported(const struct report *report, const char *name
 
 	if ((!event || event->supported) && !any_counter(report->reading, name, is_not_supported))
 		return NULL;
+	if (event_is_tool(name))
+		return NULL;
+	if (event && event->supported && streq(name, CPU_WAIT))
+		return report->reading->n_cgroups > 0 ? NULL : "it is counted only for cgroups";
 	return event && event->reason ? event->reason : "the kernel does not offer it here";
 }
 
@@ -203,6 +207,18 @@ static void put_metric_notes(const struct report *report, struct buffer *out)
 	}
 }
 
+static void put_task_notes(const struct cgperf_reading *reading, struct buffer *out)
+{
+	if (reading->n_tasks > 0 && reading->tasks[reading->n_tasks - 1]->other)
+		put_note(out,
+			 "(other) adds up the tasks beyond the limit of %s rows, and any that are "
+			 "not yours to see.",
+			 format_count(reading->task_total->max_rows).text);
+	if (reading->task_total && reading->task_total->denied > 0)
+		put_note(out, "A task that ran a setuid program, or changed its user, was left out "
+			      "from then on.");
+}
+
 void report_put_notes(const struct report *report, struct buffer *out)
 {
 	_cleanup_(buffer_clear) struct buffer notes = { 0 };
@@ -228,6 +244,7 @@ void report_put_notes(const struct report *report, struct buffer *out)
 	put_remarks(report, "", "Note", what_is_left_out, &notes);
 	put_tool_note(reading, &notes);
 	put_metric_notes(report, &notes);
+	put_task_notes(reading, &notes);
 
 	if (report_has_activity(report, reading->lost))
 		put_note(&notes, "(lost) is what could be charged to no cgroup; 'cgperf status' "

@@ -15,7 +15,9 @@ struct report {
 	const struct counts *counts;
 	const struct cgperf_reading *reading; /* That of the counts. */
 	bool survey;            /* The cgroups were found, rather than named one by one. */
-	const char *command;    /* What the only cgroup was made for, or NULL. */
+	const char *command;    /* That is counted, as the only cgroup or as all tasks; or NULL. */
+	const char *ids;        /* What all the tasks are otherwise, or NULL. */
+	bool by_task;           /* Rows for them were asked for. */
 	const char *timestamp;  /* With stat -I, or NULL. */
 	const uint64_t *run_ns; /* With stat -r, the elapsed time of each run. */
 	bool restarted;         /* The daemon did, meanwhile. */

@@ -36,10 +36,17 @@ static void add_uncore(const struct report *report, struct table *t)
 
 void report_put_table(const struct report *report, struct buffer *out)
 {
-	_cleanup_(table_clear) struct table cgroups = { .color = report->color }, uncore = { 0 };
+	_cleanup_(table_clear) struct table cgroups = { .color = report->color }, tasks = cgroups,
+					    uncore = { 0 };
 	const struct cgperf_reading *reading = report->reading;
 	bool has_columns = reading->n_events > 0 || report_n_metrics(report) > 0;
+	bool by_task = has_columns && report->by_task && reading->task_total;
 
+	if (by_task)
+		report_add_by_task(report, &tasks);
+
+	/* In a stream, the two kinds of table would take turns. */
+	has_columns &= !by_task || !report->timestamp;
 	if (has_columns && (report->survey || reading->n_cgroups > MAX_CGROUPS_BY_EVENT))
 		report_add_by_cgroup(report, &cgroups);
 	else if (has_columns)
@@ -48,6 +55,7 @@ void report_put_table(const struct report *report, struct buffer *out)
 		add_uncore(report, &uncore);
 
 	table_render(&cgroups, out);
+	table_render(&tasks, out);
 	table_render(&uncore, out);
 	report_put_losses(report, report->timestamp ? "# " : "\n", out);
 }

@@ -3,8 +3,11 @@
 /* One run of stat. The daemon counts all the time, so a measurement is two readings' difference. */
 
 #include "cli/stat/measurement.h"
+#include "cli/figure.h"
 #include "cli/targets.h"
 #include "cli/ticker.h"
+
+#define TASK_POLL_NS (100 * NSEC_PER_MSEC)
 
 void measurement_clear(struct measurement *m)
 {
@@ -28,8 +31,7 @@ bool measurement_counts_command(const struct measurement *m)
 {
 	const struct stat_options *o = &m->options;
 
-	return o->command && !o->cgroups.data && !o->all && !o->every_cgroup && !o->only_cpus &&
-	       !o->selection.pod_namespace && o->selection.grouping == GROUP_BY_NOTHING;
+	return o->command && !stat_options_name_cgroups(o) && o->tasks.ids.size == 0;
 }
 
 static int find_named_targets(struct measurement *m)
@@ -88,7 +90,7 @@ int measurement_open(struct measurement *m)
 	r = o->only_cpus ? check_cpus(m) : 0;
 	if (r < 0)
 		return r;
-	r = measurement_counts_command(m) ? 0 : find_named_targets(m);
+	r = measurement_counts_command(m) || o->tasks.ids.size > 0 ? 0 : find_named_targets(m);
 	if (r < 0)
 		return r;
 
@@ -151,39 +153,103 @@ static int find_scope(struct measurement *m)
 			       false);
 }
 
-int measurement_prepare(struct measurement *m, char **command)
+/*
+ * The command gets a cgroup of its own where it can, since a cgroup has what tasks lack: figures by
+ * CPU, cpu-wait, and totals that outlast a restart of the daemon. Its tasks are counted as well,
+ * since only they can be counted from the exec. Either one is enough.
+ */
+static int prepare_command(struct measurement *m)
 {
+	const struct stat_options *o = &m->options;
+	struct meter *meter = &m->meter;
+	_cleanup_free_ char *problem = NULL;
 	int r;
 
-	if (!command)
+	if (!o->per_cpu)
+		task_request_add_id(&meter->tasks, (unsigned)m->child.pid);
+	meter->tasks.flags |= CGPERF_TASKS_FROM_EXEC;
+	meter->task_role = TASKS_ALONE;
+	if (o->tasks.flags)
 		return 0;
 
-	scope_clear(&m->scope);
-	r = child_fork(&m->child, command, &m->mask, m->options.silence_command);
-	if (r < 0 || !measurement_counts_command(m))
-		return r;
-
-	r = scope_create(&m->scope, m->child.pid, m->cgroup_root);
+	r = scope_create(&m->scope, m->child.pid, m->cgroup_root, &problem);
+	if (r < 0 && !o->per_cpu &&
+	    task_request_send(&meter->tasks, m->session.connection, false) == 0)
+		return 0;
 	if (r < 0)
-		return r;
-	if (!m->warned_of_limits && !m->options.quiet)
+		return problem ? log_error_errno(r, "%s", problem) : log_oom();
+
+	if (!m->warned_of_limits && !o->quiet)
 		scope_warn_of_limits(&m->scope);
 	m->warned_of_limits = true;
+	meter->task_role = TASKS_AS_CGROUP;
 	return persist(m, find_scope);
 }
 
-/* Returns true when the command has ended or, without a command, at a signal to end. */
+static int find_tasks_of_targets(struct measurement *m)
+{
+	_cleanup_(cgperf_reading_freep) struct cgperf_reading *reading = NULL;
+	struct cgperf_read_options options =
+		CGPERF_READ_OPTIONS(.flags = CGPERF_READ_BY_PATH | CGPERF_READ_NO_IDLE);
+	struct selection *selection = &m->options.selection;
+	int r;
+
+	if (selection_prepare_read(selection, &options) < 0)
+		return log_oom();
+	r = check_call(m->session.connection,
+		       cgperf_read(m->session.connection, &options, &reading));
+	if (r < 0)
+		return r;
+
+	task_request_add_selection(&m->meter.tasks, selection, reading);
+	if (task_request_is_set(&m->meter.tasks))
+		return 0;
+	return log_error_errno(ENOENT, "no cgroup matches, so there are no tasks to count");
+}
+
+int measurement_prepare(struct measurement *m, char **command)
+{
+	const struct stat_options *o = &m->options;
+	struct task_request *tasks = &m->meter.tasks;
+	int r;
+
+	task_request_clear(tasks);
+	*tasks = (struct task_request){ o->tasks.flags, .of_threads = o->tasks.of_threads };
+	buffer_append(&tasks->ids, o->tasks.ids.data, o->tasks.ids.size);
+	if (o->interval_ns > 0 && task_request_has_rows(tasks))
+		tasks->flags |= CGPERF_TASKS_FORGET_EXITED;
+	if (o->tasks.ids.size > 0)
+		m->meter.task_role = TASKS_ALONE;
+
+	scope_clear(&m->scope);
+	r = command ? child_fork(&m->child, command, &m->mask, o->silence_command) : 0;
+	if (r < 0)
+		return r;
+	if (measurement_counts_command(m))
+		return prepare_command(m);
+	return o->tasks.ids.size == 0 && task_request_has_rows(tasks)
+		       ? persist(m, find_tasks_of_targets)
+		       : 0;
+}
+
+/* Returns true when the command has ended. Without one: at a signal, or when the tasks have. */
 static bool wait_for_end(struct measurement *m, uint64_t deadline)
 {
+	bool watch_tasks = !m->options.command && m->options.tasks.ids.size > 0;
+
 	do {
+		uint64_t due_ns =
+			MIN(m->meter.due_ns, watch_tasks ? now_ns() + TASK_POLL_NS : NEVER);
 		struct signalfd_siginfo info =
 			wait_until(&(struct wakers){ m->signal_fd, -1, -1, meter_fd(&m->meter) },
-				   MIN(deadline, m->meter.due_ns));
+				   MIN(deadline, due_ns));
 		int signo = (int)info.ssi_signo;
 		bool asked_to_end = signo != 0 && signo != SIGCHLD;
 
 		m->interrupted |= asked_to_end;
 		if (m->options.command ? child_has_ended(&m->child) : asked_to_end)
+			return true;
+		if (watch_tasks && !task_request_has_survivors(&m->options.tasks))
 			return true;
 
 		/* The command decides whether to end. Ctrl-C has reached it already. */
@@ -274,7 +340,7 @@ static int count(struct measurement *m, uint64_t start, counts_handler handler, 
 			return meter_log_error(&m->meter, r);
 
 		was_away = false;
-		if (over && n_intervals == 0 && counts->reading.n_cgroups == 0 &&
+		if (over && n_intervals == 0 && !reading_counters(&counts->reading, 0) &&
 		    !o->cgroups.data && !o->every_cgroup && !o->quiet)
 			warn_of_empty_selection(&o->selection);
 		r = fill_tool_events(m, counts);
@@ -290,7 +356,7 @@ static int count(struct measurement *m, uint64_t start, counts_handler handler, 
 
 static int start_meter(struct measurement *m)
 {
-	return meter_start(&m->meter);
+	return meter_log_error(&m->meter, meter_start(&m->meter));
 }
 
 int measurement_run(struct measurement *m, counts_handler handler, void *userdata)

@@ -37,7 +37,7 @@ void measurement_clear(struct measurement *m);
 /* Once the options are set: connects, adds the events and finds the targets. */
 int measurement_open(struct measurement *m);
 
-/* Whether the command is what is counted, in a cgroup of its own. */
+/* Whether the command is what is counted, and does not just bound the time. */
 bool measurement_counts_command(const struct measurement *m);
 
 /* Before each run: does all that can fail, short of running the command. That may be NULL. */

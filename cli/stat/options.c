@@ -13,6 +13,8 @@ enum {
 	OPTION_LOG_FD,
 	OPTION_METRIC_ONLY,
 	OPTION_NO_MERGE,
+	OPTION_PER_PROCESS,
+	OPTION_PER_THREAD,
 	OPTION_QUIET,
 	OPTION_RECURSIVE,
 	OPTION_TABLE,
@@ -22,7 +24,7 @@ enum {
 
 static const char help[] =
 	"Usage: cgperf stat [OPTIONS] [--] [COMMAND [ARGUMENT...]]\n\n"
-	"Count events, like perf stat. COMMAND is counted in a cgroup of its own. With -G\n"
+	"Count events, like perf stat. COMMAND is counted from its exec. With -G, -p, -t\n"
 	"or -a it only bounds the time, and with no COMMAND counting ends at Ctrl-C.\n\n"
 	"  -e, --event EVENTS       Events in perf's syntax (default: the daemon's)\n"
 	"  -d, --detailed           Add cache events; twice or three times for more\n" METRIC_HELP
@@ -30,6 +32,11 @@ static const char help[] =
 	"  -G, --cgroup TARGETS     Cgroup paths, containers, pods, units or regular\n"
 	"      --for-each-cgroup    expressions for those, with commas between them\n"
 	"      --recursive          Add their descendants\n" SELECTION_HELP
+	"  -p, --pid PIDS           Count these processes, until they end\n"
+	"  -t, --tid TIDS           Likewise for threads\n"
+	"  -i, --no-inherit         Leave out the children that they or COMMAND start\n"
+	"      --per-process        Show each process's part\n"
+	"      --per-thread         Show each thread's part\n"
 	"  -a, --all-cpus           Count the whole machine, which is the cgroup /\n"
 	"  -C, --cpu CPUS           Count only on these CPUs, such as 0-3,8\n"
 	"  -A, --per-cpu, --no-aggr Show each CPU's part\n"
@@ -50,6 +57,11 @@ static const struct option supported[] = {
 	{ "cgroup", required_argument, NULL, 'G' },
 	{ "for-each-cgroup", required_argument, NULL, 'G' },
 	{ "recursive", no_argument, NULL, OPTION_RECURSIVE },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{ "no-inherit", no_argument, NULL, 'i' },
+	{ "per-process", no_argument, NULL, OPTION_PER_PROCESS },
+	{ "per-thread", no_argument, NULL, OPTION_PER_THREAD },
 	{ "all-cpus", no_argument, NULL, 'a' },
 	{ "cpu", required_argument, NULL, 'C' },
 	{ "no-merge", no_argument, NULL, OPTION_NO_MERGE },
@@ -77,7 +89,6 @@ static const struct option supported[] = {
 	COMMON_OPTIONS,
 };
 
-#define BY_CGROUP "counts are per cgroup; -G pid:N counts the one that a process is in"
 #define BY_CPU "use --per-cpu, or choose CPUs with -C"
 #define BY_SHELL "do that in a shell script"
 #define BY_DAEMON "cgperfd opens the events, so leave it out"
@@ -89,11 +100,7 @@ static const struct refusal {
 	char letter;
 	const char *advice;
 } refusals[] = {
-	{ "pid", 'p', BY_CGROUP },
-	{ "tid", 't', BY_CGROUP },
-	{ "per-thread", 0, BY_CGROUP },
-	{ "no-inherit", 'i', "a command is counted as a cgroup, with all that it starts" },
-	{ "bpf-prog", 'b', "counts are per cgroup; use bpftool prog profile" },
+	{ "bpf-prog", 'b', "use bpftool prog profile" },
 	{ "per-socket", 0, BY_CPU },
 	{ "per-die", 0, BY_CPU },
 	{ "per-cluster", 0, BY_CPU },
@@ -163,6 +170,21 @@ static void take_cpus(struct stat_options *o)
 	o->only_cpus = &cpus;
 }
 
+static void take_ids(struct task_request *tasks, bool of_threads)
+{
+	char *rest = strdupa(optarg);
+
+	if (tasks->ids.size > 0 && tasks->of_threads != of_threads)
+		usage_error("-p and -t cannot be used together");
+	tasks->of_threads = of_threads;
+
+	/* pidof puts spaces between them. */
+	for (char *id; (id = strsep(&rest, ", \n"));)
+		if (*id || !optarg[strspn(optarg, ", \n")])
+			task_request_add_id(tasks, (unsigned)parse_number(of_threads ? "-t" : "-p",
+									  id, 1, INT_MAX));
+}
+
 static void take_option(struct stat_options *o, int option)
 {
 	switch (option) {
@@ -182,6 +204,19 @@ static void take_option(struct stat_options *o, int option)
 		break;
 	case OPTION_RECURSIVE:
 		o->selection.recursive = true;
+		break;
+	case 'p':
+	case 't':
+		take_ids(&o->tasks, option == 't');
+		break;
+	case 'i':
+		o->tasks.flags |= CGPERF_TASKS_NO_INHERIT;
+		break;
+	case OPTION_PER_PROCESS:
+		o->tasks.flags |= CGPERF_TASKS_PER_PROCESS;
+		break;
+	case OPTION_PER_THREAD:
+		o->tasks.flags |= CGPERF_TASKS_PER_THREAD;
 		break;
 	case 'a':
 		o->all = true;
@@ -262,8 +297,39 @@ int stat_options_take_tools(struct stat_options *o)
 	return all.failed || o->events.failed || o->metrics.failed ? log_oom() : 0;
 }
 
+bool stat_options_name_cgroups(const struct stat_options *o)
+{
+	return o->cgroups.data || o->all || o->every_cgroup || o->only_cpus ||
+	       o->selection.pod_namespace || o->selection.grouping != GROUP_BY_NOTHING;
+}
+
+static void check_tasks(const struct stat_options *o)
+{
+	const struct task_request *tasks = &o->tasks;
+	bool by_id = tasks->ids.size > 0;
+
+	if ((tasks->flags & CGPERF_TASKS_PER_PROCESS) && (tasks->flags & CGPERF_TASKS_PER_THREAD))
+		usage_error("--per-process and --per-thread cannot be used together");
+	if ((by_id || tasks->flags) && (o->per_cpu || o->only_cpus))
+		usage_error("processes and threads are not counted by CPU, so leave out -A and -C");
+	if (by_id && (stat_options_name_cgroups(o) || o->selection.recursive))
+		usage_error("-p and -t count tasks, and go with no choice of cgroups; -G pid:N "
+			    "counts the cgroup that a process is in");
+	if ((tasks->flags & CGPERF_TASKS_NO_INHERIT) && !by_id &&
+	    (!o->command || stat_options_name_cgroups(o)))
+		usage_error("--no-inherit needs -p, -t or a COMMAND that is counted");
+	if (task_request_has_rows(tasks) && o->n_runs > 1 && !by_id &&
+	    !stat_options_name_cgroups(o))
+		usage_error("each run of -r has other processes, so leave out --per-process and "
+			    "--per-thread");
+	if (by_id &&
+	    (tool_events_have(&o->tools, TOOL_USER) || tool_events_have(&o->tools, TOOL_SYSTEM)))
+		usage_error("user_time and system_time go with neither -p nor -t; use task-clock");
+}
+
 static void check_combination(const struct stat_options *o)
 {
+	check_tasks(o);
 	if (o->separator && arg_json)
 		usage_error("-x and --json cannot be used together");
 	if (o->metrics_only && !o->metrics.data)
@@ -304,18 +370,24 @@ int stat_options_parse(struct stat_options *o, int argc, char **argv)
 		take_option(o, option);
 	if (optind < argc)
 		o->command = argv + optind;
+	if (o->command && !streq(argv[optind - 1], "--") &&
+	    (streq(*o->command, "record") || streq(*o->command, "report")))
+		usage_error("perf stat %s is not supported: use --json -o FILE, or put -- before a "
+			    "command of that name",
+			    *o->command);
 
 	add_details(o);
 	if (stat_options_take_tools(o) < 0)
 		return -ENOMEM;
 	check_combination(o);
-	return o->cgroups.failed ? log_oom() : 0;
+	return o->cgroups.failed || o->tasks.ids.failed ? log_oom() : 0;
 }
 
 void stat_options_clear(struct stat_options *o)
 {
 	buffer_clear(&o->events);
 	buffer_clear(&o->metrics);
+	task_request_clear(&o->tasks);
 	buffer_clear(&o->cgroups);
 	selection_clear(&o->selection);
 }

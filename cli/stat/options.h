@@ -4,7 +4,7 @@
 /* What stat's command line asks for. */
 
 #include "cli/event-list.h"
-#include "cli/selection.h"
+#include "cli/task-request.h"
 
 #define MAX_RUNS 1000000U
 
@@ -14,6 +14,7 @@ struct stat_options {
 	struct buffer events, metrics, cgroups;
 	struct tool_events tools;
 	struct selection selection; /* Its targets come later, from `cgroups` or the command. */
+	struct task_request tasks;  /* From -p, -t, --per-process and the like. */
 	struct cpuset *only_cpus;   /* NULL unless given. */
 	bool all, per_cpu, append, quiet, table, no_merge, metrics_only;
 	unsigned detail;                                  /* How often -d was given. */
@@ -34,3 +35,6 @@ void stat_options_clear(struct stat_options *o);
 
 /* Once all -e options are in `events`: moves the tool events out of it. Logs a failure. */
 int stat_options_take_tools(struct stat_options *o);
+
+/* Whether they say which cgroups to count, so that a command only bounds the time. */
+bool stat_options_name_cgroups(const struct stat_options *o);

@@ -61,7 +61,7 @@ static int ask_systemd(struct scope *scope, pid_t pid, char **ret_message)
 	return 0;
 }
 
-int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root)
+int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root, char **ret_message)
 {
 	_cleanup_free_ char *refusal = NULL;
 	bool systemd = sd_booted() > 0;
@@ -77,9 +77,9 @@ int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root)
 	r = make_directory(scope, pid, cgroup_root);
 	if (r == 0)
 		return 0;
-	return log_error_errno(
-		r, "cannot make a cgroup for the command under %s: %s%s%s%s; %s", cgroup_root,
-		r == -ENOMEDIUM ? "cgroup2 is not mounted there" : strerror(-r),
+	return fail_with(
+		ret_message, -r, "cannot make a cgroup for the command under %s: %s%s%s%s; %s",
+		cgroup_root, r == -ENOMEDIUM ? "cgroup2 is not mounted there" : strerror(-r),
 		refusal ? " (nor can systemd: " : "", refusal ?: "", refusal ? ")" : "",
 		r == -EACCES || r == -EPERM ? "run as root, or count an existing cgroup with -G"
 					    : "count an existing cgroup with -G");
@@ -95,7 +95,7 @@ void scope_warn_of_limits(const struct scope *scope)
 		cgroupfs_list_limits_left(root, own, scope->path, &limits);
 	if (limits.size > 0)
 		log_warning("the command runs in a scope of its own, free of the %s; to keep it "
-			    "there, count with -G self",
+			    "there, add --per-process",
 			    limits.data);
 }
 

@@ -11,8 +11,8 @@ struct scope {
 	char *directory; /* NULL if systemd made it, and so will remove it. */
 };
 
-/* Moves the process into a new cgroup. cgroup_root is where cgroup2 is mounted. Logs a failure. */
-int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root);
+/* Moves the process into a new cgroup. cgroup_root is where cgroup2 is mounted. */
+int scope_create(struct scope *scope, pid_t pid, const char *cgroup_root, char **ret_message);
 
 /* systemd makes the cgroup beside the caller's. This says so if that has lifted any limit. */
 void scope_warn_of_limits(const struct scope *scope);

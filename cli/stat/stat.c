@@ -20,6 +20,7 @@
 struct stat_run {
 	struct measurement m;
 	struct buffer command_line; /* Only if the command is what is counted. */
+	struct buffer ids;          /* "process id '812'", with -p or -t. */
 	FILE *output;
 	uint64_t n_printed;
 	struct buffer notes; /* The longest notes of any interval, to be printed at the end. */
@@ -38,6 +39,7 @@ static void stat_run_clear(struct stat_run *s)
 	free(s->run_ns);
 	buffer_clear(&s->notes);
 	buffer_clear(&s->command_line);
+	buffer_clear(&s->ids);
 	measurement_clear(&s->m);
 }
 
@@ -116,8 +118,10 @@ static int print_counts(const struct counts *counts, void *userdata)
 		.survey = selection_takes_descendants(&o->selection) ||
 			  (o->selection.patterns && counts->reading.n_cgroups != 1),
 		.command = s->command_line.data,
+		.ids = s->ids.data,
 		.timestamp = o->interval_ns > 0 ? seconds.text : NULL,
 		.run_ns = s->run_ns,
+		.by_task = task_request_has_rows(&o->tasks),
 		.continued = s->n_printed++ > 0,
 		.restarted = s->m.meter.n_restarts > 0,
 		.short_ids = isatty(fileno(s->output)),
@@ -251,14 +255,31 @@ static int print_ending(struct stat_run *s)
 	return write_text(arg_json ? stderr : s->output, &s->notes);
 }
 
+static void put_ids(struct buffer *out, const struct task_request *tasks)
+{
+	buffer_puts(out, tasks->of_threads ? "thread id '" : "process id '");
+	for (size_t i = 0; i < task_request_n_ids(tasks); i++)
+		buffer_printf(out, "%s%u", i > 0 ? "," : "", task_request_id(tasks, i));
+	buffer_putc(out, '\'');
+}
+
 int verb_stat(int argc, char **argv)
 {
 	_cleanup_(stat_run_clear) struct stat_run s = { MEASUREMENT_INIT };
+	struct task_request *tasks = &s.m.options.tasks;
 	int status = 0, r, ending;
 
 	r = stat_options_parse(&s.m.options, argc, argv);
 	if (r < 0)
 		return r;
+	if (tasks->ids.size > 0)
+		put_ids(&s.ids, tasks);
+
+	/* A script finds what it asked for in "tasks", and the sum in "task_total". */
+	if (arg_json && tasks->ids.size > 0 && !task_request_has_rows(tasks))
+		tasks->flags |=
+			tasks->of_threads ? CGPERF_TASKS_PER_THREAD : CGPERF_TASKS_PER_PROCESS;
+
 	r = s.m.options.output_fd ? take_log_fd(&s) : 0;
 	if (r < 0)
 		return r;

@@ -5,7 +5,7 @@
 #include "cli/stat/times.h"
 #include "cli/event-list.h"
 
-/* value is NULL if it is unknown. The times belong to no one CPU, nor to idle. */
+/* value is NULL if it is unknown. The times belong to no one CPU, nor to idle or a task. */
 static void set_column(const struct counts *c, struct counts_row *row, enum tool_event tool,
 		       const uint64_t *value)
 {
@@ -18,7 +18,8 @@ static void set_column(const struct counts *c, struct counts_row *row, enum tool
 	for (size_t i = 0; i <= row->cgroup.n_cpus; i++)
 		row->matrix[i * c->reading.n_events + (size_t)event] =
 			(struct cgperf_counter){ .state = CGPERF_NOT_SUPPORTED };
-	if (row == c->idle || row == c->lost)
+	if (row == c->idle || row == c->lost || row->task ||
+	    (row == c->all_tasks && c->reading.n_cgroups > 0))
 		return;
 
 	ran_ns = row->ran_ns == NOT_KNOWN ? 0 : row->ran_ns;
@@ -30,8 +31,8 @@ static void set_column(const struct counts *c, struct counts_row *row, enum tool
 void times_fill(struct counts *c, const struct file_totals *before, const struct file_totals *after,
 		const struct cgroup_times *command)
 {
-	for (size_t i = 0; i < c->reading.n_cgroups; i++) {
-		struct counts_row *row = counts_row(c, i);
+	for (size_t i = 0; i < c->reading.n_cgroups + !!c->all_tasks; i++) {
+		struct counts_row *row = i < c->reading.n_cgroups ? counts_row(c, i) : c->all_tasks;
 		struct cgroup_times times = command ? *command : (struct cgroup_times){ 0 };
 		bool known =
 			command || file_totals_subtract(before, after, row->cgroup.path, &times);
@@ -44,5 +45,7 @@ void times_fill(struct counts *c, const struct file_totals *before, const struct
 	for (int tool = 0; tool < N_TOOL_EVENTS; tool++) {
 		set_column(c, c->idle, tool, NULL);
 		set_column(c, c->lost, tool, NULL);
+		for (size_t i = 0; i < c->reading.n_tasks; i++)
+			set_column(c, counts_task_row(c, i), tool, NULL);
 	}
 }

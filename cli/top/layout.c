@@ -124,7 +124,7 @@ static void put_label(const struct top_layout *l, const struct top_row *row, str
 {
 	buffer_puts(out, top_row_is_folded(l->model, row) ? "+" : "");
 	put_short_path(out, top_row_label(l->model, row));
-	buffer_puts(out, row->removed ? " (removed)" : "");
+	buffer_puts(out, !row->removed ? "" : row->task ? " (exited)" : " (removed)");
 	buffer_puts(out, row->incomplete ? " (incomplete)" : "");
 }
 

@@ -2,6 +2,7 @@
 
 /* Keeps top's rows from one reading to the next, and sorts, filters and folds them. */
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "cli/event-list.h"
@@ -88,7 +89,7 @@ int top_model_set_columns(struct top_model *m, const struct counts *counts)
 	int r;
 
 	/* Once it has been needed, that column stays. */
-	m->extras.with_counted |= least_counted_percent_of_any_cgroup(&counts->reading) < 100;
+	m->extras.with_counted |= least_counted_percent_of_any_row(&counts->reading) < 100;
 	m->grouped_by = counts->grouped_by;
 
 	r = top_columns_init(&m->columns, &counts->reading, &m->extras);
@@ -132,8 +133,41 @@ static size_t pod_name_length(const struct cgperf_container *container)
 	       strlen(container->pod) + 1;
 }
 
-static int update_row(struct top_model *m, const struct cgperf_reading *delta,
-		      const struct counts_row *counts)
+static void add_values(const struct top_model *m, struct top_row *row,
+		       const struct counts_row *counts)
+{
+	row->counts = counts;
+	row->marked = true;
+
+	for (size_t i = 0; i < m->columns.n; i++) {
+		double *history = row->history + i * TOP_HISTORY;
+
+		memmove(history, history + 1, (TOP_HISTORY - 1) * sizeof(double));
+		history[TOP_HISTORY - 1] =
+			top_column_value(&m->columns.items[i], &m->counts->reading, counts);
+	}
+}
+
+static int update_task(struct top_model *m, const struct counts_row *counts)
+{
+	struct number key = number_printf("%" PRIu64, counts->task->id);
+	struct top_row *row = find_row(m, key.text, strlen(key.text)) ?: add_row(m, key.text);
+	struct buffer name = { 0 };
+
+	if (!row)
+		return -ENOMEM;
+
+	put_task_name(&name, counts->task);
+	free(row->name);
+	row->name = buffer_take(&name);
+	row->image = row->image ?: strdup("");
+	row->task = true;
+	row->removed = counts->task->exited && !counts->task->other;
+	add_values(m, row, counts);
+	return row->name && row->image ? 0 : -ENOMEM;
+}
+
+static int update_row(struct top_model *m, const struct counts_row *counts)
 {
 	const struct cgperf_cgroup *cgroup = &counts->cgroup;
 	const struct cgperf_container *container = cgroup->container;
@@ -161,23 +195,19 @@ static int update_row(struct top_model *m, const struct cgperf_reading *delta,
 	row->own_name = container && container->pod ? pod_name_length(container) : 0;
 	row->waiting =
 		cgroup->wait && (cgroup->wait->total_ns > 0 || cgroup->wait->throttled_ns > 0);
-	row->counts = counts;
-	row->marked = true;
 	m->n_cgroups += !cgroup->removed;
-
-	for (size_t i = 0; i < m->columns.n; i++) {
-		double *history = row->history + i * TOP_HISTORY;
-
-		memmove(history, history + 1, (TOP_HISTORY - 1) * sizeof(double));
-		history[TOP_HISTORY - 1] = top_column_value(&m->columns.items[i], delta, counts);
-	}
+	add_values(m, row, counts);
 	return 0;
 }
 
-static struct top_row *find_parent(const struct top_model *m, const char *path)
+static struct top_row *find_parent(const struct top_model *m, const struct top_row *row)
 {
-	const char *slash = strrchr(path, '/');
+	const char *path = row->counts->cgroup.path, *slash = strrchr(path, '/');
 
+	if (row->task)
+		return find_row(m, path, strlen(path))
+			       ?: m->opened ? find_row(m, m->opened, strlen(m->opened))
+					    : NULL;
 	return slash && slash[1] ? find_row(m, path, MAX((size_t)(slash - path), 1)) : NULL;
 }
 
@@ -186,7 +216,7 @@ int top_model_update(struct top_model *m, const struct counts *counts)
 	const struct cgperf_reading *delta = &counts->reading;
 
 	free(m->visible);
-	m->visible = calloc(delta->n_cgroups + 1, sizeof(void *));
+	m->visible = calloc(delta->n_cgroups + delta->n_tasks + 1, sizeof(void *));
 	m->n_visible = m->n_cgroups = 0;
 	m->counts = counts;
 	if (!m->visible)
@@ -194,12 +224,15 @@ int top_model_update(struct top_model *m, const struct counts *counts)
 
 	unmark_rows(m);
 	for (size_t i = 0; i < delta->n_cgroups; i++)
-		if (update_row(m, delta, counts_row(counts, i)) < 0)
+		if (update_row(m, counts_row(counts, i)) < 0)
+			return -ENOMEM;
+	for (size_t i = 0; i < delta->n_tasks; i++)
+		if (update_task(m, counts_task_row(counts, i)) < 0)
 			return -ENOMEM;
 	drop_unmarked_rows(m);
 
 	FOREACH_ROW(row, m)
-		row->parent = m->grouped_by ? NULL : find_parent(m, row->path);
+		row->parent = m->grouped_by ? NULL : find_parent(m, row);
 	top_model_arrange(m);
 	return 0;
 }
@@ -212,12 +245,15 @@ static bool ran_lately(const struct top_row *row)
 	return row->waiting;
 }
 
+/* The tasks of a row that is wanted are wanted too. */
 static bool is_wanted(const struct top_model *m, const struct top_row *row)
 {
 	const char *filter = m->filter.data ?: "";
 
 	if ((row->removed || m->only_active || (row->sandbox && !*filter)) && !ran_lately(row))
 		return false;
+	if (row->task)
+		return strcasestr(row->name, filter) || (row->parent && is_wanted(m, row->parent));
 	if (m->only_containers && !row->container)
 		return false;
 	return strcasestr(row->path, filter) || strcasestr(row->name, filter) ||

@@ -10,11 +10,12 @@
 #define TOP_SORT_BY_NAME (-1)
 
 struct top_row {
-	char *path;
+	char *path;      /* For a task, one that no cgroup has. */
 	char *name;      /* Of its container or pod, or empty. */
 	char *image;     /* Or empty. */
 	size_t own_name; /* Where in `name` a container's own begins, after its pod's. */
 	bool removed, incomplete, container, pod, folded;
+	bool task;
 	bool sandbox;                    /* A pod's pause container. */
 	bool waiting;                    /* For a CPU, in the latest interval. */
 	const struct counts_row *counts; /* Its row in the model's counts. */
@@ -36,6 +37,8 @@ struct top_model {
 	int sort; /* A column, or TOP_SORT_BY_NAME. */
 	bool reverse, flat, only_active, only_containers;
 	struct buffer filter; /* A part of a path, a name or an image, in either letter case. */
+
+	const char *opened; /* The path of the cgroup whose tasks the counts have, or NULL. */
 
 	struct top_extras extras; /* After changing these, call top_model_set_columns(). */
 	struct top_columns columns;

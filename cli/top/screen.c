@@ -47,8 +47,8 @@ static const char *const help[] = {
 	"Space Enter   Fold or unfold",
 	"- +           Fold or unfold everything",
 	"/             Filter by path, name or image; Esc clears the filter",
-	"c             Only containers",
-	"a             Only cgroups that ran lately",
+	"c a           Only containers; only cgroups that ran lately",
+	"o             Open a cgroup into its processes; again: threads; again: close",
 	"d             Show or hide whom the selected row waited for",
 	"p q           Pause; quit",
 	"",
@@ -220,7 +220,7 @@ static void draw_rows(struct top_screen *s, bool stale)
 
 	for (size_t i = 0; i < page && s->first_row + i < m->n_visible; i++) {
 		const struct top_row *row = m->visible[s->first_row + i];
-		attr_t style = *row->name ? A_BOLD : A_NORMAL;
+		attr_t style = *row->name && !row->task ? A_BOLD : A_NORMAL;
 		struct buffer line = { 0 };
 
 		if (stale || !(top_row_value(row, 0) > 0 || row->waiting))
@@ -248,7 +248,9 @@ static void draw_selection(const struct top_screen *s)
 	buffer_printf(&text, "%zu/%zu  ", m->cursor + 1, m->n_visible);
 	if (*m->selected->image)
 		buffer_printf(&text, "%s  ", m->selected->image);
-	buffer_puts(&text, m->selected->path);
+	if (m->selected->task && m->selected->counts->task->pid > 0)
+		buffer_printf(&text, "pid %u  ", m->selected->counts->task->pid);
+	buffer_puts(&text, m->selected->counts->cgroup.path);
 	top_layout_put_text(&s->layout, text.data ?: "", (size_t)COLS, &line);
 	draw_line(LINES - FOOTER_LINES - s->detail_lines, A_NORMAL, COLOR_ACCENT, &line);
 }
@@ -279,9 +281,9 @@ static void draw_last_line(const struct top_screen *s, const char *notice)
 	else if (*notice)
 		draw_text(s, LINES - 1, A_NORMAL, COLOR_NOTICE, "? help  %s", notice);
 	else
-		draw_text(s, LINES - 1, A_NORMAL, COLOR_PLAIN,
-			  "? help  q quit  < > sort  / filter  Space fold  t tree/list  "
-			  "c containers");
+		draw_text(
+			s, LINES - 1, A_NORMAL, COLOR_PLAIN,
+			"? help  q quit  < > sort  / filter  Space fold  o processes  t tree/list");
 }
 
 void top_screen_draw(struct top_screen *s, const struct top_frame *frame)
@@ -429,7 +431,7 @@ static void act_on_key(struct top_screen *s, int key)
 	top_model_arrange(m);
 }
 
-bool top_screen_read_keys(struct top_screen *s)
+enum top_request top_screen_read_keys(struct top_screen *s)
 {
 	for (int key; (key = getch()) != ERR;) {
 		if (key == KEY_RESIZE || (s->typing && edit_filter(s, key)))
@@ -438,9 +440,11 @@ bool top_screen_read_keys(struct top_screen *s)
 		if (s->help)
 			s->help = false;
 		else if (key == 'q')
-			return false;
+			return TOP_QUIT;
+		else if (key == 'o')
+			return TOP_OPEN;
 		else
 			act_on_key(s, key);
 	}
-	return true;
+	return TOP_GO_ON;
 }

@@ -21,7 +21,13 @@ struct top_frame {
 
 void top_screen_draw(struct top_screen *s, const struct top_frame *frame);
 
-/* Acts on the keys that are waiting. false: the user wants to leave. */
-bool top_screen_read_keys(struct top_screen *s);
+enum top_request {
+	TOP_GO_ON,
+	TOP_QUIT,
+	TOP_OPEN, /* Show the selected row's processes, or its threads, or neither. */
+};
+
+/* Acts on the keys that are waiting, up to one that is for the caller. */
+enum top_request top_screen_read_keys(struct top_screen *s);
 
 bool top_screen_is_paused(const struct top_screen *s);

@@ -20,12 +20,14 @@
 /* The first frame comes early, and a daemon that hangs must not block the keys for long. */
 #define FIRST_FRAME_NS (250 * NSEC_PER_MSEC)
 #define SCREEN_TIMEOUT_MS 5000
+#define REFUSAL_NS (5 * NSEC_PER_SEC)
 
 struct top {
 	struct buffer events, metrics;
 	const char *sort;
 	uint64_t delay_ns;
 	uint64_t iterations; /* 0: no end. */
+	unsigned task_rows;  /* From --processes or --threads: a CGPERF_TASKS_PER_ flag. */
 
 	struct session session;
 	struct selection selection;
@@ -35,6 +37,8 @@ struct top {
 	struct top_screen *screen; /* NULL when printing. */
 	uint64_t failing_since_ns; /* 0 while readings succeed. */
 	struct buffer notice;
+	uint64_t notice_until_ns; /* It is not replaced before then. */
+	char *opened;             /* The cgroup that a key has opened, or NULL. */
 	uint64_t n_frames;
 };
 
@@ -43,6 +47,8 @@ enum {
 	OPTION_LIST,
 	OPTION_CONTAINERS,
 	OPTION_ACTIVE,
+	OPTION_PROCESSES,
+	OPTION_THREADS,
 };
 
 static const struct syntax syntax = {
@@ -57,6 +63,8 @@ static const struct syntax syntax = {
 		"      --filter TEXT        Only cgroups with TEXT in their path, name or image\n"
 		"      --containers         Only containers\n"
 		"      --active             Only cgroups that ran lately\n"
+		"      --processes          Also the processes in each cgroup\n"
+		"      --threads            Also the threads in each cgroup\n"
 		"      --list               A list rather than a tree\n" SELECTION_HELP COMMON_HELP,
 	.options =
 		(const struct option[]){
@@ -67,6 +75,8 @@ static const struct syntax syntax = {
 			{ "filter", required_argument, NULL, OPTION_FILTER },
 			{ "containers", no_argument, NULL, OPTION_CONTAINERS },
 			{ "active", no_argument, NULL, OPTION_ACTIVE },
+			{ "processes", no_argument, NULL, OPTION_PROCESSES },
+			{ "threads", no_argument, NULL, OPTION_THREADS },
 			{ "list", no_argument, NULL, OPTION_LIST },
 			METRIC_OPTIONS,
 			SELECTION_OPTIONS,
@@ -84,6 +94,7 @@ static void top_clear(struct top *t)
 {
 	leave_screen(t);
 	buffer_clear(&t->notice);
+	free(t->opened);
 	top_model_clear(&t->model);
 	counts_free(t->counts);
 	meter_clear(&t->meter);
@@ -122,6 +133,12 @@ static void parse_options(struct top *t, int argc, char **argv)
 		case 's':
 			t->sort = optarg;
 			break;
+		case OPTION_PROCESSES:
+			t->task_rows = CGPERF_TASKS_PER_PROCESS;
+			break;
+		case OPTION_THREADS:
+			t->task_rows = CGPERF_TASKS_PER_THREAD;
+			break;
 		case OPTION_FILTER:
 			buffer_clear(&m->filter);
 			buffer_puts(&m->filter, optarg);
@@ -136,15 +153,15 @@ static void parse_options(struct top *t, int argc, char **argv)
 
 	if (arg_json && (t->sort || m->filter.data || m->only_containers || m->only_active))
 		usage_error("--json is neither sorted nor filtered; name a TARGET to narrow it");
-	if (m->only_containers && t->selection.grouping != GROUP_BY_NOTHING)
-		usage_error("--containers and --group-by cannot be used together");
+	if ((m->only_containers || t->task_rows) && t->selection.grouping != GROUP_BY_NOTHING)
+		usage_error("--group-by goes with none of --containers, --processes and --threads");
 }
 
 /* The screen has one line for what the table cannot show, so this picks the gravest. */
 static void choose_notice(struct top *t, const struct report *report)
 {
 	const struct cgperf_reading *delta = report->reading;
-	double percent = least_counted_percent_of_any_cgroup(delta);
+	double percent = least_counted_percent_of_any_row(delta);
 	const char *stoppage = report_find_stoppage(report);
 
 	if (delta->n_cgroups == 0) {
@@ -153,6 +170,11 @@ static void choose_notice(struct top *t, const struct report *report)
 	}
 	if (stoppage) {
 		buffer_printf(&t->notice, "Not counted: %s", stoppage);
+		return;
+	}
+	if (delta->n_tasks > 0 && delta->tasks[delta->n_tasks - 1]->other) {
+		buffer_printf(&t->notice, "(other): tasks beyond the first %s, or not yours to see",
+			      format_count(delta->task_total->max_rows).text);
 		return;
 	}
 	if (any_cgroup_is_incomplete(delta)) {
@@ -271,6 +293,8 @@ static int show(struct top *t, const struct counts *counts)
 	if (!t->screen)
 		return print_frame(t, &report);
 
+	if (now_ns() < t->notice_until_ns)
+		return 0;
 	buffer_clear(&t->notice);
 	choose_notice(t, &report);
 	return 0;
@@ -327,6 +351,53 @@ static void draw(const struct top *t)
 							detail.data, t->failing_since_ns > 0 });
 }
 
+/* Starts measuring afresh, with the tasks of one cgroup or of all that are shown, or with none. */
+static int show_tasks(struct top *t, const char *path, unsigned rows)
+{
+	char *opened = path && rows ? strdup(path) : NULL;
+	struct task_request *tasks = &t->meter.tasks;
+
+	if (path && rows && !opened)
+		return -ENOMEM;
+	free(t->opened);
+	t->model.opened = t->opened = opened;
+
+	task_request_clear(tasks);
+	tasks->flags = rows ? rows | CGPERF_TASKS_FORGET_EXITED : 0;
+	if (opened)
+		task_request_add_path(tasks, opened);
+	else if (rows)
+		task_request_add_selection(tasks, &t->selection, t->meter.start);
+	else
+		cgperf_stop_tasks(t->session.connection);
+	return meter_start(&t->meter);
+}
+
+/* Returns whether the measuring has started afresh. */
+static bool open_selected(struct top *t)
+{
+	const struct top_row *row = t->model.selected;
+	unsigned flags = t->meter.tasks.flags, next = CGPERF_TASKS_PER_PROCESS;
+	const char *path;
+
+	if (!row || t->model.grouped_by || t->meter.away)
+		return false;
+
+	path = row->task ? t->opened : row->path;
+	if (row->task || streq(path, t->opened ?: ""))
+		next = flags & CGPERF_TASKS_PER_PROCESS ? CGPERF_TASKS_PER_THREAD : 0;
+	t->model.selected->folded = false;
+
+	buffer_clear(&t->notice);
+	if (show_tasks(t, path, next) == 0)
+		return true;
+	buffer_printf(&t->notice, "Cannot open it: %s",
+		      cgperf_error_message(t->session.connection));
+	t->notice_until_ns = now_ns() + REFUSAL_NS;
+	show_tasks(t, NULL, 0);
+	return true;
+}
+
 static int run(struct top *t, int signal_fd)
 {
 	int keyboard = t->screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1;
@@ -335,6 +406,7 @@ static int run(struct top *t, int signal_fd)
 	uint64_t deadline = start;
 
 	for (;;) {
+		enum top_request request = TOP_GO_ON;
 		uint32_t signo;
 		int r = 0;
 
@@ -345,8 +417,12 @@ static int run(struct top *t, int signal_fd)
 						     meter_fd(&t->meter) },
 				   MIN(deadline, t->meter.due_ns))
 				.ssi_signo;
-		if ((signo != 0 && signo != SIGWINCH) ||
-		    (keyboard >= 0 && !top_screen_read_keys(t->screen)))
+		if (signo != 0 && signo != SIGWINCH)
+			return 0;
+		while (keyboard >= 0 && (request = top_screen_read_keys(t->screen)) == TOP_OPEN)
+			if (open_selected(t))
+				deadline = start = now_ns() + MIN(FIRST_FRAME_NS, t->delay_ns);
+		if (request == TOP_QUIT)
 			return 0;
 		if (now_ns() < deadline) {
 			meter_tend(&t->meter);
@@ -406,8 +482,10 @@ int verb_top(int argc, char **argv)
 	t.model.extras.metrics = t.session.metrics;
 	t.meter.with_wait = t.model.extras.with_wait = session_reads(&t.session, CPU_WAIT);
 	r = meter_start(&t.meter);
+	if (r == 0 && t.task_rows)
+		r = show_tasks(&t, NULL, t.task_rows);
 	if (r < 0)
-		return r;
+		return meter_log_error(&t.meter, r);
 
 	if (meter_make_counts(&t.meter, t.meter.start, &totals) < 0 || set_columns(&t, totals) < 0)
 		return log_oom();

@@ -152,3 +152,13 @@ def test_csv_is_laid_out_like_perfs(guest):
     guest.daemon()
     assert len(expected) == 4
     assert shape("cgperf") == expected
+
+
+@pytest.mark.guest(slow=True, fresh=True)
+def test_no_option_of_perf_stat_is_unknown(guest):
+    guest.install("perf")
+    text = guest.run("perf stat -h", check=False)
+    options = re.findall(r"(?m)^ +(?:(-\w), )?(--[-\w]+)", text.stdout + text.stderr)
+    assert len(options) > 50
+    for option in filter(None, sum(options, ())):
+        assert "unknown" not in guest.run(f"cgperf stat {option}", check=False).stderr, option

@@ -40,6 +40,7 @@ HARDWARE = [
     "branches",
     "branch-misses",
 ]
+CACHE = ["L1-dcache-loads", "L1-dcache-load-misses", "LLC-loads", "LLC-load-misses"]
 DEFAULT_EVENTS = ["cpu-clock", "context-switches", "page-faults", *HARDWARE[:2], "cache-misses"]
 
 
@@ -73,6 +74,15 @@ class Cgroup:
         return [self, *self.parent.lineage()] if self.parent else [self]
 
 
+@dataclasses.dataclass
+class Task:
+    """Its counts are like a cgroup's, and are not added to that of its cgroup."""
+
+    names: dict  # as on the wire
+    rates: dict
+    counts: dict = dataclasses.field(default_factory=dict)
+
+
 class FakeDaemon:
     def __init__(self, path, events=DEFAULT_EVENTS, step=1.0):
         self.path = str(path)
@@ -84,6 +94,10 @@ class FakeDaemon:
         self.unsupported = {}  # event: reason
         self.described = {}  # event: members that replace those of its description
         self.pause_ns = 0
+        self.metrics = []  # as on the wire
+        self.tracepoints = []
+        self.tasks = []  # what any CountTasks gives
+        self._task_request = None
         self.uncore = []  # as on the wire, but with "rate" in place of "counter", for each die
         self.status = {}  # replaces members of Status
         self.calls = []  # (method, parameters)
@@ -116,6 +130,11 @@ class FakeDaemon:
             self._live[path] = cgroup
             return cgroup
 
+    def add_task(self, pid, comm, rates, **names):
+        names = {"id": next(self._ids), "pid": pid, "comm": comm, "exited": False, **names}
+        self.tasks.append(Task(names, rates))
+        return self.tasks[-1]
+
     def remove_cgroup(self, path):
         """It stays readable."""
         with self.lock:
@@ -132,8 +151,9 @@ class FakeDaemon:
     def advance(self, seconds):
         with self.lock:
             self.time_ns += round(seconds * SECOND)
-            for cgroup in [*self.cgroups, self.idle, self.lost]:
-                add_to(cgroup.counts, {e: round(r * seconds) for e, r in cgroup.rates.items()})
+            for owner in [*self.cgroups, self.idle, self.lost, *self.tasks]:
+                add_to(owner.counts, {e: round(r * seconds) for e, r in owner.rates.items()})
+            for cgroup in self.cgroups:
                 cgroup.losses += cgroup.losses_per_step
 
     def parameters_of(self, method):
@@ -203,6 +223,10 @@ class FakeDaemon:
             "RemoveEvents": self._remove_events,
             "ListEvents": self._list_events,
             "Status": self._status,
+            "GetMetrics": self._get_metrics,
+            "ListMetrics": lambda _, **__: {"metrics": self.metrics, "groups": []},
+            "CountTasks": self._count_tasks,
+            "StopTasks": self._count_tasks,
             "Pause": self._pause,
             "Resume": self._pause,
         }
@@ -250,7 +274,7 @@ class FakeDaemon:
             raise VarlinkError("AmbiguousTarget", target=target, candidates=paths, message=message)
         return found
 
-    def _select(self, cgroups, targets=None, recursive=False, allow_missing=False, **_):
+    def _select(self, cgroups, /, targets=None, recursive=False, allow_missing=False, **_):
         if not targets:
             return cgroups
         selected = []
@@ -284,6 +308,7 @@ class FakeDaemon:
 
         newest = {key(c): c for c in self.cgroups}.values()
         selected = self._select(sorted(newest, key=lambda c: c.path.split("/")), **selection)
+        selected = selected if selection.get("cgroups", True) else []
         reading = {
             "time_ns": self.time_ns,
             "cgroups": [self._describe(c, events, totals[key(c)], per_cpu) for c in selected],
@@ -295,6 +320,8 @@ class FakeDaemon:
             if idle:
                 reading["idle"] = self._counters(events, self.idle.counts)
             reading["lost"] = self._counters(events, self.lost.counts)
+        if self._task_request:
+            reading.update(self._describe_tasks(events))
         sockets = {}
         for die in self.uncore:
             place = die["event"], die["pmu"], die["socket"]
@@ -336,6 +363,34 @@ class FakeDaemon:
             **self.described.get(name, {}),
         }
 
+    def _get_metrics(self, _added, names):
+        metrics = []
+        for name in names:
+            if not (found := [m for m in self.metrics if name in (m["name"], *m["groups"])]):
+                raise VarlinkError("NoSuchMetric", name=name, message=f"unknown metric {name}")
+            metrics += found
+        events = dict.fromkeys(event for metric in metrics for event in metric.get("events", ()))
+        missing = set(events) - set(self.events)
+        return {"metrics": metrics, "events": ",".join(events) if missing else None}
+
+    def _count_tasks(self, _added, **request):
+        self._task_request = request
+        for task in self.tasks:
+            task.counts = {}
+        return {}
+
+    def _describe_tasks(self, events):
+        total, rows = {}, []
+        for task in self.tasks:
+            add_to(total, task.counts)
+            rows.append({**task.names, "counters": self._counters(events, task.counts)})
+            if self._task_request.get("per") == "process":
+                rows[-1].pop("tid", None)
+        return {
+            "task_total": {"max_rows": 4096, "counters": self._counters(events, total)},
+            "tasks": rows if "per" in self._task_request else [],
+        }
+
     def _pause(self, _added, seconds=0):
         self.pause_ns = seconds * SECOND
         return {}
@@ -343,7 +398,8 @@ class FakeDaemon:
     def _add_events(self, added, events):
         names = re.findall(r"[\w-]+/[^/]*/\w*|[^,{}]+", events)
         for name in names:
-            if "/" not in name and name.partition(":")[0] not in SOFTWARE + HARDWARE:
+            known = SOFTWARE + HARDWARE + [t.partition(":")[0] for t in self.tracepoints]
+            if "/" not in name and name.partition(":")[0] not in known + CACHE:
                 message = f"unknown event {name}; see cgperf list"
                 raise VarlinkError("InvalidEvent", offset=events.index(name), message=message)
         added += [name for name in dict.fromkeys(names) if name not in added]
@@ -365,6 +421,10 @@ class FakeDaemon:
                 "counting": name in self.events and name not in self.unsupported,
             }
             for name in fnmatch.filter(HARDWARE + SOFTWARE, glob)
+        ]
+        events += [
+            {"name": name, "aliases": [], "category": "tracepoint", "counting": False}
+            for name in fnmatch.filter(self.tracepoints, pattern)
         ]
         return {"events": events}
 
@@ -460,6 +520,11 @@ def populate(daemon):
         daemon.add_cgroup(f"/system.slice/{unit}", rates=load(cpus), unit=unit)
     daemon.add_cgroup("/user.slice/user-1000.slice/session-3.scope", rates=load(0.048, 2))
     daemon.idle.rates = {"cpu-clock": 0.35 * SECOND, "cycles": 2e6, "instructions": 5e5}
+
+
+def metric(name, expression, *events, unit="", groups=(), **members):
+    common = {"name": name, "groups": list(groups), "unit": unit, "configured": False}
+    return {**common, "uncore": False, "expression": expression, "events": events, **members}
 
 
 def add_pod(daemon, namespace, name, **containers):

@@ -288,6 +288,14 @@ def test_log_fd_and_quiet(cgperf, tmp_path):
     assert not cgperf("stat", "-a", "--quiet", "false", status=1).stderr
 
 
+def test_wildcards_in_tracepoints(cgperf, fake):
+    fake.tracepoints = ["sched:sched_process_exec", "sched:sched_process_fork", "sched:sched_waking"]
+    cgperf("stat", "-a", "-e", "cycles,{sched:sched_process_*:k,page-faults}", "true")
+    added = "cycles,{sched:sched_process_exec:k,sched:sched_process_fork:k,page-faults}"
+    assert fake.parameters_of("AddEvents") == [{"events": added}]
+    assert "matches 'sched:x*'" in cgperf.error("stat", "-a", "-e", "sched:x*", "true")
+
+
 def test_no_merge(cgperf, fake):
     for box, rate in enumerate([4, 8]):
         fake.uncore.append({"event": "imc/reads/", "pmu": f"imc_{box}", "socket": 0, "rate": rate})
@@ -303,6 +311,15 @@ def test_no_merge(cgperf, fake):
         ("--repeat=3", "-r needs a COMMAND"),
         ("-r 3 -I 10 true", "cannot be used together"),
         ("--table true", "--table needs -r"),
+        ("record true", "use --json -o FILE"),
+        ("-p 1 -t 2", "cannot be used together"),
+        ("-p 1,x", "-p needs a whole number"),
+        ("-p ,", "-p needs a whole number"),
+        ("-p 1 -G db", "-G pid:N counts the cgroup"),
+        ("-p 1 -A", "not counted by CPU"),
+        ("-a --no-inherit true", "--no-inherit needs -p"),
+        ("--per-thread --per-process true", "cannot be used together"),
+        ("--metric-only", "needs -M"),
         ("-C 0-", "-C needs a list of CPUs"),
         ("-C 0 -e user_time", "go with neither -C"),
         ("--per-socket", "--per-socket is not supported: use --per-cpu"),

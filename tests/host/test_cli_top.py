@@ -11,7 +11,7 @@ from signal import SIGKILL
 import pytest
 
 from tests.harness import wait_until
-from tests.host.fake_daemon import add_pod, load, waiting
+from tests.host.fake_daemon import VarlinkError, add_pod, load, metric, waiting
 
 
 class Terminal:
@@ -108,6 +108,37 @@ def test_waiting_has_columns_and_a_pane(cgperf, terminal, fake):
     )
     terminal.press("d")
     terminal.expect("/starved", without="behind")
+
+
+def test_metric_over_its_threshold_is_red(terminal, fake):
+    threshold = "cycles / instructions > 1.5"
+    events = "cycles", "instructions"
+    fake.metrics = [metric("cpi", "cycles / instructions", *events, threshold=threshold)]
+    terminal.start("-M cpi --sort cpi")
+    terminal.expect(r"CPU% +cpi (?s:.*)db +100\.0 +2\.00 (?s:.*)web +50\.0 +0\.67 ")
+    assert re.findall(r"\x1b\[31m *([.\d]+)", terminal.tmux("capture-pane", "-ep")) == ["2.00"]
+
+
+def test_key_opens_a_cgroup(terminal, fake):
+    path = "/system.slice/backup.service"
+    fake.add_task(70, "tar", load(0.02), tid=70, cgroup=path)
+    fake.add_task(71, "xz", load(0.08), tid=75, cgroup=path)
+    terminal.start("backup.service")
+    terminal.expect("backup.service +10.0", without="xz")
+    terminal.press("o")
+    terminal.expect(r"backup.service .*\n├─xz-71 +8\.0 .*\n└─tar-70 +2\.0 ")
+    assert fake.parameters_of("CountTasks")[-1]["targets"] == [path]
+    terminal.press("Down", "o")
+    terminal.expect(f"├─xz-75 (?s:.*)pid 71  {path}")
+    terminal.press("o")
+    terminal.expect("backup.service +10.0", without="xz")
+
+    def refuse(_):
+        raise VarlinkError("CannotCountTasks", message="the kernel is locked down")
+
+    fake.handlers["CountTasks"] = refuse
+    terminal.press("o")
+    terminal.expect("backup.service +10.0(?s:.*)Cannot open it: the kernel is locked down")
 
 
 def test_json_is_one_object_per_refresh(cgperf):

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from tests.host import usage
+from tests.host.fake_daemon import metric
 from tools.guest import TIMEOUT
 from tools.host import ROOT
 
@@ -102,8 +103,11 @@ def test_verbs_and_flags(shell, build_dir):
 
 def test_values(shell, fake):
     (shell.directory / "some file").touch()
+    fake.metrics = [metric("tma_retiring", "1")]
     for line, word in {
         "cgperf --json rea": "read",
+        "cgperf stat -M cpi,tma": "cpi,tma_retiring",
+        "cgperf why -I 5 we": "web",
         "cgperf top --group-by im": "image",
         "cgperf compare -r 5 -- true -- cgperf doc": "doctor",
         "cgperf stat -r 5 cgperf-exp": "cgperf-exporter",

@@ -11,6 +11,7 @@ container_host = declare_dependency(
 unit_tests = {
   'block': [model],
   'buffer': [],
+  'cli-counts': [cli_core],
   'cli-format': [cli_core],
   'cli-top': [cli_core],
   'library': [libcgperf],
