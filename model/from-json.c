@@ -3,7 +3,7 @@
 /*
  * Turns a reading in JSON into a block. Only a daemon from before blocks sends the library JSON, so
  * this is written to be short, not fast. Each function returns the name of a member that is missing
- * or wrong, or NULL. Such a daemon counts no tasks.
+ * or wrong, or NULL.
  */
 
 #include "model/reading.h"
@@ -13,8 +13,8 @@ struct converter {
 	struct buffer *out;
 	struct reading_head head;
 	bool only_workloads;
-	const char *enclosing;                        /* For cgroup_is_workload(). */
-	struct buffer events, counters, cpus, uncore; /* Arrays that grow. */
+	const char *enclosing;                               /* For cgroup_is_workload(). */
+	struct buffer events, counters, cpus, uncore, tasks; /* Arrays that grow. */
 	struct wait_draft wait;
 };
 
@@ -24,6 +24,7 @@ static void converter_clear(struct converter *c)
 	buffer_clear(&c->counters);
 	buffer_clear(&c->cpus);
 	buffer_clear(&c->uncore);
+	buffer_clear(&c->tasks);
 	wait_draft_clear(&c->wait);
 }
 
@@ -210,8 +211,47 @@ static const char *read_uncore(struct converter *c, json_object *object)
 	return fault;
 }
 
+static const char *read_task(struct converter *c, json_object *object)
+{
+	struct cgperf_task task = { 0 };
+	json_object *counters = NULL;
+	uint64_t pid = 0, tid = 0;
+	const char *fault =
+		json_read_fields(object, JSON_FIELDS({ "id", JSON_UNSIGNED, &task.id, true },
+						     { "pid", JSON_UNSIGNED, &pid, true },
+						     { "tid", JSON_UNSIGNED, &tid },
+						     { "comm", JSON_STRING, &task.comm, true },
+						     { "cgroup", JSON_STRING, &task.cgroup },
+						     { "exited", JSON_BOOL, &task.exited },
+						     { "other", JSON_BOOL, &task.other },
+						     { "counters", JSON_OBJECT, &counters, true }));
+
+	task.pid = (unsigned)pid;
+	task.tid = (unsigned)tid;
+	append(c, &c->tasks, &task, sizeof(task));
+	return fault ?: read_row(c, counters);
+}
+
+/* Appends the total's row to c->counters, and then each task's. */
+static const char *read_tasks(struct converter *c, json_object *total, json_object *list,
+			      struct reading_tasks *tasks)
+{
+	json_object *counters = NULL;
+	const char *fault =
+		json_read_fields(total,
+				 JSON_FIELDS({ "max_rows", JSON_UNSIGNED, &tasks->total.max_rows },
+					     { "losses", JSON_UNSIGNED, &tasks->total.losses },
+					     { "denied", JSON_UNSIGNED, &tasks->total.denied },
+					     { "counters", JSON_OBJECT, &counters, true }))
+			?: read_row(c, counters);
+
+	for (; !fault && tasks->n < json_length(list); tasks->n++)
+		fault = read_task(c, json_object_array_get_idx(list, tasks->n));
+	return fault;
+}
+
 static const char *convert_tail(struct converter *c, json_object *idle, json_object *lost,
-				json_object *uncore)
+				json_object *uncore, json_object *task_total, json_object *tasks)
 {
 	struct reading_tail tail = { 0 };
 	const struct cgperf_counter *rows;
@@ -220,6 +260,8 @@ static const char *convert_tail(struct converter *c, json_object *idle, json_obj
 	c->counters.size = 0;
 	append(c, &c->counters, "", 0);
 	fault = (idle ? read_row(c, idle) : NULL) ?: (lost ? read_row(c, lost) : NULL);
+	if (!fault && task_total)
+		fault = read_tasks(c, task_total, tasks, &tail.tasks);
 	for (; !fault && tail.n_uncore < json_length(uncore); tail.n_uncore++)
 		fault = read_uncore(c, json_object_array_get_idx(uncore, tail.n_uncore));
 	if (fault || c->out->failed)
@@ -229,6 +271,13 @@ static const char *convert_tail(struct converter *c, json_object *idle, json_obj
 	tail.idle = idle ? rows : NULL;
 	tail.lost = lost ? rows + (idle ? c->head.n_events : 0) : NULL;
 	tail.uncore = (const struct reading_uncore *)c->uncore.data;
+
+	rows += (!!idle + !!lost) * c->head.n_events;
+	tail.tasks.total.counters = task_total ? rows : NULL;
+	tail.tasks.items = (const struct cgperf_task *)c->tasks.data;
+	for (size_t i = 0; i < tail.tasks.n; i++)
+		((struct cgperf_task *)c->tasks.data)[i].counters =
+			rows + (1 + i) * c->head.n_events;
 	as_block.tail(c->out, &c->head, &tail);
 	return NULL;
 }
@@ -253,16 +302,20 @@ const char *block_from_json(json_object *json, unsigned flags, struct buffer *ou
 		.only_workloads = flags & CGPERF_READ_WORKLOADS,
 	};
 	json_object *cgroups = NULL, *idle = NULL, *lost = NULL, *uncore = NULL, *first;
+	json_object *task_total = NULL, *tasks = NULL;
 	const char *fault = json_read_fields(
 		json, JSON_FIELDS({ "time_ns", JSON_UNSIGNED, &c.head.time_ns, true },
 				  { "cgroups", JSON_ARRAY, &cgroups, true },
 				  { "idle", JSON_OBJECT, &idle }, { "lost", JSON_OBJECT, &lost },
-				  { "uncore", JSON_ARRAY, &uncore }));
+				  { "uncore", JSON_ARRAY, &uncore },
+				  { "task_total", JSON_OBJECT, &task_total },
+				  { "tasks", JSON_ARRAY, &tasks }));
 
 	if (fault)
 		return fault;
 
 	first = idle ?: lost;
+	json_read_fields(task_total, JSON_FIELDS({ "counters", JSON_OBJECT, &first }));
 	json_read_fields(json_object_array_get_idx(cgroups, 0),
 			 JSON_FIELDS({ "counters", JSON_OBJECT, &first }));
 	if (first)
@@ -274,5 +327,5 @@ const char *block_from_json(json_object *json, unsigned flags, struct buffer *ou
 		if (fault)
 			return fault;
 	}
-	return convert_tail(&c, idle, lost, uncore);
+	return convert_tail(&c, idle, lost, uncore, task_total, tasks);
 }
