@@ -7,7 +7,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* The idle task's css_set, which tasks of the root share; or 0 until some CPU has been idle. */
+/* The idle task's css_set, which tasks of the root share. A flush finds it, if it can. */
 __u64 idle_css_set;
 
 /* The daemon sets this to that, while no plan needs to see the switches within a cgroup. */
@@ -26,8 +26,6 @@ static __always_inline __u64 find_owner(struct journal *j, struct task_struct *t
 		j->css_set = 0;
 		if (task->pid == 0)
 			owner = OWNER_IDLE;
-		if (owner == OWNER_IDLE && rarely(idle_css_set == 0))
-			idle_css_set = (__u64)css_set;
 	}
 	return owner;
 }
@@ -158,6 +156,11 @@ int BPF_PROG(cgperf_flush, __u64 command)
 {
 	enum flush_result done = software_has_stopped() ? FLUSH_SOFTWARE_STOPPED : FLUSH_DONE;
 
+	if (idle_css_set == 0 && have_probe_read && HAS(task_struct, se.cfs_rq)) {
+		struct rq *rq = this_rq();
+
+		idle_css_set = (__u64)BPF_CORE_READ(rq, idle, cgroups);
+	}
 	return settle(true, command & FLUSH_SEAL_AND_SWAP_PLANS) ?: done;
 }
 

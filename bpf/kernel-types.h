@@ -48,6 +48,7 @@ struct sched_info {
 
 struct rq {
 	int cpu;
+	struct task_struct *idle;
 	__u64 clock, clock_task, clock_pelt, prev_steal_time;
 	unsigned long lost_idle_time;
 	struct list_head cfs_tasks;
