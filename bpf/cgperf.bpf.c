@@ -81,6 +81,13 @@ int cgperf_lacks(void *context)
 	return kernel_lacks();
 }
 
+/* Likewise. With this field went the fault that gives BPF wrong times for an inactive event. */
+SEC("raw_tp")
+int cgperf_shadow(void *context)
+{
+	return HAS(perf_event, shadow_ctx_time);
+}
+
 /*
  * Charges the owner, and takes the owner afresh from the running task. The scheduler cannot break
  * in here, but an interrupt can, with another of the callers below.

@@ -46,7 +46,10 @@ enum step_kind {
 	STEP_TIMED,      /* A count that is read together with its running time. */
 	STEP_RUNNING,    /* That time. It follows the timed step. */
 	STEP_BUSY_COUNT, /* A count that stands still while the CPU is idle. */
-	STEP_CLOCK,      /* CLOCK_MONOTONIC, in place of the event. Only a plan's first step. */
+
+	/* Cheaper clocks, for a plan's first step in place of its event. */
+	STEP_CLOCK,   /* CLOCK_MONOTONIC */
+	STEP_ENABLED, /* The enabled time of the next step, which is a timed one. */
 };
 
 /* The baseline where there has been no good reading. Any reading is less. */

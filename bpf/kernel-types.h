@@ -86,6 +86,7 @@ enum perf_event_state {
 
 struct perf_event {
 	enum perf_event_state state;
+	__u64 shadow_ctx_time;
 	void *pmu_ctx; /* For a CPU-wide event, the first member of a perf_cpu_pmu_context. */
 };
 

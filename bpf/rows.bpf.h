@@ -102,18 +102,26 @@ static __noinline void drop_reading(struct journal *j, struct step *steps, __u64
 	steps[i].baseline = reading < 0 ? NO_BASELINE : reading;
 }
 
-/* value.enabled goes unused: the kernel has a history of getting it wrong. */
-static __always_inline __s64 read_timed(struct journal *j, __u32 key)
+static __always_inline void add_gain(struct journal *j, struct step *steps, __u64 *row, int i,
+				     __s64 reading)
 {
-	struct bpf_perf_event_value value;
+	/* An error, a missing baseline or a counter that went back makes this negative. */
+	__s64 gain = reading - (__s64)steps[i].baseline;
 
-	if (rarely(!have_read_value ||
-		   bpf_perf_event_read_value(&perf_events, key, &value, sizeof(value)) != 0)) {
-		value.counter = value.running = ~0ULL;
-		barrier();
+	if (usually(gain >= 0)) {
+		row[COLUMN_FIRST_STEP + i] += gain;
+		steps[i].baseline = reading;
+	} else {
+		drop_reading(j, steps, i, reading);
 	}
-	j->running = *(volatile __u64 *)&value.running;
-	return *(volatile __s64 *)&value.counter;
+}
+
+static __always_inline void read_timed(__u32 key, struct bpf_perf_event_value *value)
+{
+	if (rarely(!have_read_value ||
+		   bpf_perf_event_read_value(&perf_events, key, value, sizeof(*value)) != 0))
+		value->counter = value->enabled = value->running = ~0ULL;
+	barrier(); /* Or the error's numbers take up registers during the call. */
 }
 
 /*
@@ -157,43 +165,55 @@ static __always_inline bool can_spare(struct journal *j, __u64 kind, struct task
 	})
 
 /* Returns whether more steps follow. `next` is only looked at in the scheduler. */
+static __always_inline bool take_steps(struct journal *j, struct step *steps, __u64 *row, int first,
+				       int end, bool in_scheduler, struct task_struct *next)
+{
+#pragma unroll
+	for (int i = first; i < end; i++) {
+		struct bpf_perf_event_value value;
+		__u64 kind = steps[i].kind;
+		__s64 reading;
+
+		if (i == 0 && usually(IS(kind, STEP_CLOCK))) {
+			reading = (__s64)bpf_ktime_get_ns();
+		} else if (usually(IS(kind, STEP_COUNT))) {
+			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
+		} else if (IS(kind, STEP_END)) {
+			return false;
+		} else if (IS(kind, STEP_RUNNING)) {
+			reading = (__s64)j->running;
+		} else if (IS(kind, STEP_TIMED)) {
+			read_timed(steps[i].key, &value);
+			j->running = value.running;
+			reading = (__s64)value.counter;
+		} else if (in_scheduler && can_spare(j, kind, next)) {
+			continue;
+		} else {
+			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
+		}
+		add_gain(j, steps, row, i, reading);
+	}
+	return true;
+}
+
 static __always_inline bool take_batch(struct journal *j, struct step *steps, __u64 *row,
 				       bool in_scheduler, struct task_struct *next)
 {
+	struct bpf_perf_event_value value;
+
 	/* Or the compiler works these addresses out again after every call. */
 	barrier_var(steps);
 	barrier_var(row);
 
-#pragma unroll
-	for (int i = 0; i < STEPS_PER_BATCH; i++) {
-		__u64 kind = steps[i].kind;
-		__s64 reading, gain;
-
-		if (i == 0 && usually(IS(kind, STEP_CLOCK)))
-			reading = (__s64)bpf_ktime_get_ns();
-		else if (usually(IS(kind, STEP_COUNT)))
-			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
-		else if (IS(kind, STEP_RUNNING))
-			reading = (__s64)j->running;
-		else if (IS(kind, STEP_TIMED))
-			reading = read_timed(j, steps[i].key);
-		else if (IS(kind, STEP_END))
-			return false;
-		else if (in_scheduler && can_spare(j, kind, next))
-			continue;
-		else
-			reading = (__s64)bpf_perf_event_read(&perf_events, steps[i].key);
-
-		/* An error, a missing baseline or a counter that went back makes this negative. */
-		gain = reading - (__s64)steps[i].baseline;
-		if (usually(gain >= 0)) {
-			row[COLUMN_FIRST_STEP + i] += gain;
-			steps[i].baseline = reading;
-		} else {
-			drop_reading(j, steps, i, reading);
-		}
+	if (steps[0].kind == STEP_ENABLED) {
+		read_timed(steps[1].key, &value);
+		add_gain(j, steps, row, 0, (__s64)value.enabled);
+		add_gain(j, steps, row, 1, (__s64)value.counter);
+		add_gain(j, steps, row, 2, (__s64)value.running);
+	} else if (!take_steps(j, steps, row, 0, 3, in_scheduler, next)) {
+		return false;
 	}
-	return true;
+	return take_steps(j, steps, row, 3, STEPS_PER_BATCH, in_scheduler, next);
 }
 
 /*

@@ -15,7 +15,7 @@ static uint32_t current_generation(const struct cpu *cpu)
 
 bool cpu_needs_plan(const struct cpu *cpu)
 {
-	bool has_quick_clock = cpu_plan(cpu)->steps[0].kind == STEP_CLOCK;
+	bool has_quick_clock = cpu_plan(cpu)->steps[0].kind != STEP_COUNT;
 
 	return cpu_groups_need_plan(&cpu->groups) ||
 	       (cpu->counting && has_quick_clock && cpu_groups_multiplex(&cpu->groups));

@@ -164,6 +164,10 @@ static int load_what_fits(struct hooks *h, const struct hook_maps *reused)
 	if (bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_lacks), &run) < 0)
 		return negative_errno(errno);
 	h->no_wait = lacks[run.retval];
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_shadow), &run) < 0)
+		return negative_errno(errno);
+	h->trusts_enabled_time = !run.retval;
 	return 0;
 }
 

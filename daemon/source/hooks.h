@@ -12,7 +12,8 @@ struct hooks {
 	uint32_t tag; /* Tells these programs from an earlier daemon's. */
 	unsigned n_cpus;
 	bool have_read_value, have_probe_read; /* The helpers that the kernel allows. */
-	const char *no_wait;                   /* Why this kernel cannot give cpu-wait, or NULL. */
+	bool trusts_enabled_time;
+	const char *no_wait; /* Why this kernel cannot give cpu-wait, or NULL. */
 	uint64_t queue_words, n_wait_items;
 	size_t journal_size, waits_size;
 	char *journals, *waits;

@@ -13,16 +13,11 @@
 
 static_assert(MAX_EVENTS <= MAX_CPU_EVENTS, "a plan must hold every event");
 
-/* Whether one step can go on from the other's last reading of the same event. */
-static bool reads_alike(enum step_kind a, enum step_kind b)
-{
-	return (a == STEP_RUNNING) == (b == STEP_RUNNING) && (a == STEP_CLOCK) == (b == STEP_CLOCK);
-}
-
 static uint16_t find_step(const struct plan *plan, uint32_t key, enum step_kind kind)
 {
 	for (uint16_t i = 0; plan && plan->steps[i].kind != STEP_END; i++)
-		if (plan->steps[i].key == key && reads_alike(plan->steps[i].kind, kind))
+		if (plan->steps[i].key == key &&
+		    (plan->steps[i].kind == STEP_RUNNING) == (kind == STEP_RUNNING))
 			return i;
 	return MAX_STEPS;
 }
@@ -116,6 +111,8 @@ static void add_members(struct draft *d, struct cpu_groups *groups,
 		if (columns[at] == 0)
 			columns[at] = add_step(d, groups, group->members[at].cell,
 					       timed ? STEP_TIMED : untimed_kind(d, g.attrs[at]));
+		if (timed && columns[at] == COLUMN_CLOCK + 1)
+			d->first_has_clock = !g.attrs[0]->pinned && !g.attrs[at]->exclude_guest;
 		if (timed)
 			running_column = add_step(d, groups, group->members[at].cell, STEP_RUNNING);
 		timed = false;
@@ -165,12 +162,26 @@ static bool clock_source_is_quick(void)
 }
 
 /*
- * CLOCK_MONOTONIC takes a third of the instructions of a perf event. But NTP slews it, and not
- * perf's running times, which would bias the estimates of a CPU that multiplexes.
+ * A group's enabled time comes free with its running time, and CLOCK_MONOTONIC takes a third of the
+ * instructions of a perf event. Estimates rest on neither: kernels have had the first wrong while a
+ * group is off the PMU, and NTP slews the second but not the running times.
  */
-static enum step_kind clock_kind(const struct cpu_groups *groups)
+static void choose_clock(struct draft *d, const struct cpu_groups *groups)
 {
-	return cpu_groups_multiplex(groups) || !clock_source_is_quick() ? STEP_COUNT : STEP_CLOCK;
+	struct step *clock = &d->plan->steps[0];
+
+	if (cpu_groups_multiplex(groups))
+		clock->kind = STEP_COUNT;
+	else if (d->first_has_clock && groups->hooks->trusts_enabled_time)
+		clock->kind = STEP_ENABLED;
+	else if (clock_source_is_quick())
+		clock->kind = STEP_CLOCK;
+
+	if (d->before && d->before->steps[0].kind == clock->kind && clock->kind == STEP_CLOCK)
+		clock->previous = 0;
+	else if (d->before && (d->before->steps[0].kind != clock->kind ||
+			       (clock->kind == STEP_ENABLED && clock[1].previous != 1)))
+		clock->previous = MAX_STEPS;
 }
 
 int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counters *set)
@@ -185,7 +196,7 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		return r;
 
 	*d->plan = (struct plan){ .row_words = COLUMN_CLOCK };
-	add_step(d, groups, clock->members[0].cell, clock_kind(groups));
+	add_step(d, groups, clock->members[0].cell, STEP_COUNT);
 	for (const struct counter *c = set->list; c; c = c->next) {
 		d->plan->measures_waits |= c->users > 0 && c->feed == FEED_WAIT;
 		d->plan->counts_switches |= c->users > 0 && c->feed == FEED_SWITCHES;
@@ -208,5 +219,6 @@ int plan_draw_up(struct draft *d, struct cpu_groups *groups, const struct counte
 		counter = feed == FEED_PERF && !paused ? add_group(d, groups, counter)
 						       : counter->next;
 	}
+	choose_clock(d, groups);
 	return 0;
 }

@@ -10,7 +10,8 @@ struct draft {
 	struct plan *plan;
 	const struct plan *before;                  /* NULL if its events have been closed. */
 	struct group *field_groups[MAX_CPU_EVENTS]; /* Each field's, or NULL. */
-	int error;                                  /* A shortage that left some event out. */
+	bool first_has_clock; /* The first group is enabled whenever the CPU is on. */
+	int error;            /* A shortage that left some event out. */
 };
 
 /* An event that is not supported has one if it may be counted again, to show the time it misses. */

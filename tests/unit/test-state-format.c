@@ -85,7 +85,8 @@ PIN(wait_item, what, 8, 8);
 PIN(wait_item, amount, 16, 8);
 PIN(wait_item, previous, 24, 8);
 static_assert(WAIT_THROTTLED + 1 == 0 && WAIT_BUCKET(0) + 3 == 0 && WAIT_BIAS == 134, "what");
-static_assert(STEP_BUSY_COUNT == 5 && STEP_CLOCK == 6 && FIELD_SOFTWARE == 2, "plans of format 2");
+static_assert(STEP_BUSY_COUNT == 5 && STEP_CLOCK == 6 && STEP_ENABLED == 7 && FIELD_SOFTWARE == 2,
+	      "plans of format 2");
 
 PIN(notice, type, 0, 8);
 PIN(notice, id, 8, 8);
