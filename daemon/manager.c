@@ -124,7 +124,9 @@ static void account_new_plans(struct manager *m)
 	m->service.census.taken_ns = 0;
 
 	/* Only further flushes can tell whether the new events fit on the PMU. */
-	m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
+	for (const struct counter *c = m->counters.list; c; c = c->next)
+		if (c->feed == FEED_PERF && c->spec.kind == EVENT_HARDWARE)
+			m->eager_until_ns = now_ns() + LAZY_FLUSH_NS;
 }
 
 static void account_uncore(struct manager *m, bool all)
