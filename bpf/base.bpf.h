@@ -23,7 +23,14 @@ const volatile bool have_read_value;
 const volatile bool have_probe_read;
 const volatile bool is_realtime;
 const volatile __u64 queue_words;
-const volatile __u64 tag;
+
+/* What every switch looks at first. The daemon writes it. */
+struct {
+	__u64 tag; /* Tells these programs from another daemon's. */
+
+	/* 0; or idle_css_set, while no plan needs to see the switches within a cgroup. */
+	__u64 skip_below;
+} gate;
 
 __u64 lost_notices;
 

@@ -10,9 +10,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* The idle task's css_set, which tasks of the root share. A flush finds it, if it can. */
 __u64 idle_css_set;
 
-/* The daemon sets this to that, while no plan needs to see the switches within a cgroup. */
-__u64 skip_all_but;
-
 volatile __u64 perf_events_address;
 
 static __always_inline __u64 find_owner(struct journal *j, struct task_struct *task,
@@ -30,19 +27,20 @@ static __always_inline __u64 find_owner(struct journal *j, struct task_struct *t
 	return owner;
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+/* For x86-64 the kernel saves only the registers that a function uses, so a short one pays. */
+#ifdef TARGET_X86_64
+#define AFTER_GATE __noinline
+#else
+#define AFTER_GATE __always_inline
+#endif
+
+static AFTER_GATE int on_switch(struct task_struct *prev, struct task_struct *next,
+				struct css_set *css_set, __u64 tag)
 {
-	struct css_set *css_set = next->cgroups;
-	__u64 exception = skip_all_but, owner;
-	struct journal *j;
-	__u32 cpu;
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
+	__u64 owner;
 
-	if (exception && css_set == prev->cgroups && (__u64)css_set != exception)
-		return 0;
-
-	cpu = bpf_get_smp_processor_id();
-	j = bpf_map_lookup_elem(&journals, &cpu);
 	if (!j)
 		return 0;
 
@@ -51,7 +49,7 @@ int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_
 		if ((__u64)css_set == j->css_set)
 			return 0;
 		owner = find_owner(j, next, css_set);
-	} else if (measures_waits(j)) {
+	} else if (j->tag == tag + TAG_WAITS && can_measure_waits()) {
 		j->switches++;
 		owner = (__u64)css_set == j->css_set ? j->owner : find_owner(j, next, css_set);
 		end_wait(&cpu, j, next, owner);
@@ -62,6 +60,17 @@ int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_
 	if (owner != j->owner)
 		hand_over(j, prev, next, owner);
 	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(cgperf_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct css_set *css_set = next->cgroups;
+
+	/* Idle's css_set is static, and so lies above those that are allocated. */
+	if ((__u64)css_set < gate.skip_below && css_set == prev->cgroups)
+		return 0;
+	return on_switch(prev, next, css_set, gate.tag);
 }
 
 /* Attached only while cpu-wait is counted. */
@@ -259,7 +268,7 @@ int BPF_PROG(cgperf_hotplug, unsigned int cpu, int state, int step)
 
 	j = bpf_map_lookup_elem(&journals, &key);
 	if (j && measures_waits(j))
-		j->tag = tag;
+		j->tag = gate.tag;
 	if (j)
 		j->generation++;
 	wake_daemon(NOTICE_HOTPLUG);

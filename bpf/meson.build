@@ -3,7 +3,7 @@
 clang = find_program('clang', native: true)
 bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'], native: true)
 
-# The programs use nothing of any architecture, so the build machine's headers serve a cross build
+# The programs use no header of any architecture, so the build machine's headers serve a cross build
 # too. Debian keeps <asm/types.h> in a multiarch directory, where clang does not look for BPF.
 multiarch = run_command(clang, '-print-multiarch', check: false).stdout().strip()
 if multiarch == ''
@@ -14,6 +14,7 @@ bpf_compile = [
   clang,
   ['-target', host_machine.endian() == 'big' ? 'bpfeb' : 'bpfel', '-mcpu=v2'],
   ['-std=gnu11', '-O2', '-g', '-Wall', get_option('werror') ? '-Werror' : []],
+  '-DTARGET_' + host_machine.cpu_family().to_upper(),
   ['-I', meson.project_source_root(), '-idirafter', '/usr/include' / multiarch],
   '-ffile-prefix-map=@0@/='.format(meson.project_source_root()),
   ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],

@@ -105,11 +105,14 @@ static __noinline void drop_reading(struct journal *j, struct step *steps, __u64
 static __always_inline void add_gain(struct journal *j, struct step *steps, __u64 *row, int i,
 				     __s64 reading)
 {
-	/* An error, a missing baseline or a counter that went back makes this negative. */
-	__s64 gain = reading - (__s64)steps[i].baseline;
+	__s64 baseline = (__s64)steps[i].baseline;
 
-	if (usually(gain >= 0)) {
-		row[COLUMN_FIRST_STEP + i] += gain;
+	/* An error is negative, and a missing baseline is above any reading. */
+	if (usually(reading >= baseline)) {
+		__u64 sum = row[COLUMN_FIRST_STEP + i] + reading;
+
+		barrier_var(sum); /* Saves a copy of the reading. */
+		row[COLUMN_FIRST_STEP + i] = sum - baseline;
 		steps[i].baseline = reading;
 	} else {
 		drop_reading(j, steps, i, reading);
@@ -230,11 +233,11 @@ __noinline int take_batch_at(__u32 cpu, __u64 first, __u64 row)
 	       take_batch(j, &active_plan(j)->steps[first], &j->words[row + first], false, NULL);
 }
 
-static __noinline void take_batches(__u64 first, __u64 row)
+static __noinline void take_batches(struct journal *j, __u64 first, const __u64 *row)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 
-	while (first < MAX_STEPS && take_batch_at(cpu, first, row))
+	while (first < MAX_STEPS && take_batch_at(cpu, first, row - j->words))
 		first += STEPS_PER_BATCH;
 }
 
@@ -242,10 +245,10 @@ static __noinline void take_batches(__u64 first, __u64 row)
 static __always_inline void charge(struct journal *j)
 {
 	if (active_plan(j)->generation == j->generation) {
-		__u64 row = find_row(j, NULL);
+		__u64 *row = &j->words[find_row(j, NULL)];
 
-		j->words[row + COLUMN_SWITCHES] += j->switches;
-		take_batches(0, row);
+		row[COLUMN_SWITCHES] += j->switches;
+		take_batches(j, 0, row);
 	}
 	j->switches = 0;
 	j->migrated = true;
@@ -255,20 +258,21 @@ static __always_inline void charge(struct journal *j)
 static __always_inline void hand_over(struct journal *j, struct task_struct *prev,
 				      struct task_struct *next, __u64 owner)
 {
+	__u64 old_owner = j->owner;
 	struct plan *plan = active_plan(j);
 
 	barrier_var(plan);
 	if (usually(plan->generation == j->generation)) {
-		__u64 position = j->index[index_of(j->owner)];
+		__u64 position = j->index[index_of(old_owner)];
 		__u64 *row = &j->words[position & (queue_words - 1)];
 
 		barrier_var(row);
-		if (rarely(position < j->sealed || row[COLUMN_OWNER] != j->owner))
+		if (rarely(position < j->sealed || row[COLUMN_OWNER] != old_owner))
 			row = &j->words[find_row(j, prev)];
 
 		row[COLUMN_SWITCHES] += j->switches;
 		if (take_batch(j, plan->steps, row, true, next))
-			take_batches(STEPS_PER_BATCH, row - j->words);
+			take_batches(j, STEPS_PER_BATCH, row);
 	} else if (owner > OWNER_ROOT) {
 		j->ran_uncounted = j->is_wanted;
 	}

@@ -115,5 +115,5 @@ static __always_inline void switch_waits(__u32 cpu, struct journal *j)
 		w->stolen_ns = stolen_time(rq);
 		w->since_ns = w->started_ns = BPF_CORE_READ(rq, clock);
 	}
-	j->tag = wanted ? tag | TAG_WAITS : tag;
+	j->tag = wanted ? gate.tag + TAG_WAITS : gate.tag;
 }

@@ -36,7 +36,7 @@ static __always_inline bool can_measure_waits(void)
 
 static __always_inline bool measures_waits(struct journal *j)
 {
-	return can_measure_waits() && j->tag == tag + TAG_WAITS;
+	return can_measure_waits() && j->tag == gate.tag + TAG_WAITS;
 }
 
 static __always_inline __u64 throttled_time(struct cfs_rq *cfs_rq, bool directly)

@@ -127,7 +127,7 @@ static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_
 	bpf->rodata->is_realtime = kernel_is_realtime();
 	bpf->rodata->queue_words = h->queue_words;
 	bpf->rodata->n_wait_items = h->no_wait ? 0 : h->n_wait_items;
-	bpf->rodata->tag = h->tag;
+	bpf->bss->gate.tag = h->tag;
 	bpf_program__set_autoload(bpf->progs.cgperf_move, with_move_hook);
 	bpf_map__set_value_size(bpf->maps.journals, (__u32)h->journal_size);
 	bpf_map__set_value_size(bpf->maps.waits, (__u32)h->waits_size);
@@ -384,11 +384,11 @@ int hooks_flush(struct hooks *h, unsigned cpu, enum flush_command command)
 
 void hooks_see_every_switch(struct hooks *h, bool wanted)
 {
-	uint64_t exception = wanted ? 0 : h->bpf->bss->idle_css_set;
+	uint64_t limit = wanted ? 0 : h->bpf->bss->idle_css_set;
 
 	/* Every CPU reads this line at every switch. */
-	if (h->bpf->bss->skip_all_but != exception)
-		h->bpf->bss->skip_all_but = exception;
+	if (h->bpf->bss->gate.skip_below != limit)
+		h->bpf->bss->gate.skip_below = limit;
 }
 
 uint64_t hooks_lost_notices(const struct hooks *h)
