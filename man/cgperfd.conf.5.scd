@@ -9,13 +9,14 @@ cgperfd.conf - configuration of cgperfd
 # SYNOPSIS
 
 /etc/cgperf/cgperfd.conf++
-/etc/cgperf/cgperfd.conf.d/\*.conf
+/etc/cgperf/cgperfd.conf.d/\*.conf++
+/etc/cgperf/metrics.d/\*.json
 
 # DESCRIPTION
 
 *cgperfd*(8) needs no configuration. It reads the main file if that exists, and
 then the drop-ins in order of name. Later settings win, and *-e* on its command
-line replaces all configured events. *cgperfd --check* prints the settings in
+line replaces every *Events=*. *cgperfd --check* prints the settings in
 force, and *systemctl reload cgperfd* applies a change.
 
 # SYNTAX
@@ -23,8 +24,8 @@ force, and *systemctl reload cgperfd* applies a change.
 The style is that of *systemd.syntax*(7), but an unknown section or key is an
 error.
 
-- Each *Events=* or *ExcludeCPUs=* adds to its list, and an empty one clears the
-  list. Any other key takes its last value, and an empty one restores the default.
+- Each *Events=*, *Metrics=* or *ExcludeCPUs=* adds to its list, and an empty one
+  clears the list. Any other key takes its last value, and an empty one restores the default.
 - # or ; starts a comment, at the start of a line or after a space.
 - A backslash continues a line.
 - Quotes around a value are dropped, and protect a #.
@@ -48,6 +49,14 @@ lines.
 	client asks for it. The default is those of these that the machine has:
 
 	{cycles,instructions}, cache-misses, cpu-clock, context-switches, page-faults, cpu-wait
+
+	An event that this machine lacks is logged, and reads as not supported.
+
+*Metrics=*
+	A list of metrics or groups of metrics, whose events are always counted beside
+	those of *Events=*. *topdown* is the CPU's level 1. *cgperf list metric* shows
+	the names. One that this machine lacks is logged; *cgperfd --check* refuses it if
+	it looks misspelt. The default is none.
 
 *ExcludeCPUs=*
 	A list of CPUs, like 2-5,8, that are neither counted nor interrupted. The word
@@ -93,12 +102,34 @@ of directories, separated by colons, which replaces the usual places.
 *KubeletLogs=*
 	The kubelet's links to containers' logs.
 
+# METRICS
+
+Each file in /etc/cgperf/metrics.d holds a JSON list of metrics in perf's format,
+with the keys MetricName and MetricExpr, and optionally ScaleUnit, MetricThreshold,
+MetricGroup, MetricConstraint, Unit and BriefDescription. A later file's metric
+replaces an earlier one of the same name. A metric may not refer to itself.
+
+```
+[{"MetricName": "kernel_share", "MetricExpr": "cycles:k / cycles",
+  "ScaleUnit": "100%"}]
+```
+
+# ENVIRONMENT
+
+*CGPERF_PMU_EVENTS*
+	Where the daemon finds perf's tables of vendors' events and metrics, in place of
+	/usr/share/cgperf/pmu-events.
+
+*PERF_CPUID*
+	The CPU whose tables it reads, in place of this machine's.
+
 # EXAMPLE
 
 ```
 [Counters]
 Events={cycles,instructions},cache-misses
 Events=cpu/event=0xc2,umask=0x01,name=uops/
+Metrics=topdown
 ExcludeCPUs=isolated
 
 [Cgroups]
@@ -109,5 +140,5 @@ KeepRemovedSec=10min
 
 *cgperfd*(8), *cgperf*(1)
 
-In /usr/share/doc/cgperf, events.md has the syntax of events, containers.md the
-runtimes' files, and configuration.md cAdvisor's format.
+In /usr/share/doc/cgperf, events.md has the syntax of events, formulas.md that of
+metrics, containers.md the runtimes' files, and configuration.md cAdvisor's format.

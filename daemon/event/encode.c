@@ -307,7 +307,7 @@ static int apply_event_term(const struct pmu_registry *pmus, const struct pmu *p
 		return unknown_term(pmus, pmu, term, error);
 
 	r = pfm_encode(term->key, &pfm, &reason);
-	if (r == -EINVAL)
+	if (r == -EINVAL || r == -EBADE)
 		return event_fail_as(pfm_any_cpu_has(term->key) ? FAULT_ABSENT : FAULT_SUSPECT,
 				     error, term->offset, "\"%s\": %s", term->key, reason);
 	if (r == -ENOMEM)

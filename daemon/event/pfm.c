@@ -94,6 +94,43 @@ static bool cut_modifiers(char *name, const char *letters)
 	return true;
 }
 
+/*
+ * Names in Intel's own spelling to which libpfm4 4.13 gives another event's code on Ice Lake or
+ * Sapphire Rapids, with that code. A version that has mended one is believed.
+ */
+static bool is_known_wrong(const char *name, uint64_t config)
+{
+	static const struct {
+		const char *name;
+		uint16_t code;
+	} wrong[] = {
+		{ "arith.idiv_active", 0x8b0 },
+		{ "arith.int_divider_active", 0x8b0 },
+		{ "cpu_clk_unhalted.thread", 0x200 },
+		{ "int_misc.unknown_branch_cycles", 0x7ad },
+		{ "mem_load_misc_retired.uc", 0x4c4 },
+		{ "mem_trans_retired.store_sample", 0x3cd },
+		{ "topdown.backend_bound_slots", 0x200 },
+		{ "topdown.bad_spec_slots", 0x400 },
+		{ "topdown.br_mispredict_slots", 0x800 },
+		{ "topdown.memory_bound_slots", 0x1000 },
+		{ "uops_retired.ms", 0x8c2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		size_t n = strlen(wrong[i].name);
+
+		/* With libpfm4's modifiers after the name, the rest of the config may be anything.
+		 */
+		if (strncasecmp(name, wrong[i].name, n) == 0 &&
+		    (name[n] == ':' ? (uint16_t)config
+		     : name[n]      ? 0
+				    : config) == wrong[i].code)
+			return true;
+	}
+	return false;
+}
+
 int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 {
 	char copy[MAX_EVENT_LENGTH + 1];
@@ -113,6 +150,11 @@ int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason)
 	if (r != PFM_SUCCESS && cut_modifiers(copy, MODIFIER_LETTERS))
 		r = encode(copy, ret);
 
+	if (r == PFM_SUCCESS && is_known_wrong(copy, ret->attr.config)) {
+		*ret_reason = "libpfm4 gives this name another event's code; perf's tables, in "
+			      "cgperf-pmu-events, have the right one";
+		return -EBADE;
+	}
 	if (r == PFM_SUCCESS)
 		return 0;
 	if (r == PFM_ERR_NOMEM)

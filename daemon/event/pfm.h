@@ -13,7 +13,7 @@ struct pfm_event {
 
 /*
  * Returns -ENOENT if libpfm4 has no such event, or -EINVAL with *ret_reason if it objects to the
- * unit masks or modifiers.
+ * unit masks or modifiers; or -EBADE, likewise, if its code is known to be wrong.
  */
 int pfm_encode(const char *name, struct pfm_event *ret, const char **ret_reason);
 

@@ -405,6 +405,7 @@ static int explain_unknown(struct resolver *ctx)
 	char remedy[128];
 	enum event_fault fault;
 	struct pfm_event pfm;
+	int r;
 
 	if (streq(name, "duration_time") || streq(name, "user_time") || streq(name, "system_time"))
 		return event_fail(
@@ -430,7 +431,11 @@ static int explain_unknown(struct resolver *ctx)
 
 	suggest_event(ctx, &suggestion);
 	fault = foreign_judge_event(ctx->pmus, &suggestion, event->has_terms);
-	if (pfm_encode(event->word, &pfm, &reason) == -EINVAL)
+	r = pfm_encode(event->word, &pfm, &reason);
+	if (r == -EBADE)
+		return event_fail_as(FAULT_ABSENT, ctx->error, event->offset, "\"%s\": %s",
+				     event->word, reason);
+	if (r == -EINVAL)
 		return event_fail_as(
 			fault, ctx->error, event->offset, "\"%s\": %s%s", event->word, reason,
 			suggestion.text[0] && suggestion.distance ? suggestion.text : hint);

@@ -36,9 +36,23 @@ const char *table_string(json_object *entry, const char *key)
 	return json_as_string(json_object_object_get(entry, key));
 }
 
+/* json-c allows comments within an entry, so they may stand between entries too. */
+static size_t blank_length(const char *text)
+{
+	for (const char *s = text, *end;; s = end) {
+		s += strspn(s, " \t\r\n");
+		if (startswith(s, "//"))
+			end = strchrnul(s, '\n');
+		else if (startswith(s, "/*") && (end = strstr(s + 2, "*/")))
+			end += 2;
+		else
+			return (size_t)(s - text);
+	}
+}
+
 static bool take(struct entry_reader *reader, char c)
 {
-	reader->position += strspn(reader->text + reader->position, " \t\r\n");
+	reader->position += blank_length(reader->text + reader->position);
 	if (reader->text[reader->position] != c)
 		return false;
 	reader->position += c != '\0';
