@@ -129,9 +129,10 @@ def pmu_driver(pristine: Path) -> dict[str, bytes]:
     return files | {"drivers/Makefile": makefile + b"obj-y += test_pmu/\n"}
 
 
-def configuration(arch: Arch, *, lockdep: bool) -> str:
+def configuration(series: str, arch: Arch, *, lockdep: bool) -> str:
     """The settings without their comments. Of two for one option, the later holds."""
     names = ["common", arch.name] + ["lockdep"] * lockdep
+    names += [series] * (CONFIG / f"{series}.config").exists()
     text = "".join((CONFIG / f"{name}.config").read_text() for name in names)
     settings = re.finditer(r"^(?:# )?(CONFIG_\w+)(?:=.*| is not set)\n", text, re.MULTILINE)
     return "".join({match[1]: match[0] for match in settings}.values())
@@ -179,7 +180,7 @@ def image(series: str, name: str, arch: Arch, suites: Iterable[str]) -> Path:
     for patch in patched.left_out:
         say(f"Debian's Linux {series} already contains {patch.name}: leaving it out")
 
-    config = configuration(arch, lockdep=variant.lockdep)
+    config = configuration(series, arch, lockdep=variant.lockdep)
     flavour = arch.name + "-lockdep" * variant.lockdep
     files = patched.files | (pmu_driver(pristine) if series in WITH_TEST_PMU else {})
     key = digest(config, MAKE_VARIABLES, *files, *files.values())

@@ -103,6 +103,17 @@ static void put_headline(struct buffer *out, const struct examination *e)
 			    "cAdvisor, count wrongly.");
 }
 
+static void add_naming_task(struct notes *n, const struct cgperf_naming_hint *hint)
+{
+	if (hint->count == 1)
+		buffer_printf(&n->text, "1 %s container cannot be read by name, ", hint->runtime);
+	else
+		buffer_printf(&n->text, "%s %s containers cannot be read by name, such as ",
+			      format_count(hint->count).text, hint->runtime);
+	put_short_path(&n->text, hint->example);
+	add_note(n, "To do", ": %s.", hint->hint);
+}
+
 static void add_tasks(struct notes *n, const struct examination *e)
 {
 	enum health health = health_of(e);
@@ -118,8 +129,11 @@ static void add_tasks(struct notes *n, const struct examination *e)
 	else if (health != HEALTH_BROKEN && !e->status)
 		add_note(n, "To do", "%s. Then doctor also shows who holds the counters.",
 			 e->daemon_error);
-	else if (health != HEALTH_BROKEN)
+	else if (health != HEALTH_BROKEN && e->status->n_naming_hints == 0)
 		add_note(n, "To do", "Nothing%s.", other_tools_suffer(e) ? " for cgperf" : "");
+
+	for (size_t i = 0; e->status && i < e->status->n_naming_hints; i++)
+		add_naming_task(n, e->status->naming_hints[i]);
 }
 
 static void add_kernel_fixes(struct notes *n, const struct examination *e)
@@ -166,11 +180,6 @@ static void add_pmu_fact(const char *label, const char *text, bool is_trouble, v
 	add_note(userdata, label, "%s", text);
 }
 
-static void add_daemon(struct notes *n, const struct cgperf_status *status)
-{
-	n->out->failed |= pmu_describe(status, add_pmu_fact, n) < 0;
-}
-
 static void add_notes(struct notes *n, const struct examination *e)
 {
 	const struct finding *pmu = &e->checks[PREREQUISITE_PMU].finding;
@@ -180,7 +189,7 @@ static void add_notes(struct notes *n, const struct examination *e)
 	if (is_root && pmu->verdict == VERDICT_SKIPPED)
 		add_note(n, "PMU", "%s", pmu->observed);
 	if (e->status)
-		add_daemon(n, e->status);
+		n->out->failed |= pmu_describe(e->status, add_pmu_fact, n) < 0;
 	if (is_root)
 		add_faults(n, e);
 }

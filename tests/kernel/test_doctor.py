@@ -6,19 +6,36 @@ import signal
 
 import pytest
 
-from tests.harness import CGROUP, wait_until
-from tests.kernel.table import FIXED_UPSTREAM, LIVE, expected_results
+from tests.harness import CGROUP, KERNELS, wait_until
+from tests.kernel.table import FAULTS, expected_results, unfixed
+from tools.host import ROOT
 
 PREREQUISITES = ["kernel", "btf", "cgroup2", "pmu", "privileges", "perf_event_paranoid", "lockdown"]
+PREREQUISITES += ["software-events"]
 SCRATCH = f"find {CGROUP}/ -name 'cgperf-check-*' -prune"
 
 pytestmark = pytest.mark.guest(kernel="6.12")
 
 
-def doctor(guest, prefix="", status=0):
+def doctor(guest, prefix="", status=0, verdict=None):
     result = guest.run(f"{prefix} cgperf doctor --json", check=False)
     assert (result.status, result.stderr, result.stdout.count("\n")) == (status, "", 1)
-    return {check["name"]: check for check in json.loads(result.stdout)["checks"]}
+    report = json.loads(result.stdout)
+    has_pmu = guest.machine.arch == "arm64" or guest.machine.pmu
+    assert report["verdict"] == (verdict or ("correct" if has_pmu else "software-only")), report
+    return {check["name"]: check for check in report["checks"]}
+
+
+def screen(guest, command="cgperf doctor", status=0):
+    """Returns the headline and the notes by label, from text that must fit on one screen."""
+    result = guest.run(command, check=False)
+    assert (result.status, result.stderr) == (status, ""), result.stdout
+    lines = result.stdout.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80, result.stdout
+
+    headline, notes, _ = result.stdout.split("\n\n")
+    rows = (line.strip().split(": ", 1) for line in notes.replace("\n" + " " * 14, " ").split("\n"))
+    return headline.replace("\n", " "), dict(rows)
 
 
 def assert_right_verdicts(guest, checks):
@@ -36,7 +53,7 @@ def assert_nothing_left(guest):
 def test_json_has_prerequisites_and_faults(guest):
     checks = doctor(guest)
     assert list(checks)[: len(PREREQUISITES)] == PREREQUISITES
-    assert set(checks) == {*PREREQUISITES, *LIVE, *FIXED_UPSTREAM}
+    assert set(checks) == {*PREREQUISITES, *FAULTS}
     for name in PREREQUISITES:
         no_pmu = name == "pmu" and guest.machine.arch != "arm64"
         assert checks[name]["result"] == ("skipped" if no_pmu else "ok")
@@ -45,29 +62,92 @@ def test_json_has_prerequisites_and_faults(guest):
     jump, helper = checks["cgroup-clock-jump"], checks["read-value-helper"]
     assert (jump["touches_cgperf"], helper["touches_cgperf"]) == (False, True)
     assert "only other tools" in jump["detail"]
-    assert jump["fix"].endswith("-cgroup-clock-jump.patch")
-    assert "c917e0f25990" in checks["nested-cgroup-time"]["detail"]
+    assert "c917e0f25990" in checks["nested-cgroup-time"]["fix"]
+    assert "a3c3c66670ce" in checks["exit-enabled-time"]["fix"]
 
     assert_nothing_left(guest)
     assert guest.run(f"cat {CGROUP}/cgroup.subtree_control").stdout.strip() == ""
 
 
-@pytest.mark.guest(kernel="6.12-fixed")
-def test_text_names_every_check_beside_a_daemon(guest):
+@pytest.mark.guest(kernel="7.3")
+@pytest.mark.guest(kernel=KERNELS, slow=True)
+@pytest.mark.guest(kernel="5.10.46", arch="arm64", slow=True)
+def test_named_patch_exists_and_is_for_the_running_kernel(guest):
+    found = [check for check in doctor(guest).values() if check["result"] == "affected"]
+    assert found
+    for check in found:
+        pattern = check["fix"].removeprefix("cgperf's ")
+        assert {path.parent.name for path in ROOT.glob(pattern)} == {guest.machine.kernel}, check
+
+
+def test_verdict_comes_first_and_other_events_make_a_fault_unknown(guest):
     guest.daemon("-e", "page-faults")
-    lines = guest.run("cgperf doctor").stdout.splitlines()
-    results = dict(line.split()[:2] for line in lines[:-2] if not line.startswith(" "))
-    assert set(results) == {*PREREQUISITES, *LIVE, *FIXED_UPSTREAM}
-    assert set(results.values()) == {"ok", "skipped"}
-    assert "faults found: 0 " in lines[-1]
+    guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control")
+    guest.cgroup("watched")
+    other_tool = guest.spawn("exec workload count -G watched task-clock")
+    other_tool.write("\n")
+    other_tool.readline()
+
+    headline, notes = screen(guest)
+    assert headline.startswith("cgperf counts correctly on this machine, but only software events.")
+    assert "other tools" in headline
+    assert notes["To do"] == "Nothing for cgperf."
+    assert notes["Fixed by"].startswith("kernel/patches/6.12 ")
+    hidden = {"inactive-cpu-context", "task-context-jump", "cgroup-clock-jump"}
+    assert hidden | {"cgroup-clock-runaway"} <= set(notes["Skipped"].split(", "))
+    assert "orphan-enabled-time" in notes["Faults"]
+
+
+@pytest.mark.guest(pmu="zen4")
+@pytest.mark.guest(pmu="alder-lake", slow=True)
+def test_holders_of_the_counters_are_named(guest):
+    guest.daemon("-e", "cycles,instructions")
+    headline, notes = screen(guest)
+    assert headline == "cgperf counts correctly on this machine."
+    assert (notes["To do"], notes["Faults"]) == ("Nothing.", "none found")
+    assert "1 for the NMI watchdog, 2 for the configured events" in notes["Counters"]
+    assert "left for other tools" in notes["Counters"]
+    assert "'cgperf pause' frees 2" in notes["To free them"]
+
+
+@pytest.mark.guest(kernel="6.12", fresh=True)
+@pytest.mark.guest(kernel="6.12", arch="arm64", fresh=True, slow=True)
+def test_stopped_events_on_another_cpu_break_the_verdict(guest):
+    if "pmu-left-disabled" not in unfixed("6.12"):
+        pytest.skip("Debian's kernel has the fix by now")
+    guest.run("taskset 2 cgperf-reproduce --allow-harm pmu-left-disabled", check=False)
+    headline, notes = screen(guest, status=1)
+    assert headline.startswith("cgperf cannot count correctly")
+    assert "nothing on CPU 1" in notes["To do"]
+    assert "reboot" in notes["To do"]
+
+
+def test_nameless_container_gets_the_setting_that_would_name_it(guest):
+    daemon = guest.daemon("-e", "page-faults")
+    guest.cgroup(f"system.slice/docker-{'3f2a' * 16}.scope")
+    wait_until(lambda: "DockerRoot=" in daemon.log, "the daemon to give up on the name")
+    task = screen(guest)[1]["To do"]
+    assert task.startswith("1 docker container cannot be read by name")
+    assert "DockerRoot=" in task
+
+
+def test_verbose_adds_every_check(guest):
+    lines = guest.run("cgperf doctor --verbose").stdout.split("\n\n")[2].splitlines()
+    names = [line.split()[0] for line in lines if not line.startswith(" ")]
+    assert sorted(names) == sorted({*PREREQUISITES, *FAULTS})
     assert max(map(len, lines)) <= 100
 
 
 def test_ordinary_user_is_told_to_be_root(guest):
     guest.install("util-linux")
-    checks = doctor(guest, "setpriv --reuid 65534 --regid 65534 --clear-groups", status=1)
+    nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    headline, notes = screen(guest, f"{nobody} cgperf doctor", status=1)
+    assert headline.startswith("Only root can check")
+    assert list(notes) == ["To do"]
+
+    checks = doctor(guest, nobody, status=1, verdict="unknown")
     assert checks["privileges"]["result"] == checks["perf_event_paranoid"]["result"] == "affected"
-    for name in {"pmu", *LIVE, *FIXED_UPSTREAM} - {"pmu-left-disabled"}:
+    for name in {"pmu", "software-events", *FAULTS} - {"pmu-left-disabled"}:
         assert checks[name]["result"] == "skipped"
         assert "as root" in checks[name]["detail"]
 
@@ -75,7 +155,7 @@ def test_ordinary_user_is_told_to_be_root(guest):
 @pytest.mark.guest(kernel="6.12", fresh=True)
 def test_without_cgroup2_the_other_checks_still_run(guest):
     guest.run(f"umount {CGROUP}")
-    checks = doctor(guest, status=1)
+    checks = doctor(guest, status=1, verdict="broken")
     assert checks["cgroup2"]["result"] == "affected"
     assert checks["cgroup-clock-jump"]["result"] == "skipped"
     assert "no cgroup2" in checks["cgroup-clock-jump"]["detail"]
@@ -100,7 +180,8 @@ def test_lockdown_is_reported(guest):
     guest.run("mount -t securityfs securityfs /sys/kernel/security")
     checks = doctor(guest)
     assert checks["lockdown"]["detail"].startswith("confidentiality")
-    assert_right_verdicts(guest, checks)
+    assert checks["orphan-enabled-time"]["result"] == "affected"
+    assert "ok" not in {checks[name]["result"] for name in unfixed("6.12")}
 
 
 def start_and_catch_at_work(guest):
