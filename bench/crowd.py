@@ -56,7 +56,7 @@ def inside(program: str, arguments: str = "") -> str:
 
 def start(events: Iterable[str] = EVENTS) -> str:
     """A script that ends when the daemon answers. As under systemd, that keeps a state log."""
-    daemon = inside("cgperfd", f"-e {','.join(events)}")
+    daemon = inside("cgperfd", " ".join(f"-e {event}" for event in events))
     return (
         f"echo | workload supervise {daemon} >/tmp/log 2>&1 &"
         " until sleep 0.2 && cgperf status; do kill -0 $! || { cat /tmp/log >&2; exit 1; }; done"

@@ -10,15 +10,19 @@ from tools.guest import Guest
 from tools.qemu import Machine
 
 # Cascade Lake has the largest tables.
-CPUS = {"sapphire_rapids": "GenuineIntel-6-8F-8", "cascade_lake": "GenuineIntel-6-55-7"}
-EVENT = "br_inst_retired.all_branches"
-KEEP_A_METRIC = "[Counters]\nMetrics=tma_info_thread_ipc\n"
+SAPPHIRE_RAPIDS, CASCADE_LAKE = "GenuineIntel-6-8F-8", "GenuineIntel-6-55-7"
+CASES = {
+    "defaults": ("Sapphire Rapids, the defaults", SAPPHIRE_RAPIDS, ""),
+    "topdown": ("Sapphire Rapids, Metrics=topdown", SAPPHIRE_RAPIDS, "Metrics=topdown"),
+    "largest": ("Cascade Lake, a vendor's event", CASCADE_LAKE, "Events=br_inst_retired.far_branch"),
+}
+CONF = "/etc/cgperf/cgperfd.conf"
 
 
-def start(guest: Guest, cpu: str, event: str) -> tuple[int, float]:
+def start(guest: Guest, cpu: str, setting: str) -> tuple[int, float]:
     """The instructions until it answers, and its resident MiB at the peak."""
-    script = f"export PERF_CPUID={cpu}; " + crowd.start(["cycles", event])
-    ready = crowd.instructions(guest, script)
+    guest.put(CONF, f"[Counters]\n{setting}\n")
+    ready = crowd.instructions(guest, f"export PERF_CPUID={cpu}; {crowd.start(())}")
     guest.run("! cgperf status --json | grep not-supported >&2")
     status = guest.run("cat /proc/$(pidof cgperfd)/status").stdout
     guest.run(f"kill $(pidof workload cgperfd); {crowd.SETTLE}")
@@ -26,16 +30,14 @@ def start(guest: Guest, cpu: str, event: str) -> tuple[int, float]:
 
 
 def measure() -> Iterator[Figure]:
-    """A daemon with a vendor's event and a metric, over one without perf's tables; test PMU."""
+    """What perf's tables add to the start of a daemon with the defaults; test PMU."""
     with Guest(Machine(exact=True, pmu="sapphire-rapids")) as guest:
         guest.run(crowd.SETTLE)
-        base_ready, base_memory = start(guest, CPUS["sapphire_rapids"], "rc4")
+        base_ready, base_memory = start(guest, SAPPHIRE_RAPIDS, "")
         guest.install("pmu-events")
-        guest.put("/etc/cgperf/cgperfd.conf", KEEP_A_METRIC)
 
-        for name, cpu in CPUS.items():
-            ready, memory = start(guest, cpu, EVENT)
-            title = name.replace("_", " ").title()
+        for name, (title, cpu, setting) in CASES.items():
+            ready, memory = start(guest, cpu, setting)
             more = ready - base_ready
             yield Figure(f"{name}_ready", f"{title}, until ready", more, "instructions", 3 * 10**8)
             yield Figure(f"{name}_memory", "  memory at the peak", memory - base_memory, "MiB", 4)

@@ -23,7 +23,7 @@ def switch(run: Run) -> Iterator[Figure]:
 
     for case in cases:
         yield from (added(place, results, name, case) for name in NAMES)
-        yield ratio(place, results, "runqlat", case, LIMIT, name="only_wait")
+        yield ratio(place, results, "runqlat", case, None, name="only_wait")
 
         extra = results.values["cgperfd", case] - results.values["without_wait", case]
         theirs = results.added("runqlat", case)

@@ -11,6 +11,8 @@ from tools import apt, build
 from tools.arch import ARCHES, NATIVE
 from tools.qemu import Machine
 
+pytest.register_assert_rewrite("tests.guest.stand_in", "tests.guest.waiting")
+
 GUESTS = pytest.StashKey[list]()
 
 

@@ -4,25 +4,15 @@
 import errno
 import os
 
-import pytest
 from pytest import approx
 
+from tests.guest.stand_in import WATCHDOG, on
 from tests.harness import CGROUP
 from tools.pmu import GENERIC, INVALID, Topdown
 from tools.pmu_models import MODELS, topdown, topdown_mix
 
 PMUS = "/sys/bus/event_source/devices"
-WATCHDOG = "/proc/sys/kernel/nmi_watchdog"
 FIVE_MODELS = ("skylake", "sapphire-rapids", "alder-lake", "zen4", "neoverse-v1")
-
-
-def on(*models, **settings):
-    def mark(test):
-        for model in models:
-            test = pytest.mark.guest(pmu=model, **(settings or {"exact": True}))(test)
-        return test
-
-    return mark
 
 
 def raw(first, n):

@@ -39,7 +39,8 @@ def test_random_seeds(guest, seed):
     run(guest, seed)
 
 
-@pytest.mark.guest(kernel=KERNELS, slow=True)
+@pytest.mark.guest(kernel=[*KERNELS, "7.3-rt"], slow=True)
+@pytest.mark.guest(kernel=["7.3", "7.3-rt"], arch="arm64", parallel=True, slow=True)
 @pytest.mark.guest(kernel="6.12", arch="arm64", exact=True, slow=True)
 def test_many_random_changes(guest):
     run(guest, f"{guest.machine.kernel} {guest.machine.arch}", steps=400)

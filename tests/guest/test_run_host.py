@@ -46,7 +46,7 @@ def test_report_of_a_sound_machine(guest, command):
 
 @on("alder-lake", cpus=2, slow=True)
 def test_wrong_counts_fail_and_every_core_type_is_tried(guest, command):
-    """Here `instructions` counts time, which plain events agree with and the known work does not."""
+    """Here `instructions` counts time: plain events agree with that, and known work does not."""
     done = guest.run(command + "0", check=False, timeout=900)
     print(done.stdout)
     assert (done.status, done.stderr) == (1, "")
@@ -59,7 +59,9 @@ def test_wrong_counts_fail_and_every_core_type_is_tried(guest, command):
 @pytest.mark.guest(exact=True)
 def test_machine_without_a_pmu(guest, command):
     report = guest.run(command).stdout
-    assert [what for what, result in results(report).items() if result != "skipped"] == ["page faults"]
+    assert [what for what, result in results(report).items() if result != "skipped"] == [
+        "page faults"
+    ]
     assert "this machine has no PMU" in report
 
 

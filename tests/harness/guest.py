@@ -23,6 +23,7 @@ until set -- {CGROUP}/*/; [ ! -d "$1" ] || find "$@" -depth -type d -exec rmdir 
     kill -KILL -1 2>/dev/null
     sleep 0.05
 done
+echo -cpu 2>/dev/null >{CGROUP}/cgroup.subtree_control
 for file in /sys/devices/system/cpu/cpu*/online; do
     [ ! -e $file ] || {{ read online <$file; [ $online = 1 ] || echo 1 >$file || exit; }}
 done

@@ -188,7 +188,9 @@ def test_root_and_daemon_only_where_needed(argv, is_root, has_daemon, stand_in, 
     assert " ".join(line).endswith(f"cgperf {argv}")
 
 
-@pytest.mark.parametrize("argv", ["build", "tset unit", "--all", "build top", "--bogus top", "--json"])
+@pytest.mark.parametrize(
+    "argv", ["build", "tset unit", "--all", "build top", "--bogus top", "--json"]
+)
 def test_a_slip_starts_no_daemon(argv, build_dir):
     with pytest.raises(host.ToolError, match=f"^{argv.split()[0]}.* nor a verb of cgperf .*stat"):
         local.check_words(build_dir / "cli/cgperf", argv.split())

@@ -89,6 +89,15 @@ def compute(world):
 
 
 @action(2)
+def wait_for_a_rival(world):
+    cgroup, cpu, instructions = world.any_cgroup(), world.random.randrange(world.cpus), 2 * 10**7
+    job = f"workload -c {cgroup.path} -p {cpu} -s loop {instructions}"
+    output = world.run(f"workload -c rival -p {cpu} spin & {job}; kill $!; wait")
+    before, after = (int(line.split()[1]) for line in output.splitlines())
+    cgroup.work.update(jobs=1, instructions=instructions, waited=int(0.98 * (after - before)))
+
+
+@action(2)
 def short_job(world):
     if cgroup := create(world):
         fault(world, cgroup)
@@ -143,10 +152,48 @@ def pin_or_release_counters(world):
         world.pinner.stop()
         world.pinner = None
         return
-    events = ",".join(["cycles"] * world.random.choice([3, 5, 7, 7]))
-    world.pinner = world.guest.spawn(f"workload count -P {events}")
+    pin_counters(world, world.random.choice([3, 5, 7, 7]))
+
+
+def pin_counters(world, n):
+    world.may_be_starved |= n + model.LARGEST_GROUP > model.COUNTERS
+    world.pinner = world.guest.spawn(f"workload count -P {','.join(['cycles'] * n)}")
     world.pinner.write("\n")
     assert "cycles" in json.loads(world.pinner.readline())
+
+
+@action(1, State.UP, lambda world: world.has_pmu)
+def pause_or_resume(world):
+    if world.paused:
+        world.configuration.client.call("Resume")
+    else:
+        world.configuration.client.call("Pause", seconds=86400)
+    world.paused, world.paused_since_check = not world.paused, False
+
+
+@action(2, State.UP, lambda world: world.paused)
+def let_the_pause_run_out(world):
+    client = world.configuration.client
+    client.call("Pause", seconds=1)
+    wait_until(lambda: "pause_ns" not in client.call("Status"), "the pause's end")
+    world.paused = world.paused_since_check = False
+
+
+@action(0.7, State.UP, lambda world: world.has_pmu and not world.paused)
+def dead_group(world):
+    """It fits an empty PMU, so it opens. The holders' events have to outlive its closing."""
+    if not world.pinner:
+        pin_counters(world, 3)
+    client = Varlink(world.guest)
+    [leader, *_] = client.add("{" + ",".join(model.TOO_MANY) + "}")
+
+    def closed():
+        events = {event["name"]: event for event in client.call("Status")["events"]}
+        return events[leader["name"]]["state"] == "not-counted"
+
+    wait_until(closed, "the dead group to be closed", timeout=60, interval=0.2)
+    client.close()
+    await_departure(world)
 
 
 # Clients and the configuration
@@ -162,9 +209,25 @@ def add_client(world):
     world.clients.append(holder)
 
 
+@action(2.5, State.UP, lambda world: world.clients)
+def count_or_stop_tasks(world):
+    holder = world.random.choice(world.clients)
+    if holder.counts_tasks:
+        holder.client.call("StopTasks")
+    else:
+        per = world.random.choice([None, "process", "thread"])
+        holder.client.call("CountTasks", targets=[world.top.path], per=per)
+    holder.counts_tasks, holder.beyond_tasks = not holder.counts_tasks, {}
+    checks.check_all(world)
+
+
 @action(1.5, State.UP, lambda world: world.clients)
 def drop_client(world):
     world.clients.pop(world.random.randrange(len(world.clients))).client.close()
+    await_departure(world)
+
+
+def await_departure(world):
     wait_until(lambda: world.configuration.client.call("Status")["clients"] == len(world.holders))
 
 

@@ -3,6 +3,7 @@
 
 from collections import Counter
 
+from tests.guest import waiting
 from tests.guest.world import model
 from tests.harness.varlink import perf_descriptors
 
@@ -20,6 +21,7 @@ def check_all(world):
 
     world.work_checked = {cgroup.id: cgroup.work.copy() for cgroup in world.top.subtree()}
     world.events_checked = {event for holder in world.holders for event in holder.names}
+    world.paused_since_check = world.paused
 
 
 def check_conservation(world):
@@ -50,7 +52,7 @@ def counters_of(entry, holder):
 
 
 def check_holder(world, holder):
-    reading = read(world, holder, world.top.path, recursive=True, per_cpu=True)
+    reading = read(world, holder, world.top.path, recursive=True, per_cpu=True, wait=True)
     entries = {entry["id"]: entry for entry in reading["cgroups"]}
     now = {number: counters_of(entry, holder) for number, entry in entries.items()}
     assert entries.keys() <= {cgroup.id for cgroup in world.top.subtree()}
@@ -71,9 +73,42 @@ def check_holder(world, holder):
         for (cpu, event), before in holder.seen.get(cgroup.id, {}).items():
             if event in holder.kept:
                 where = f"{holder.names[event]} of {cgroup.path[-40:]} ({cgroup.id}), CPU {cpu}"
-                check_difference(before, now[cgroup.id].get((cpu, event), Counter()), where)
+                after = now[cgroup.id].get((cpu, event), Counter())
+                check_difference(before, after, where)
+                if event.hardware and world.paused_since_check:
+                    assert after["value"] == before["value"], f"{where} grew in a pause"
 
+    if model.WAIT in holder.names:
+        check_waits(holder, entries)
+    assert ("task_total" in reading) == holder.counts_tasks
+    if holder.counts_tasks:
+        check_tasks(holder, reading)
     holder.seen, holder.kept = now, set(holder.names)
+
+
+def check_waits(holder, entries):
+    """The parts add up and never fall, and no cgroup is among its own culprits."""
+    waits = {number: waiting.flatten(entry) for number, entry in entries.items()}
+    for number, wait in waits.items():
+        path = entries[number]["path"]
+        for culprit in wait.keys() - set(waiting.PARTS):
+            assert not f"{culprit}/".startswith(f"{path}/") or entries[number]["removed"]
+        assert wait["throttled_ns"] == wait["steal_ns"] == 0
+        if model.WAIT in holder.kept and number in holder.waits:
+            waiting.difference(holder.waits[number], wait)
+    holder.waits = waits
+
+
+def check_tasks(holder, reading):
+    """The tasks of a cgroup gain just what the cgroup does, and their rows add up."""
+    total, top = reading["task_total"], reading["cgroups"][0]
+    for event, name in holder.names.items():
+        raw = total["counters"][name]["raw"]
+        if rows := reading.get("tasks"):
+            assert sum(row["counters"][name]["raw"] for row in rows) == raw, name
+        if event.measures == "faults" and not total.get("losses") and not top.get("losses"):
+            beyond = top["counters"][name]["raw"] - raw
+            assert holder.beyond_tasks.setdefault(event, beyond) == beyond, name
 
 
 def check_total(world, event, counters, where):
@@ -150,16 +185,27 @@ def check_health(world):
     assert all(counter["enabled_ns"] == 0 for counter in lost.values()), lost
     status = world.configuration.client.call("Status")
     assert (status["read_errors"], status["overflows"]) == (0, 0)
+    assert ("pause_ns" in status) == world.paused
+    assert any(event["name"] == "major-faults" for event in status["events"]) == world.keeps_metric
+    for event in status["events"]:
+        if event["kind"] != "hardware" or not (world.paused or world.may_be_starved):
+            assert event["state"] == "counting", event
+        elif world.paused:
+            assert event["state"] == "not-counted", event
     assert "afresh" not in world.supervisor.stderr
 
 
 def check_descriptors(world):
     """An event is opened once on each CPU; a hardware event at most once for each group."""
     groups = [group for holder in world.holders for group in holder.groups]
+    if world.paused:
+        groups = [[event for event in group if not event.hardware] for group in groups]
     events = {event for group in groups for event in group}
-    least = sum(event.descriptors for event in events) + world.n_fillers
+    least = sum(event.descriptors for event in events) + world.n_fillers + world.keeps_metric
 
     # Where the kernel lacks the time helper, each hardware group also has a clock.
     hardware = {frozenset(e for e in group if e.hardware) for group in groups} - {frozenset()}
     most = least - sum(e.hardware for e in events) + sum(len(group) + 1 for group in hardware)
+    if world.may_be_starved:
+        least -= sum(event.hardware for event in events)
     assert least * world.cpus <= perf_descriptors(world.guest, world) <= most * world.cpus

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The cgroups that a test made, the work that it did in them, and the events that can count it."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -8,7 +9,7 @@ from dataclasses import dataclass, field
 LONGEST_NAME = 262
 
 # How much a process may add of its own between joining a cgroup and exiting.
-SLACK_PER_JOB = {"faults": 12, "instructions": 20_000}
+SLACK_PER_JOB = {"faults": 12, "instructions": 20_000, "waited": math.inf}
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,16 @@ class Event:
 
 FAULTS = Event(("page-faults", "faults", "software/config=2/"), "faults")
 CLOCK = Event(("cpu-clock", "software/config=0/"))
+WAIT = Event(("cpu-wait",), "waited", descriptors=0)
 SOFTWARE = [
+    WAIT,
     Event(("minor-faults", "software/config=5/"), "faults"),
     Event(("migrations", "cpu-migrations")),
     Event(("cs", "context-switches"), descriptors=0),
 ]
+
+# Nothing else asks for the first of its events.
+METRIC = {"MetricName": "major_share", "MetricExpr": r"major\-faults / page\-faults"}
 
 # QEMU's Arm PMU has seven counters. Its driver ignores the high bits of a raw event's number, so
 # the raw events here are distinct, and all count cycles.
@@ -34,6 +40,10 @@ CYCLES = [
     *(Event((f"r{i}0011", f"r0{i}0011"), hardware=True) for i in range(1, 6)),
 ]
 HARDWARE = [*CYCLES, Event(("cycles:u", "cpu-cycles:u"), hardware=True)]
+COUNTERS, LARGEST_GROUP = 7, 3
+
+# A group that never runs while another tool holds three counters.
+TOO_MANY = [f"r{i:x}0011" for i in range(8, 13)]
 
 # Only an exact guest counts these.
 INSTRUCTIONS = Event(("r8:u", "r08:u"), "instructions", hardware=True)
@@ -64,4 +74,4 @@ class Cgroup:
 def bounds(work, event):
     """The least and the most that the event may count for that work."""
     least = work[event.measures]
-    return least, least + SLACK_PER_JOB[event.measures] * work["jobs"]
+    return least, least + (work["jobs"] and SLACK_PER_JOB[event.measures] * work["jobs"])

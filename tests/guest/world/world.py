@@ -31,6 +31,9 @@ class Holder:
     groups: list = field(default_factory=list)  # each a list of events
     kept: set = field(default_factory=set)  # the events that it has held since the last check
     seen: dict = field(default_factory=dict)  # at the last check, by cgroup id, CPU and event
+    waits: dict = field(default_factory=dict)  # likewise, by cgroup id
+    counts_tasks: bool = False  # those of /top
+    beyond_tasks: dict = field(default_factory=dict)  # by event: what /top had counted before that
 
     def hold(self, groups, rng):
         """Spells the events at random, and returns them in perf's syntax."""
@@ -57,16 +60,20 @@ class World:
 
         self.may_have_lost = False  # whether anything has happened that excuses `losses`
         self.pinner = None  # another tool, which holds hardware counters
+        self.may_be_starved = False  # whether it has ever held so many that a group cannot run
+        self.paused = False
         self.churner, self.churned_faults = None, 0  # short jobs in /churn, beside all else
 
         # As of the last check.
         self.work_checked = {}  # by cgroup id
         self.events_checked = set()
         self.totals_checked = Counter()
+        self.paused_since_check = False  # all the time
 
         self.shell = guest.spawn("exec sh")
         guest.cgroup("churn")
         self.top = self.make_cgroup("/top", None)
+        guest.put("/etc/cgperf/metrics.d/own.json", json.dumps([model.METRIC]))
         self.configure()
         self.supervisor = guest.spawn("exec workload supervise cgperfd")
         self.bring_up()
@@ -98,7 +105,7 @@ class World:
     def group_at_random(self, events):
         events, groups = self.random.sample(events, len(events)), []
         while events:
-            size = self.random.randint(1, 3)
+            size = self.random.randint(1, model.LARGEST_GROUP)
             groups.append(events[:size])
             del events[:size]
         return groups
@@ -110,6 +117,8 @@ class World:
         groups = self.group_at_random([model.FAULTS, model.CLOCK, *events])
         lines = ["[Counters]", f"Events={self.configuration.hold(groups, self.random)}"]
         lines += [f"Events=software/config=6,config1={i}/" for i in range(self.n_fillers)]
+        self.keeps_metric = self.random.random() < 0.3
+        lines += [f"Metrics={model.METRIC['MetricName']}"] * self.keeps_metric
 
         # Status shows MaxCgroups=, so it tells which configuration is in force.
         self.generation += 1

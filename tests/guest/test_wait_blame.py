@@ -1,0 +1,164 @@
+# SPDX-License-Identifier: MIT
+"""Whom a cgroup waited for: neighbours, itself, its own cpu.max, and the hypervisor."""
+
+import json
+
+import pytest
+from pytest import approx
+
+from tests.guest.waiting import (
+    Stage,
+    assert_agrees,
+    cpu_stat,
+    enable_cpu_controller,
+    on_every_kernel,
+    shares,
+)
+from tests.harness import CGROUP, SOCKET
+from tests.harness.varlink import INTERFACE
+
+
+@on_every_kernel("6.1", "7.3", exact=True)
+@pytest.mark.guest(arch="arm64", exact=True, slow=True)
+def test_three_spinners_of_one_cgroup_and_one_of_another(guest, figure):
+    guest.daemon()
+    stage = Stage(guest)
+    stage.add("db")
+    stage.add("batch", n=3)
+    stage.add("cron")
+    db, batch = stage.play("sleep 1.5", "db", "batch")
+
+    figure("blame", ", ".join(f"{path} {share:.1%}" for path, share in shares(db).items()))
+    assert_agrees(db, batch)
+    assert shares(db) == approx({"/batch": 0.75, "/cron": 0.25}, abs=0.02)
+    assert db.self_ns == 0
+    assert shares(batch) == approx({"/db": 0.25, "/cron": 0.25}, abs=0.02)
+    assert batch.self_ns / batch.total_ns == approx(0.5, abs=0.02)
+
+
+@on_every_kernel(cpus=2)
+def test_busy_cgroup_on_another_cpu_gets_no_blame(guest):
+    guest.daemon()
+    stage = Stage(guest)
+    stage.add("db", cpu=1)
+    stage.add("batch", cpu=1)
+    stage.add("elsewhere", cpu=0, n=2)
+    db, batch = stage.play("sleep 2", "db", "batch")
+    assert_agrees(db)
+    assert db.behind.keys() == {"/batch"}
+    assert db.behind["/batch"] == approx(batch.truth.ran, rel=0.05)
+
+
+@on_every_kernel(exact=True)
+def test_wait_behind_many_short_turns(guest):
+    """A wait spans thousands of switches here, which is more than any record of them can hold."""
+    guest.daemon()
+    stage = Stage(guest)
+    stage.add("db")
+    guest.run(f"renice 19 {stage.pids}")
+    [db] = stage.play("timeout 1 workload pingpong a a a b 1000000000 2>/dev/null", "db")
+    assert_agrees(db)
+    assert shares(db) == approx({"/a": 0.75, "/b": 0.25}, abs=0.05)
+
+
+@on_every_kernel(exact=True)
+def test_culprit_is_the_unit_or_the_highest_stranger(guest):
+    guest.daemon()
+    stage = Stage(guest)
+    stage.add("p/victim")
+    for path in "p/sibling/x", "q/r/s", "system.slice/backup.service/worker":
+        stage.add(path)
+    victim, parent = stage.play("sleep 1", "p/victim", "p")
+    assert_agrees(victim, parent)
+
+    strangers = ["/q", "/system.slice/backup.service"]
+    assert shares(victim) == approx(dict.fromkeys(["/p/sibling", *strangers], 1 / 3), abs=0.02)
+    assert shares(parent) == approx(dict.fromkeys(strangers, 1 / 3), abs=0.02)
+    assert parent.self_ns / parent.total_ns == approx(1 / 3, abs=0.02)
+
+
+@on_every_kernel("6.1", "7.3", exact=True)
+@pytest.mark.parametrize("limited", ["db", "pod"])
+def test_throttling_is_not_the_neighbours_fault(guest, limited, figure):
+    """In each 100 ms, db runs for 20, waits for about 20, and is throttled for the rest."""
+    guest.daemon()
+    enable_cpu_controller(guest, *["pod"] * (limited == "pod"))
+    path = {"db": "db", "pod": "pod/db"}[limited]
+    stage = Stage(guest)
+    stage.add(path)
+    stage.add("batch")
+    guest.run(f"echo 20000 100000 >{CGROUP}/{limited}/cpu.max")
+    db, batch = stage.play("sleep 1.5", path, "batch")
+
+    throttled = cpu_stat(guest, limited, "throttled")
+    both_could_run = db.truth.waited - throttled
+    figure("throttled, to cpu.stat's", f"{db.throttled_ns / throttled:.3f}")
+    figure("blame, to the time in which both could run", f"{db.total_ns / both_could_run:.3f}")
+    assert_agrees(db, batch)
+    assert throttled > 0.7e9
+    assert db.throttled_ns == approx(throttled, rel=0.02)
+    assert db.behind == approx({"/batch": both_could_run}, abs=0.02 * db.truth.waited)
+    assert batch.throttled_ns == 0
+
+
+@on_every_kernel(exact=True)
+def test_throttled_on_an_otherwise_idle_cpu(guest):
+    guest.daemon()
+    enable_cpu_controller(guest)
+    stage = Stage(guest)
+    stage.add("db")
+    guest.run(f"echo 20000 100000 >{CGROUP}/db/cpu.max")
+    [db] = stage.play("sleep 2", "db")
+    assert_agrees(db)
+    assert db.throttled_ns == approx(cpu_stat(guest, "db", "throttled"), rel=0.02)
+    assert db.total_ns < 0.02 * db.throttled_ns
+
+
+@pytest.mark.guest(pmu="zen4", exact=True)
+def test_stolen_time_is_not_the_neighbours_fault(guest, figure):
+    """The steal clock is the test driver's stand-in."""
+    guest.daemon()
+    stage = Stage(guest)
+    stage.add("db")
+    stage.add("batch")
+    guest.set_pmu("steal 30")
+    db, batch = stage.play("sleep 1", "db", "batch")
+
+    figure("stolen", f"{db.steal_ns / db.total_ns:.1%}")
+    assert_agrees(db)
+    assert db.steal_ns / db.total_ns == approx(0.3, abs=0.02)
+    assert db.other_ns >= db.steal_ns
+    # The scheduler too leaves stolen time out of what a task has run.
+    assert db.behind == approx({"/batch": batch.truth.ran}, rel=0.03)
+
+
+@pytest.mark.guest(exact=True)
+def test_user_sees_their_wait_and_no_other_tenant(guest):
+    guest.daemon()
+    stage = Stage(guest)
+    for path in "alice/db", "alice/batch", "secret-one", "secret-two.service":
+        stage.add(path)
+    guest.run(f"chown 1000 {CGROUP}/alice")
+    [roots] = stage.play("sleep 1", "alice/db")
+    assert len(roots.behind) == 3
+
+    def read(**parameters):
+        call = {"method": f"{INTERFACE}.Read", "parameters": {"wait": True, **parameters}}
+        reply = guest.run(f"workload -u 1000 call {SOCKET} '{json.dumps(call)}'").stdout
+        assert "secret" not in reply
+        return {c["path"]: c["wait"] for c in json.loads(reply)["parameters"]["cgroups"]}
+
+    for options in {}, {"by_path": True}, {"targets": ["alice"], "recursive": True}:
+        waits = read(**options)
+        wait = waits["/alice/db"]
+        assert wait["total_ns"] == approx(roots.total_ns, rel=0.02)
+        assert [culprit["path"] for culprit in wait["behind"]] == ["/alice/batch"]
+        assert wait["other_ns"] / wait["total_ns"] == approx(2 / 3, abs=0.02)
+        assert waits["/alice"]["behind"] == []
+
+    why = "workload -u 1000 exec cgperf why alice/db {} -- sleep 0.3"
+    guest.run(f"kill -CONT {stage.pids}")
+    for output in "", "--json":
+        said = guest.run(why.format(output))
+        assert "/alice/batch" in said.stdout + said.stderr
+        assert "secret" not in said.stdout + said.stderr
