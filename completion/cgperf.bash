@@ -73,7 +73,7 @@ _cgperf_verbs() {
 
 _cgperf_takes_value() {
 	case ${verb-}:$1 in
-	top:-d | stat:-r | compare:-r) return 0 ;;
+	top:-d | rules:-w | rules:--window | stat:-r | compare:-r) return 0 ;;
 	esac
 	case $1 in
 	-[CeGIMnopstx] | --pid | --tid | --event | --metrics | --delay | --iterations | --sort | --filter | --cgroup | \
@@ -137,7 +137,8 @@ _cgperf() {
 	*:-*) _cgperf_offer < <(_cgperf_options ${verb:+"$verb"}) ;;
 	:* | help:*) _cgperf_offer < <(_cgperf_verbs) ;;
 	top:* | why:* | read:*) _cgperf_offer < <(_cgperf_targets) ;;
-	list:*) _cgperf_offer < <(_cgperf_events) ;;
+	rules:*) _cgperf_offer < <(_cgperf_ask name list metric) ;;
+	list:*) _cgperf_offer < <(_cgperf_events && echo metric) ;;
 	stat:*) _cgperf_command "$cword" ;;
 	esac
 }

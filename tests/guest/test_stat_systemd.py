@@ -42,12 +42,12 @@ def test_root_needs_no_bus_daemon(host):
 
 
 def test_user_gets_a_scope_from_their_own_systemd(host):
-    denied = host.run(f"{AS_USER} {STAT}", check=False)
-    assert denied.status == 1
-    assert "only root and the group cgperf" in denied.stderr
+    reading = host.json(f"{AS_USER} {STAT}", timeout=PATIENCE)
+    assert reading["cgroups"] == []
+    faults = reading["task_total"]["counters"]["page-faults"]["value"]
+    assert faults == pytest.approx(20000, rel=0.01)
 
-    host.run("usermod -aG cgperf someone", timeout=PATIENCE)
-    refused = host.run(f"{AS_USER} {STAT}", check=False)
+    refused = host.run(f"{AS_USER} cgperf stat --per-cpu -- true", check=False)
     assert refused.status == 1
     assert "nor can systemd" in refused.stderr
     assert "count an existing cgroup with -G" in refused.stderr
