@@ -24,6 +24,7 @@ from bench import (
     sweep,
     switch,
     tables,
+    tasks,
     wait,
 )
 from bench.figure import Figure
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[..., Iterable[Figure]]] = {
     "busy": extremes.busy,
     "nothing": extremes.nothing,
     "wait": wait.switch,
+    "tasks": tasks.measure,
     "reads": reads.measure,
     "growth": sweep.growth,
     "events": sweep.events,

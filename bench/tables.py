@@ -14,7 +14,11 @@ SAPPHIRE_RAPIDS, CASCADE_LAKE = "GenuineIntel-6-8F-8", "GenuineIntel-6-55-7"
 CASES = {
     "defaults": ("Sapphire Rapids, the defaults", SAPPHIRE_RAPIDS, ""),
     "topdown": ("Sapphire Rapids, Metrics=topdown", SAPPHIRE_RAPIDS, "Metrics=topdown"),
-    "largest": ("Cascade Lake, a vendor's event", CASCADE_LAKE, "Events=br_inst_retired.far_branch"),
+    "largest": (
+        "Cascade Lake, a vendor's event",
+        CASCADE_LAKE,
+        "Events=br_inst_retired.far_branch",
+    ),
 }
 CONF = "/etc/cgperf/cgperfd.conf"
 

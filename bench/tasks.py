@@ -46,7 +46,7 @@ def counting(place: ExactGuest, **parameters: object) -> Iterator[None]:
 
     client = place.guest.spawn(f"exec workload tasks talk {SOCKET}")
     client.readline(PATIENCE)
-    call(client, "CountTasks", {"per": "thread", **parameters})
+    call(client, "CountTasks", parameters | {"per": "thread"})
     place.run("sleep 3")
     yield
     tasks = json.loads(call(client, "Read", {"cgroups": False}))["parameters"]["tasks"]
@@ -71,7 +71,7 @@ def measure() -> Iterator[Figure]:
         until cgperf status >/dev/null 2>&1; do kill -0 $! 2>/dev/null || exit 1; sleep 1; done
         {HOLD}
     """
-    cost = {}
+    cost: dict[str, float] = {}
     with exact_guest() as place:
         threads = Threads(place)
         nothing = threads.switch()

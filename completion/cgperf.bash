@@ -124,10 +124,9 @@ _cgperf() {
 			_cgperf_command "$i"
 			return
 		elif [[ ($verb == compare || $verb == why) && ${words[i]} == -- ]]; then
-			for ((i = cword; i > 0; i--)); do
-				[[ ${words[i - 1]} != -- ]] || break
-			done
-			_cgperf_command "$i"
+			local start=$cword
+			until [[ ${words[start - 1]} == -- ]]; do ((start--)); done
+			_cgperf_command "$start"
 			return
 		fi
 	done

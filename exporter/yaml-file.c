@@ -33,7 +33,8 @@ static const char *explain_blanks(const struct buffer *text)
 	if (text->size > 0 && memmem(text->data, text->size, "\n\t", 2))
 		return "; a line is indented with a tab, and YAML takes only spaces";
 	if (text->size > 0 && memmem(text->data, text->size, "\xc2\xa0", 2))
-		return "; the file has a no-break space (U+00A0), which YAML does not take for a space";
+		return "; the file has a no-break space (U+00A0), which YAML does not take for a "
+		       "space";
 	return "";
 }
 

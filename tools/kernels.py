@@ -61,7 +61,7 @@ def newest_first(a: tuple[Archive, dict[str, str]], b: tuple[Archive, dict[str, 
 
 
 def image_packages(archive: Archive, fields: dict[str, str]) -> list[str]:
-    """In newer suites the image's package is a stub, and the kernel and its modules have one each."""
+    """In newer suites the image's package is a stub: the kernel and its modules have their own."""
     image = [*re.findall(r"linux-image-[^\s,]+", fields["Depends"]), fields["Package"]][0]
     depends = archive.fields(image).get("Depends", "")
     return re.findall(r"linux-(?:binary|modules)-[^\s,]+", depends) or [image]

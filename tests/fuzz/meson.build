@@ -17,7 +17,7 @@ fuzz_world = declare_dependency(
 )
 
 manager_without_kernel = declare_dependency(
-  sources: files('../../daemon/manager.c'),
+  sources: files('../../daemon/booking.c', '../../daemon/manager.c'),
   link_args: [
     '-Wl,--wrap=hooks_journal,--wrap=hooks_lost_notices',
     '-Wl,--wrap=notices_end,--wrap=notices_release',

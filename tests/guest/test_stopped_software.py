@@ -5,7 +5,9 @@ import pytest
 
 
 def faults_on(guest, cpu):
-    stat = guest.json(f"cgperf stat -e page-faults -G a --json -- workload -c a -p {cpu} fault 5000")
+    stat = guest.json(
+        f"cgperf stat -e page-faults -G a --json -- workload -c a -p {cpu} fault 5000"
+    )
     return stat["cgroups"][0]["counters"]["page-faults"]
 
 

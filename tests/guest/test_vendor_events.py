@@ -90,9 +90,13 @@ def test_tables_are_asked_for_and_then_used_without_a_restart(guest):
     [event] = guest.json("cgperf list --json 'de_no_dispatch_per_slot.backend*'")["events"]
     assert (event["category"], event["config"]) == ("vendor", 0x100001EA0)
 
-    stat = guest.json("cgperf stat --json -e ex_ret_ops,task-clock -G a -- workload -c a -m 0xc1=777 spin 200")
+    stat = guest.json(
+        "cgperf stat --json -e ex_ret_ops,task-clock -G a -- workload -c a -m 0xc1=777 spin 200"
+    )
     counters = stat["cgroups"][0]["counters"]
-    assert counters["ex_ret_ops"]["value"] / counters["task-clock"]["value"] == pytest.approx(0.777, rel=0.02)
+    assert counters["ex_ret_ops"]["value"] / counters["task-clock"]["value"] == pytest.approx(
+        0.777, rel=0.02
+    )
 
 
 @pytest.mark.guest
@@ -102,7 +106,9 @@ def test_list_without_a_pmu_shows_what_can_be_counted(guest):
     assert re.search(r"(?m)^page-faults +software +counting", result.stdout)
     assert not re.search("not supported|untried", result.stdout)
     assert "--all shows them" in result.stderr
-    assert re.search(r"(?m)^instructions +hardware +not supported", guest.run("cgperf list --all").stdout)
+    assert re.search(
+        r"(?m)^instructions +hardware +not supported", guest.run("cgperf list --all").stdout
+    )
 
     events = guest.json("cgperf list --json 'sched:*'")["events"]
     assert {event["category"] for event in events} == {"tracepoint"}

@@ -64,7 +64,9 @@ def test_user_sees_no_other_tenant(guest):
 
     for arguments in "", "mine":
         assert "behind others or nobody 100%" in why(guest, arguments, as_user)
-        assert "secret" not in why(guest, arguments, as_user) + why(guest, arguments + " -j", as_user)
+        assert "secret" not in why(guest, arguments, as_user) + why(
+            guest, arguments + " -j", as_user
+        )
     stranger = guest.run("workload -u 1001 exec cgperf why --timeout 10", check=False)
     assert (stranger.status, stranger.stdout) == (1, "")
     assert "no cgroup is delegated to you" in stranger.stderr
@@ -115,5 +117,7 @@ def test_batch_container_beside_redis(figure):
         figure("cgperf why db", " ".join(answer.split(";")[0].split()))
 
         assert "batch" not in calm
-        assert re.match(r"db waited .*: behind batch \d+%.* Cause batch\.", " ".join(answer.split()))
+        assert re.match(
+            r"db waited .*: behind batch \d+%.* Cause batch\.", " ".join(answer.split())
+        )
         assert survey.startswith("batch kept others waiting most")

@@ -19,7 +19,9 @@ def cluster(fake):
 
 def names(reading):
     found = [c.get("container") or c.get("pod") or c for c in reading["cgroups"]]
-    return sorted("/".join(filter(None, [n.get("pod"), n.get("name", n.get("path"))])) for n in found)
+    return sorted(
+        "/".join(filter(None, [n.get("pod"), n.get("name", n.get("path"))])) for n in found
+    )
 
 
 @pytest.mark.parametrize("verb", VERBS)

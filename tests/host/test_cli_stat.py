@@ -289,7 +289,11 @@ def test_log_fd_and_quiet(cgperf, tmp_path):
 
 
 def test_wildcards_in_tracepoints(cgperf, fake):
-    fake.tracepoints = ["sched:sched_process_exec", "sched:sched_process_fork", "sched:sched_waking"]
+    fake.tracepoints = [
+        "sched:sched_process_exec",
+        "sched:sched_process_fork",
+        "sched:sched_waking",
+    ]
     cgperf("stat", "-a", "-e", "cycles,{sched:sched_process_*:k,page-faults}", "true")
     added = "cycles,{sched:sched_process_exec:k,sched:sched_process_fork:k,page-faults}"
     assert fake.parameters_of("AddEvents") == [{"events": added}]

@@ -41,13 +41,16 @@ def test_rows_are_busiest_first(cgperf, fake):
     arguments = ["stat", "-G", "backup.service", "--per-thread", "-e", "page-faults"]
     table = cgperf(*arguments, "true").stderr
     assert request(fake) == {"targets": [BACKUP], "per": "thread", "inherit": True}
-    assert f"""
+    assert (
+        f"""
 page-faults  pid  tid  name          cgroup
          63   71   75  x,\\x1bz       {BACKUP}
          18   70   70  tar (exited)  {BACKUP}
           9            (other)
 (1 task that did not run is left out)
-""" in table
+"""
+        in table
+    )
     assert "beyond the limit of 4,096 rows" in table
 
     rows = [line.split(",,")[0] for line in cgperf(*arguments, "-x,", "true").stderr.splitlines()]
@@ -89,7 +92,9 @@ def test_command_needs_no_cgroup(cgperf, fake):
 def test_top_puts_tasks_under_their_cgroups(cgperf, fake):
     table = cgperf("top", "-d.01", "-e", "page-faults", "--processes", "system.slice").stdout
     assert request(fake)["targets"] == ["/system.slice"]
-    assert re.search(r"backup.service .*\n│ ├─x,\\x1bz-71 +7\.0 +63\n│ └─tar-70 \(exited\) +2", table)
+    assert re.search(
+        r"backup.service .*\n│ ├─x,\\x1bz-71 +7\.0 +63\n│ └─tar-70 \(exited\) +2", table
+    )
 
 
 def test_compare(cgperf, fake, tmp_path):

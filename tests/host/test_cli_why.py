@@ -53,7 +53,11 @@ def test_neighbours_are_named_largest_first(cgperf, named):
         ({"host": 40}, "none", "nothing is wrong"),
         ({"host": 60}, "host", "the host's tasks 100%"),
         ({"self": 900, "other": 100}, "self", "more runnable threads than CPUs"),
-        ({"throttled": 800, "self": 100}, "throttled", "; throttled 800 ms a second. Cause its CPU"),
+        (
+            {"throttled": 800, "self": 100},
+            "throttled",
+            "; throttled 800 ms a second. Cause its CPU",
+        ),
         ({"steal": 300, "self": 100}, "hypervisor", "the hypervisor 75%, itself 25%"),
         ({"other": 300}, "unknown", "nobody known 100%"),
     ],
@@ -61,7 +65,9 @@ def test_neighbours_are_named_largest_first(cgperf, named):
 def test_causes(cgperf, named, parts, cause, words):
     named["db"].rates.update(waiting(**parts))
     assert words in why(cgperf, "db")
-    assert json.loads(cgperf("why", "-j", "db", "--", "true").stdout)["cgroups"][0]["cause"] == cause
+    assert (
+        json.loads(cgperf("why", "-j", "db", "--", "true").stdout)["cgroups"][0]["cause"] == cause
+    )
 
 
 def test_survey_begins_with_the_culprit(cgperf, fake, named):
@@ -77,7 +83,11 @@ def test_survey_begins_with_the_culprit(cgperf, fake, named):
     assert ".slice waited" not in text
 
     reading = json.loads(cgperf("why", "--json", "--", "true").stdout)
-    assert [c["path"] for c in reading["cgroups"]] == [batch.path, named["db"].path, named["web"].path]
+    assert [c["path"] for c in reading["cgroups"]] == [
+        batch.path,
+        named["db"].path,
+        named["web"].path,
+    ]
 
 
 def test_survey_says_what_it_leaves_out(cgperf, fake):

@@ -116,7 +116,9 @@ class Reference:
         for entry in entries:
             if "MetricExpr" in entry:
                 self.metrics.setdefault((entry["MetricName"].lower(), self.pmu_of(entry)), entry)
-        self.uncore = {e["EventName"].lower() for e in entries if "EventName" in e and not tables.is_core(e)}
+        self.uncore = {
+            e["EventName"].lower() for e in entries if "EventName" in e and not tables.is_core(e)
+        }
         self.literals = {"smt_on": smt, "has_pmem": smt, "slots": 5, "num_cpus_online": CPUS}
         self.literals |= {"num_cores": CPUS // (1 + smt), "num_dies": 2, "num_packages": 2}
         self.literals["system_tsc_freq"] = 2.1e9
@@ -223,13 +225,18 @@ def random_formula(rng, depth):
     a, b, c = (random_formula(rng, depth - 1) for _ in range(3))
     forms = [f"({a} {operator} {b})" for operator in "+-*/%<>^"]
     forms += [f"{function}({a}, {b})" for function in ("min", "max", "d_ratio")]
-    return rng.choice([*forms, f"-{a}", f"({a} if {b} else {c})", f"(cs * {c} > 9 {rng.choice('&|')} faults)"])
+    return rng.choice(
+        [*forms, f"-{a}", f"({a} if {b} else {c})", f"(cs * {c} > 9 {rng.choice('&|')} faults)"]
+    )
 
 
 def test_promql_gives_what_the_evaluator_does(print_metrics, debian_program, tmp_path):
     rng = random.Random(1)
     rates = {"cs": 7, "faults": 12, "migrations": 5, "dummy": 0}
-    formulas = {f"m{i}": random_formula(rng, 3).replace("duration_time", "(duration_time / duration_time)") for i in range(300)}
+    formulas = {
+        f"m{i}": random_formula(rng, 3).replace("duration_time", "(duration_time / duration_time)")
+        for i in range(300)
+    }
     own = [{"MetricName": name, "MetricExpr": text} for name, text in formulas.items()]
     write(tmp_path / "own.json", json.dumps(own))
     results = print_metrics(tmp_path, tmp_path / "own.json", counts=rates, PERF_CPUID="none")
@@ -241,7 +248,11 @@ def test_promql_gives_what_the_evaluator_does(print_metrics, debian_program, tmp
         value = result.get("value")
         query = f"abs(({result['promql']}) - {value or 0}) < bool 1e-9 # {formulas[name]}"
         tests.append({"expr": query, "exp_samples": [{"value": 1}] * (value is not None)})
-    assert sum(not test["exp_samples"] for test in tests) > 10 < sum(bool(test["exp_samples"]) for test in tests)
+    assert (
+        sum(not test["exp_samples"] for test in tests)
+        > 10
+        < sum(bool(test["exp_samples"]) for test in tests)
+    )
 
     series = [{"series": f'rates{{event="{name}"}}', "values": str(n)} for name, n in rates.items()]
     suite = {"tests": [{"interval": "1m", "input_series": series, "promql_expr_test": tests}]}
@@ -250,7 +261,9 @@ def test_promql_gives_what_the_evaluator_does(print_metrics, debian_program, tmp
     subprocess.run([promtool, "test", "rules", tmp_path / "test.yml"], check=True)
 
 
-@pytest.mark.skipif(arch.NATIVE != arch.X86_64, reason="libpfm4 has only its own architecture's names")
+@pytest.mark.skipif(
+    arch.NATIVE != arch.X86_64, reason="libpfm4 has only its own architecture's names"
+)
 def test_a_name_that_libpfm4_gets_wrong_needs_the_tables(tmp_path):
     write(tmp_path / "bus/event_source/devices/cpu/type", 4)
     for name, bits in ("event", "0-7"), ("umask", "8-15"):
@@ -262,7 +275,9 @@ def test_a_name_that_libpfm4_gets_wrong_needs_the_tables(tmp_path):
         program = build.release(arch.NATIVE) / "tests/events/print-events"
         argv = [program, "topdown.bad_spec_slots:u", "spr::TOPDOWN:BAD_SPEC_SLOTS"]
         result = subprocess.run(argv, env=environment, check=True, text=True, capture_output=True)
-        return [[a["config"] for a in json.loads(line)] for line in result.stdout.splitlines()], result.stderr
+        return [
+            [a["config"] for a in json.loads(line)] for line in result.stdout.splitlines()
+        ], result.stderr
 
     (dotted, with_colons), complaint = configs(tmp_path)
     assert dotted == [0x4A4] or "cgperf-pmu-events" in complaint

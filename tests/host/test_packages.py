@@ -29,5 +29,11 @@ def test_unchanged_tree_is_not_built_again():
         return {deb.name.partition("_")[0]: deb.stat().st_mtime_ns for deb in debs.build()}
 
     first = times()
-    assert set(first) == {"cgperf", "cgperf-exporter", "cgperf-pmu-events", "libcgperf0", "libcgperf-dev"}
+    assert set(first) == {
+        "cgperf",
+        "cgperf-exporter",
+        "cgperf-pmu-events",
+        "libcgperf0",
+        "libcgperf-dev",
+    }
     assert times() == first

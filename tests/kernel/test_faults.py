@@ -18,7 +18,9 @@ from tests.kernel.table import (
 from tools import kernel_build
 
 ARCHES = ["x86_64", "arm64"]
-ON_ARM64 = [f"{s}-{variant}-lockdep" for s in LOCKDEP_ON_ARM64 for variant in ("unpatched", "fixed")]
+ON_ARM64 = [
+    f"{s}-{variant}-lockdep" for s in LOCKDEP_ON_ARM64 for variant in ("unpatched", "fixed")
+]
 
 
 def faults_that_need(fault):
@@ -59,7 +61,9 @@ def test_leaving_out_a_patch_brings_its_fault_back(guest, figure):
     assert affected - {fault} <= faults_that_need(fault), output
 
 
-@pytest.mark.guest(kernel=["5.10.46-unpatched", "5.10.46-fixed"], arch="arm64", fresh=True, slow=True)
+@pytest.mark.guest(
+    kernel=["5.10.46-unpatched", "5.10.46-fixed"], arch="arm64", fresh=True, slow=True
+)
 def test_bpf_takes_a_negative_difference_on_a_full_pmu(guest, figure):
     output = reproduce(guest, "inactive-shadow-time")[1]
     found = re.search(r"through BPF; PMU full: .* the next reading: (\S+) ms", output)

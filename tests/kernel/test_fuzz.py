@@ -57,7 +57,9 @@ def ten_minutes(guest, seed, figure):
     assert re.search(r"debug_locks: +1\n", guest.run("cat /proc/lockdep_stats").stdout)
 
 
-@pytest.mark.guest(kernel=[f"{s}-fixed-lockdep" for s in LOCKDEP_ON_ARM64], arch="arm64", fresh=True, slow=True)
+@pytest.mark.guest(
+    kernel=[f"{s}-fixed-lockdep" for s in LOCKDEP_ON_ARM64], arch="arm64", fresh=True, slow=True
+)
 def test_ten_minutes_under_lockdep(guest, figure):
     ten_minutes(guest, 10, figure)
 

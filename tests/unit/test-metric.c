@@ -326,7 +326,8 @@ static void a_bad_file_names_the_metric_and_the_column(void **state)
 
 static void configured_metrics_add_their_events(void **state)
 {
-	static const char own[] = "\xef\xbb\xbf// Ours\r\n[/* first */{\"metricname\": \" mine \",\r\n\"METRICEXPR\": "
+	static const char own[] = "\xef\xbb\xbf// Ours\r\n[/* first */{\"metricname\": \" mine "
+				  "\",\r\n\"METRICEXPR\": "
 				  "\"r1 / tma_retiring\"},]\r\n";
 	static const char slip[] = "[Counters]\n\nMetrics=tma_retirnig";
 	_cleanup_(config_freep) struct config *config = NULL;
