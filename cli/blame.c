@@ -71,7 +71,7 @@ static void put_shares(struct buffer *out, const struct cgperf_wait *wait,
 	shares[n++] = (struct share){ NULL, privileged ? "nobody known" : "others or nobody",
 				      wait->other_ns - MIN(known, wait->other_ns) };
 
-	for (const struct share *share = shares; share < shares + n; share++) {
+	ARRAY_FOREACH(share, shares, n) {
 		double percent = 100 * (double)share->ns / (double)wait->total_ns;
 
 		if (percent <= 0.5)

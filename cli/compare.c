@@ -205,7 +205,7 @@ static int run_side(struct comparison *c, enum side side)
 /* An event that a reload added or took away lacks one of the two values. */
 static void add_pair(struct comparison *c)
 {
-	for (struct quantity *q = c->quantities; q < c->quantities + c->n_quantities; q++) {
+	ARRAY_FOREACH(q, c->quantities, c->n_quantities) {
 		if (isnan(q->latest[B] - q->latest[A]) || q->differences.n < c->n_pairs)
 			q->state = MAX(q->state, CGPERF_NOT_COUNTED);
 		sample_add(&q->values[A], q->latest[A]);
@@ -254,7 +254,7 @@ static void find_margins(struct comparison *c)
 		n_counted += c->quantities[i].state == CGPERF_COUNTED;
 	t = student_t(1 - (1 - CONFIDENCE) / MAX(n_counted, 1), c->n_pairs - 1);
 
-	for (struct quantity *q = c->quantities; q < c->quantities + c->n_quantities; q++)
+	ARRAY_FOREACH(q, c->quantities, c->n_quantities)
 		q->margin = t * sample_standard_error(&q->differences);
 }
 

@@ -19,7 +19,7 @@ static const struct syntax syntax = {
 		"List the events that this machine offers, for use with -e; or its metrics or\n"
 		"their groups, for use with -M. PATTERN is a glob or a part of a name, in either\n"
 		"letter case. Only a PATTERN finds tracepoints, such as 'sched:*'.\n\n"
-		"      --all                Also show what cannot be counted here, as a PATTERN "
+		"      --all                Also show what cannot be counted, as a PATTERN "
 		"does\n" COMMON_HELP,
 	.options =
 		(const struct option[]){ { "all", no_argument, NULL, OPTION_ALL }, COMMON_OPTIONS },

@@ -17,6 +17,10 @@
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
 
+/* An empty array may be NULL, to which C does not allow adding even 0. */
+#define ARRAY_FOREACH(item, array, n) \
+	for (__typeof__((array)[0]) *item = (array); (n) > 0 && item < (array) + (n); item++)
+
 #define NSEC_PER_USEC UINT64_C(1000)
 #define NSEC_PER_MSEC UINT64_C(1000000)
 #define NSEC_PER_SEC UINT64_C(1000000000)

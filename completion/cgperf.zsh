@@ -190,12 +190,16 @@ cgperfd)
 cgperf-exporter)
 	_arguments $common \
 		'*--web.listen-address=[where to listen]:host and port: ' \
+		'--web.config.file=[TLS and passwords]:file:_files' \
 		'--web.telemetry-path=[where the metrics are]:path: ' \
 		'--web.local-users=[who may scrape over the loopback]:users:(all trusted)' \
 		'--timeout=[how long to wait for the daemon]:seconds: ' \
 		'*--cgroup.include=[export these cgroups too]:regular expression: ' \
 		'*--cgroup.exclude=[never export these cgroups]:regular expression: ' \
 		'--cgroup.disable-defaults[leave out the default cgroups]' \
+		'--cgroup.info[add series that join with those of kube-state-metrics]' \
+		'--cgroup.short-labels[leave the long labels of pods to those series]' \
+		'--cgroup.disable-first-zero[do not show a new cgroup at 0 first]' \
 		'*--event.include=[export only these events]:regular expression: ' \
 		'*--event.exclude=[never export these events]:regular expression: ' \
 		'--event.raw[add unscaled counts and times]' \

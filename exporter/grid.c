@@ -82,7 +82,7 @@ void grid_label_rows(struct grid *grid,
 void grid_write_row(const struct grid *grid, struct exposition *x, const struct buffer *labels,
 		    const struct cgperf_counter *counters, enum quantity quantity)
 {
-	for (const struct grid_column *c = grid->columns; c < grid->columns + grid->n_columns; c++)
+	ARRAY_FOREACH(c, grid->columns, grid->n_columns)
 		exposition_counter(x, &c->labels, labels, &counters[c->index], quantity);
 }
 
@@ -91,7 +91,7 @@ static void write_zeros(const struct grid *grid, struct exposition *x, size_t ro
 {
 	const struct cgperf_counter *counters = grid->cgroups[row].cgroup->counters;
 
-	for (const struct grid_column *c = grid->columns; c < grid->columns + grid->n_columns; c++)
+	ARRAY_FOREACH(c, grid->columns, grid->n_columns)
 		exposition_counter(x, &c->labels, &grid->row_labels[row],
 				   &(struct cgperf_counter){ counters[c->index].state }, quantity);
 }
@@ -110,7 +110,6 @@ void grid_write_cgroups(const struct grid *grid, struct exposition *x, enum quan
 void grid_write_uncore(const struct grid *grid, struct exposition *x,
 		       const struct buffer *more_labels, enum quantity quantity)
 {
-	for (const struct uncore_row *row = grid->uncore; row < grid->uncore + grid->n_uncore;
-	     row++)
+	ARRAY_FOREACH(row, grid->uncore, grid->n_uncore)
 		exposition_counter(x, &row->labels, more_labels, row->counter, quantity);
 }

@@ -109,8 +109,7 @@ static void write_info(struct exposition *x, const struct grid *grid, enum kind 
 	else
 		exposition_family(x, "cgperf_container_info", "A container's names and ids.");
 
-	for (const struct selected *row = grid->cgroups; row < grid->cgroups + grid->n_rows;
-	     row++) {
+	ARRAY_FOREACH(row, grid->cgroups, grid->n_rows) {
 		if (kind == KIND_POD ? !row->cgroup->pod : !row->cgroup->container)
 			continue;
 		labels.size = 0;

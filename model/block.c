@@ -199,7 +199,8 @@ static void write_tasks(struct buffer *out, const struct reading_head *head,
 	};
 
 	write_record(out, RECORD_TASK_TOTAL, &sum);
-	for (const struct cgperf_task *t = tasks->items; t < tasks->items + tasks->n; t++) {
+	for (size_t i = 0; i < tasks->n; i++) {
+		const struct cgperf_task *t = &tasks->items[i];
 		const struct contents contents = {
 			.numbers = { t->id, t->pid, t->tid,
 				     (t->exited ? TASK_EXITED : 0) | (t->other ? TASK_OTHER : 0) },

@@ -207,7 +207,7 @@ static void diff_cgroup(struct differ *d, const struct reading_cgroup *cgroup, s
 static const struct cgperf_counter *find_uncore(const struct reading_tail *tail,
 						const struct reading_uncore *wanted)
 {
-	for (const struct reading_uncore *u = tail->uncore; u < tail->uncore + tail->n_uncore; u++)
+	ARRAY_FOREACH(u, tail->uncore, tail->n_uncore)
 		if (u->public.socket == wanted->public.socket && u->epoch == wanted->epoch &&
 		    streq(u->public.event, wanted->public.event) &&
 		    streq(u->public.pmu, wanted->public.pmu))

@@ -48,7 +48,7 @@ static void add_heading(const struct layout *l)
 	const unsigned int right = CELL_HEADING | CELL_RIGHT;
 
 	table_add(l->table, right, "CPU");
-	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++) {
+	ARRAY_FOREACH(c, l->columns, l->n_columns) {
 		table_add(l->table, right, "%s", l->report->reading->events[c->event]);
 		table_add(l->table, right, "spread");
 		for (size_t i = 0; i < c->figures.n; i++)
@@ -112,7 +112,7 @@ static void add_line(const struct layout *l, const struct counts_row *row,
 	else
 		table_add(l->table, CELL_RIGHT, "%s", cgroup->n_cpus > 0 ? "all" : "");
 
-	for (const struct column *c = l->columns; c < l->columns + l->n_columns; c++)
+	ARRAY_FOREACH(c, l->columns, l->n_columns)
 		add_cells(l, c, row, counters);
 	for (size_t i = 0; i < report_n_metrics(l->report); i++) {
 		struct metric_result result = report_metric(l->report, i, counters);
@@ -203,7 +203,7 @@ void report_add_by_cgroup(const struct report *report, struct table *t)
 
 	if (n_rows > 0 || reading->idle)
 		add_heading(&l);
-	for (const struct row *row = rows; row < rows + n_rows; row++) {
+	ARRAY_FOREACH(row, rows, n_rows) {
 		add_line(&l, row->counts, NULL);
 		for (size_t i = 0; i < row->counts->cgroup.n_cpus; i++)
 			add_line(&l, row->counts, row->counts->cgroup.cpus[i]);

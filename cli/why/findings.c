@@ -99,7 +99,7 @@ int find_workloads(const struct counts *all, const struct counts_row **list)
 		nodes[i].row = counts_row(all, i);
 	qsort(nodes, n_nodes, sizeof(*nodes), parents_first);
 
-	for (struct node *node = nodes; node < nodes + n_nodes; node++) {
+	ARRAY_FOREACH(node, nodes, n_nodes) {
 		const struct cgperf_cgroup *cgroup = &node->row->cgroup;
 		struct node *parent = node > nodes ? node - 1 : NULL;
 
@@ -117,7 +117,7 @@ int find_workloads(const struct counts *all, const struct counts_row **list)
 			parent->above_named = true;
 	}
 
-	for (const struct node *node = nodes; node < nodes + n_nodes; node++)
+	ARRAY_FOREACH(node, nodes, n_nodes)
 		if (is_workload(node))
 			list[n++] = node->row;
 	qsort(list, n, sizeof(void *), longest_delay_first);

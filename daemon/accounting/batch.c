@@ -147,7 +147,7 @@ static void correct_estimates(struct batch *batch, struct account *a)
 	if (charge.n_samples == 0 ||
 	    book(batch, a, &charge, &(struct tallies){ in->n_slots, by_slot }) < 0)
 		return;
-	for (const struct sample *s = samples; s < samples + charge.n_samples; s++) {
+	ARRAY_FOREACH(s, samples, charge.n_samples) {
 		a->joint_scalers[s->slot].surplus += s->tally.estimated;
 		in->all[s->slot].estimated += s->tally.estimated;
 	}

@@ -51,7 +51,7 @@ int lineage_link(struct counters *set, struct named_counter *item, struct counte
 
 int lineage_trace(struct counters *set, struct subscription *next)
 {
-	for (struct named_counter *item = next->items; item < next->items + next->n_items; item++) {
+	ARRAY_FOREACH(item, next->items, next->n_items) {
 		struct counter *predecessor = find_predecessor(set, item);
 
 		/* Only the first use of a name is ever read. */

@@ -53,7 +53,7 @@ static int open_boxes(struct uncore *u, const struct cpuset *excluded)
 	int error = -ENODEV;
 	bool opened = false;
 
-	for (struct uncore_box *box = u->boxes; box < u->boxes + u->n_boxes; box++) {
+	ARRAY_FOREACH(box, u->boxes, u->n_boxes) {
 		box->resting = should_rest(box, (struct uncore_request){ excluded });
 		if (box->resting)
 			continue;
@@ -176,7 +176,7 @@ unsigned uncore_collect(struct uncore *u, struct uncore_request request)
 	uint64_t now = now_ns();
 	unsigned result = 0;
 
-	for (struct uncore_box *box = u->boxes; box < u->boxes + u->n_boxes; box++) {
+	ARRAY_FOREACH(box, u->boxes, u->n_boxes) {
 		bool rest = should_rest(box, request);
 
 		if (box->refusal < 0 || !is_due(box, request, now))

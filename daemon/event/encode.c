@@ -361,7 +361,7 @@ static int choose_event(const struct pmu_registry *pmus, const struct pmu *pmu,
 	if (r < 0)
 		return r;
 
-	for (const struct term *term = event->terms; term < event->terms + event->n_terms; term++) {
+	ARRAY_FOREACH(term, event->terms, event->n_terms) {
 		if (config_format(term->key) || pmu_format(pmu, term->key) ||
 		    is_among(term->key, neutral_terms))
 			continue;

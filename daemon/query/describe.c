@@ -51,7 +51,7 @@ static void note_boxes(struct buffer *note, const struct counters *set, const st
 	const struct event_binding *last = NULL;
 	struct cpuset resting = { 0 };
 
-	for (const struct uncore_box *box = u->boxes; box < u->boxes + u->n_boxes; box++) {
+	ARRAY_FOREACH(box, u->boxes, u->n_boxes) {
 		if (box->refusal < 0 && box->binding != last) {
 			buffer_printf(note, "%s%s", last ? ", " : "is refused by ",
 				      pmu_name(box->binding->pmu));

@@ -23,7 +23,7 @@ static bool put_names(struct buffer *b, const struct client *client, const struc
 {
 	bool found = false;
 
-	for (const struct named_counter *item = s->items; item < s->items + s->n_items; item++)
+	ARRAY_FOREACH(item, s->items, s->n_items)
 		if (item->counter == counter) {
 			json_put_event(b, client, &item->spec, counter);
 			found = true;

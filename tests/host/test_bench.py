@@ -21,6 +21,7 @@ def benchmarks(monkeypatch):
         yield Figure("ratio", "the ratio", 0.31, "times", limit=0.3)
 
     monkeypatch.setattr(bench, "BENCHMARKS", {"within": within, "beyond": beyond})
+    monkeypatch.setattr(bench, "KERNELS", {})
 
 
 def test_missed_target_fails_the_run(capsys):

@@ -197,7 +197,8 @@ def test_list(cgperf, fake):
     fake.unsupported["branches"] = "no"
     table = cgperf("list").stdout
     assert row(table, "(also cs)") == ["context-switches", "software", "counting", "(also cs)"]
-    assert row(table, "not supported")[0] == "branches"
+    assert "branches" not in table
+    assert row(cgperf("list", "--all").stdout, "not supported")[0] == "branches"
     events = json.loads(cgperf("list", "*-clock", "--json").stdout)["events"]
     assert [event["name"] for event in events] == ["cpu-clock", "task-clock"]
     assert "no event matches 'zzz'" in cgperf.error("list", "zzz")

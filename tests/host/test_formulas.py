@@ -19,6 +19,9 @@ FIELDS = """
     filter_state thresh nodeid bynodeid axi_id axi_mask axi_channel axi_port counter
 """
 TOPDOWN = "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound"
+ARM_ALIASES = """
+    cpu_cycles inst_retired inst_spec br_mis_pred l2i_cache l2i_cache_refill l2i_tlb l2i_tlb_refill
+"""
 RENAMED = {"L3PMC": "amd_l3", "DFPMC": "amd_df", "UMCPMC": "amd_umc"}
 N_BOXES = 2
 CPUS = 8
@@ -59,7 +62,7 @@ def make_sysfs(root, entries, *, smt):
     cores = sorted(units & {"cpu_core", "cpu_atom"}) or ["cpu"]
     aliases = {core: intel | {"cycles-t", "cycles-ct", "tx-start", "el-start"} for core in cores}
     if any("ArchStdEvent" in entry for entry in entries):
-        aliases["cpu"] = {"cpu_cycles", "br_mis_pred"}
+        aliases["cpu"] = set(ARM_ALIASES.split())
     if "cbox_0" in units:
         units.discard("CLOCK")  # An older name for the same box.
     aliases["msr"] = {"tsc", "aperf", "smi"}
@@ -215,7 +218,8 @@ def test_every_metric_equals_a_second_evaluator(print_metrics, tmp_path, figure,
         reasons |= more
 
     figure(f"metrics that agree, seed {seed}", f"{n_agreed} of {n_agreed + len(reasons)}")
-    assert not {place: why for place, why in reasons.items() if not BROKEN.search(why)}
+    unexpected = [f"{place}: {why}" for place, why in reasons.items() if not BROKEN.search(why)]
+    assert not unexpected, "\n".join(unexpected)
     assert n_agreed > 5000
 
 

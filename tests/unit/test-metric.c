@@ -197,8 +197,7 @@ static void assert_bound(struct pmu_registry *pmus, const char *own, const char 
 	buffer_puts(&found, message ?: "");
 	assert_int_equal(metrics_bind(&binder, &selection, &bound), 0);
 
-	for (const struct bound_metric *m = bound.metrics; m < bound.metrics + bound.n_metrics;
-	     m++) {
+	ARRAY_FOREACH(m, bound.metrics, bound.n_metrics) {
 		if (!m->reason)
 			expr_print(&binder.pool, m->value, &found);
 		buffer_printf(&found, "%s%s; ", m->reason ?: "", m->host_only ? " (host)" : "");
