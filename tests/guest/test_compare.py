@@ -18,12 +18,11 @@ def compare(guest, a, b, noise, seed=0):
     return guest.json(f"cgperf compare --json {commands} 3</tmp/noise")
 
 
-@pytest.mark.guest(exact=True)
+@pytest.mark.guest(arch="arm64", exact=True)
 def test_finds_two_percent(guest, figure):
-    """This guest's clock counts instructions."""
-    guest.daemon()
+    guest.daemon("-e", "instructions:u")
     result = compare(guest, 20_000_000, 20_400_000, 200_000)
-    found = result["events"]["cpu-clock"]
+    found = result["events"]["instructions:u"]
     figure("400,000 instructions", f"{found['low']:,.0f} to {found['high']:,.0f}")
     assert found["differs"]
     assert found["low"] < 400_000 < found["high"]

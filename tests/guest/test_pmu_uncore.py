@@ -10,6 +10,8 @@ from tests.scraping import scrape, start_exporter
 
 ENERGY = "power/energy-pkg/"
 HUGE = 2**42  # events per microsecond, which pass 2^63 in 2.1 s
+# A real total is huge as a sum over CPUs. No one counter gets there: at 3 GHz that takes 97 years.
+FRESH_COUNTERS = "cgperf pause >/dev/null; cgperf resume >/dev/null"
 
 
 def uncore(guest, events, seconds=1):
@@ -80,13 +82,12 @@ def test_every_socket_core_and_cache_is_counted_once(guest):
 @on("zen4", slow=True)
 @pytest.mark.parametrize("past", [63, 64])
 def test_differences_across_huge_totals(guest, past):
-    """Each slice of a cgroup's time stays small, as on a real machine. Only the total is huge."""
     core, mix = guest.model.core, {"cycles": 8 * HUGE}
     spin = f"workload -c a -m {core.mix(mix)} spin {{}}"
     guest.daemon("-e", "cycles")
     steps = 2 ** (past - 62)
     # Each step adds 0.95 * 2^62.
-    guest.run(f"for i in $(seq {steps}); do {spin.format(124)}; sleep 1.1; done")
+    guest.run(f"for i in $(seq {steps}); do {spin.format(124)}; {FRESH_COUNTERS}; done")
     before = core.count("cycles", cpu_time(guest, "a"), mix)
 
     counters, ns = stat(guest, command=spin.format(60))
@@ -99,7 +100,8 @@ def test_differences_across_huge_totals(guest, past):
 def test_totals_past_2_to_the_63_in_json_and_prometheus(guest):
     core, mix = guest.model.core, {"cycles": 8 * HUGE}
     guest.daemon("-e", f"cycles,{ENERGY}")
-    guest.run(f"for i in 1 2 3; do workload -c a -m {core.mix(mix)} spin 124; sleep 1.1; done")
+    spin = f"workload -c a -m {core.mix(mix)} spin 124"
+    guest.run(f"for i in 1 2 3; do {spin}; {FRESH_COUNTERS}; done")
     cycles = core.count("cycles", cpu_time(guest, "a"), mix)
     assert 2**63 < cycles < 2**64
 

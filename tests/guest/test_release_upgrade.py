@@ -2,6 +2,7 @@
 """The first promise to each earlier release: an upgrade keeps its totals and its settings."""
 
 import codecs
+import re
 from signal import SIGKILL, SIGTERM
 
 import pytest
@@ -206,4 +207,6 @@ def test_configuration_files_load_to_the_same_settings(guest, release):
     old_keys = {line.partition("=")[0] for lines in before.values() for line in lines}
     for name in names:
         kept = [line for line in after[name] if line.partition("=")[0] in old_keys]
+        # The default events have gained one.
+        kept = [re.sub(r"^(#Events=.*),cpu-wait$", r"\1", line) for line in kept]
         assert kept == before[name], name

@@ -73,8 +73,8 @@ def test_tasks_are_counted_again_after_a_restart(guest):
     while state(stat.readline()) != "counted":
         pass
     job.write("\n")
-    rest = [json.loads(line)["task_total"] for line in stat.wait().stdout.splitlines()]
-    assert sum(map(faults, rest)) == approx(20000, abs=50)
+    counts = [faults(json.loads(line)["task_total"]) for line in stat.wait().stdout.splitlines()]
+    assert sum(counts[counts.index(None) + 1 :]) == approx(20000, abs=50)
 
 
 def test_targets_by_process_and_directory(guest):

@@ -51,12 +51,15 @@ def test_busy_cgroup_on_another_cpu_gets_no_blame(guest):
 
 @on_every_kernel(exact=True)
 def test_wait_behind_many_short_turns(guest):
-    """A wait spans thousands of switches here, which is more than any record of them can hold."""
+    """A wait spans thousands of switches here, which is more than any record of them can hold.
+
+    So the shares come from some 800 random samples, and have a standard error of 1.5 points.
+    """
     guest.daemon()
     stage = Stage(guest)
     stage.add("db")
-    guest.run(f"renice 19 {stage.pids}")
-    [db] = stage.play("timeout 1 workload pingpong a a a b 1000000000 2>/dev/null", "db")
+    guest.run(f"renice 10 {stage.pids}")
+    [db] = stage.play("timeout 2 workload pingpong a a a b 1000000000 2>/dev/null", "db")
     assert_agrees(db)
     assert shares(db) == approx({"/a": 0.75, "/b": 0.25}, abs=0.05)
 

@@ -16,8 +16,10 @@ def count(guest, event, command, scope="-t"):
 
 
 def test_loop(guest):
+    """Pinned, since the kernel closes the events of an earlier test's daemon only after a while."""
     short, long = (
-        count(guest, "instructions:u", f"workload loop {n}") for n in (100_000_000, 300_000_042)
+        count(guest, "instructions:u", f"workload loop {n}", "-t -P")
+        for n in (100_000_000, 300_000_042)
     )
     assert long - short == approx(200_000_042, abs=2000)
 
