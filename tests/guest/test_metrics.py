@@ -7,7 +7,7 @@ from signal import SIGHUP
 import pytest
 
 from tests.guest.prometheus import start_prometheus_fixture  # noqa: F401
-from tests.guest.test_pmu_driver import on
+from tests.guest.stand_in import on
 from tests.harness import wait_until
 from tests.scraping import start_exporter
 from tools.pmu_models import NAMED_MIXES
@@ -49,7 +49,7 @@ def topdown(guest, seconds, prefix=""):
     return worst_error(value_of), min(c["running_ns"] / c["enabled_ns"] for c in counters)
 
 
-@on(*MODELS, exact=True)
+@on(*MODELS)
 @pytest.mark.parametrize("crowded", [False, True], ids=["defaults", "multiplexed"])
 def test_topdown_of_two_cgroups(guest, figure, crowded):
     start_work(guest)

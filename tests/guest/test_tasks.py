@@ -179,6 +179,9 @@ def check_from_exec(guest, client):
 
 
 def check_target(guest, client):
+    if guest.machine.kernel.endswith("-rt"):
+        # There a move is exact only through perf_event's controller, which this write brings in.
+        guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control")
     guest.cgroup("box/inner")
     client.count(targets=["box"], per="process")
     guest.run("workload -c box/inner fault 1000; workload -c elsewhere fault 1000")

@@ -8,8 +8,8 @@ import shlex
 import pytest
 
 from tests.events import tables
+from tests.guest.stand_in import on
 from tests.guest.test_event_syntax import opened_by_perf
-from tests.guest.test_pmu_driver import on
 from tools import arch, perf, pmu_events
 
 # Each CPU's directory and id, by the test PMU that has its format in sysfs.

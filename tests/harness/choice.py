@@ -9,7 +9,7 @@ import pytest
 from tools.qemu import Machine
 
 # A list of values for one of these runs the test once for each.
-AXES = ("kernel", "arch", "cpus", "exact", "parallel", "append", "max_cpus")
+AXES = ("kernel", "pmu", "arch", "cpus", "exact", "parallel", "append", "max_cpus")
 
 
 @dataclass(frozen=True)
