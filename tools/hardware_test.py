@@ -175,7 +175,7 @@ class Checks:
 
     def check_frequent_switches(self) -> Iterator[Row]:
         self.core_types()
-        bursts = self.n // 10**7
+        bursts = max(self.n // 10**7, 100)  # With fewer, starting the process would show.
         counters, _ = stat(["instructions:u"], f"workload -c $a bursts {bursts} 1000000 500")
         got = counters["a"]["instructions:u"]["value"]
         yield compare("instructions of a task that often sleeps", got, bursts * 10**6, 0.01)

@@ -42,8 +42,7 @@ void rescue_mark(struct counters *set, unsigned group, const struct cpuset *cpus
 				    group_size(set, group), list.data ?: "?");
 		if (starved && !counter->starved && !told && counter->reason) {
 			log_with(LOG_FIELDS(FIELD_EVENT(counter->spec.name)), LOG_WARNING, 0,
-				 "closing the group of %s: %s", counter->spec.name,
-				 counter->reason);
+				 "closing %s: %s", counter->spec.name, counter->reason);
 			told = true;
 		}
 		counter->starved = starved;

@@ -187,6 +187,8 @@ void cpu_release(struct cpu *cpu)
 
 	assert(cpu->sealed);
 
+	if (drain_has_unfair_turns(&cpu->drain))
+		cpu_groups_change_rhythm(&cpu->groups);
 	drain_erase(&cpu->drain);
 	cpu->sealed = false;
 	j->read_errors_seen = cpu->read_errors;

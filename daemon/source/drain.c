@@ -7,6 +7,9 @@
 /* No CPU does this much work without a cycle. */
 #define LONGEST_WITHOUT_PULSE_NS (100 * NSEC_PER_USEC)
 
+/* By chance, an owner's time on the PMU can fall short by about a turn. */
+#define TURN_NS (4 * NSEC_PER_MSEC)
+
 static const __u64 *row_at(const struct drain *d, __u64 position)
 {
 	return &d->journal->words[position & (d->queue_words - 1)];
@@ -139,6 +142,40 @@ double drain_stolen_share(const struct drain *d)
 		if (row_at(d, at)[COLUMN_OWNER] != OWNER_IDLE)
 			busy_ns += row_at(d, at)[COLUMN_CLOCK];
 	return (double)stolen_ns / (double)MAX(busy_ns, stolen_ns);
+}
+
+static bool has_unfair_turns(const struct drain *d, const struct field *field)
+{
+	const struct journal *j = d->journal;
+	uint64_t row_words = sealed_plan(d)->row_words, running_ns = 0, enabled_ns = 0;
+
+	for (__u64 at = j->tail; at < j->sealed; at += row_words) {
+		running_ns += row_at(d, at)[field->running_column];
+		enabled_ns += row_at(d, at)[COLUMN_CLOCK];
+	}
+	for (__u64 at = j->tail; running_ns > 0 && at < j->sealed; at += row_words) {
+		const __u64 *row = row_at(d, at);
+		double fair_ns =
+			(double)row[COLUMN_CLOCK] * (double)running_ns / (double)enabled_ns;
+
+		if ((double)(row[field->running_column] + TURN_NS) < fair_ns / 2 &&
+		    row[COLUMN_OWNER] != OWNER_IDLE)
+			return true;
+	}
+	return false;
+}
+
+bool drain_has_unfair_turns(const struct drain *d)
+{
+	const struct plan *plan = sealed_plan(d);
+	unsigned last_column = 0;
+
+	/* The members of a group are neighbours, and share that column. */
+	for (size_t i = 0; i < plan->n_fields; last_column = plan->fields[i++].running_column)
+		if (plan->fields[i].running_column > last_column && !d->always_on[i] &&
+		    has_unfair_turns(d, &plan->fields[i]))
+			return true;
+	return false;
 }
 
 static void erase(__u64 *words, size_t n)

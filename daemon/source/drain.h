@@ -40,5 +40,8 @@ const struct wait_item *drain_next_item(struct drain *d);
 /* How much of the time for which tasks held the CPU the hypervisor took, from 0 to 1. */
 double drain_stolen_share(const struct drain *d);
 
+/* Whether some event's turns on the PMU fell mostly to other owners. spacers.h tells how. */
+bool drain_has_unfair_turns(const struct drain *d);
+
 /* Erases the sealed rows, and gives their room back. */
 void drain_erase(const struct drain *d);

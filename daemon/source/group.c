@@ -105,6 +105,7 @@ int cpu_groups_use(struct cpu_groups *groups, unsigned number, const struct grou
 			return r;
 		group->number = number;
 		group->n_hardware = attrs->n_hardware;
+		group->leader = *attrs->attrs[0];
 		group->looked_ns = now_ns();
 		LL_PREPEND(groups->list, group);
 	}
@@ -171,6 +172,8 @@ void cpu_groups_close_unplanned(struct cpu_groups *groups)
 		LL_DELETE(groups->list, group);
 		group_free(group);
 	}
+	if (!cpu_groups_multiplex(groups))
+		spacers_clear(&groups->spacers);
 }
 
 void cpu_groups_abandon(struct cpu_groups *groups)
@@ -181,6 +184,7 @@ void cpu_groups_abandon(struct cpu_groups *groups)
 		group_free(group);
 	groups->list = NULL;
 	map_clear(&groups->watched, NULL);
+	spacers_clear(&groups->spacers);
 }
 
 /*
@@ -241,6 +245,15 @@ bool cpu_groups_multiplex(const struct cpu_groups *groups)
 		if (g->missed_lately)
 			return true;
 	return false;
+}
+
+/* Intel's `slots` cannot be the member of a group, so the first leader may not do. */
+void cpu_groups_change_rhythm(struct cpu_groups *groups)
+{
+	for (const struct group *g = groups->list; g; g = g->next)
+		if (g->n_hardware > 0 &&
+		    spacers_change(&groups->spacers, &g->leader, groups->cpu) >= 0)
+			return;
 }
 
 bool cpu_groups_need_plan(const struct cpu_groups *groups)

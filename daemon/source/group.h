@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "daemon/counter/counter.h"
 #include "daemon/source/hooks.h"
+#include "daemon/source/spacers.h"
 #include "daemon/source/starvation.h"
 
 /* The number of the group that holds the CPU's clock. The others are as in struct counter. */
@@ -18,6 +19,7 @@ struct group {
 	bool planned;
 
 	size_t n_hardware; /* Of its members, those that take a counter. */
+	struct perf_event_attr leader;
 
 	/* From the last two looks. */
 	uint64_t looked_ns, running_ns, missed_ns;
@@ -38,6 +40,7 @@ struct cpu_groups {
 	bool cell_taken[PERF_CELLS];
 	struct map watched; /* From the number of a group that could starve, to how it fares. */
 	bool in_doubt;      /* Some group may be starving. */
+	struct spacers spacers;
 };
 
 /* The perf events of a group. The first n_hardware of them take a counter. */
@@ -74,6 +77,9 @@ static inline bool group_was_multiplexed(const struct group *group)
 
 /* Whether some hardware group has been off the PMU between the last two looks. */
 bool cpu_groups_multiplex(const struct cpu_groups *groups);
+
+/* Changes how many turns a round of multiplexing has. */
+void cpu_groups_change_rhythm(struct cpu_groups *groups);
 
 /* Whether a group is to be closed, or tried again. */
 bool cpu_groups_need_plan(const struct cpu_groups *groups);

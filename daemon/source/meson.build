@@ -13,6 +13,7 @@ daemon_source = declare_dependency(
       'notices.c',
       'plan.c',
       'source.c',
+      'spacers.c',
       'starvation.c',
     ),
     bpf_skeletons,

@@ -16,7 +16,7 @@ MODELS = ["sapphire-rapids", "zen4", "neoverse-v1"]
 MIXES = {"/a": "MIX_BACKEND", "/b": "MIX_SPECULATION"}
 
 # More than any of the PMUs has counters.
-CROWD = ",".join(f"r{code:x}" for code in range(0xE0, 0xEA))
+CROWD = ",".join(f"r{code:x}" for code in range(0xE0, 0xEC))
 
 
 def start_work(guest):
@@ -90,7 +90,7 @@ def test_own_metrics_come_with_a_reload_and_a_bad_file_changes_nothing(guest):
     def kilofaults():
         command = "cgperf stat --json -M kilofaults,ipc -G a -- workload -c a fault 5000"
         metrics = guest.json(command)["cgroups"][0]["metrics"]
-        assert metrics["ipc"]["state"] == "not-supported" and "value" not in metrics["ipc"]
+        assert (metrics["ipc"]["state"], metrics["ipc"]["value"]) == ("not-supported", None)
         return metrics["kilofaults"]["value"]
 
     guest.cgroup("a")

@@ -118,3 +118,20 @@ def test_time_missed_earlier_is_not_added_to_a_later_job(guest, events):
     guest.run("workload -c p loop 50000000")
     after = client.counters("p")[events[0]]
     assert after["value"] - before["value"] == pytest.approx(5 * 10**7, rel=0.03)
+
+
+@pytest.mark.guest(**ARM)
+@pytest.mark.guest(kernel=["5.10", "6.12", "7.3"], **ARM, slow=True)
+@pytest.mark.parametrize("n_spinners", [2, 3])
+def test_spinners_in_step_with_the_turns_all_get_some(guest, n_spinners):
+    """As many groups as spinners, or twice as many, each of which needs most of the PMU."""
+    n_groups = {2: 4, 3: 3}[n_spinners]
+    groups = [[f"r{4 * g + i + 1:x}0008:u" for i in range(4)] for g in range(n_groups)]
+    guest.daemon("-e", ",".join("{" + ",".join(group) + "}" for group in groups))
+    paths = [f"c{i}" for i in range(n_spinners)]
+    for path in paths:
+        guest.spawn(f"exec workload -c {path} -r spin").readline()
+
+    reading = guest.json(f"sleep 1.5; cgperf stat --json -G {','.join(paths)} -- sleep 1")
+    counters = [counter for cgroup in reading["cgroups"] for counter in cgroup["counters"].values()]
+    assert min(c["running_ns"] / c["enabled_ns"] for c in counters) > 0.4 / n_groups

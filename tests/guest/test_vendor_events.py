@@ -75,7 +75,7 @@ def test_every_core_event_has_perfs_attributes(guest, figure):
                 differences[directory, name] = comparable(mine), comparable(theirs)
         figure(directory, f"{len(names) - len(differences) + n_before} of {len(names)} agree")
 
-    assert not differences
+    assert not differences, "\n".join(map(str, differences.items()))
 
 
 @pytest.mark.guest(pmu="zen4", exact=True, fresh=True)
