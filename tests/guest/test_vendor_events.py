@@ -41,7 +41,17 @@ def comparable(attrs):
 
 
 def by_perf(guest, cpuid, names):
-    """One run opens them all, with an event that marks the end of each."""
+    """perf moves those that look like top-down events to the front, so they get a run each."""
+    runs = [[name] for name in names if "topdown" in name.lower()]
+    runs.append([name for name in names if [name] not in runs])
+    found = {}
+    for run in runs:
+        found |= zip(run, in_one_run(guest, cpuid, run), strict=True)
+    return [found[name] for name in names]
+
+
+def in_one_run(guest, cpuid, names):
+    """An event marks the end of each."""
     events = ",".join(f"{name},dummy/config2={MARK}/" for name in names)
     guest.put("/tmp/events", events)
     command = f'PERF_CPUID={cpuid} perf stat -vv -e "$(cat /tmp/events)" true 2>&1'
