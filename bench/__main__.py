@@ -47,6 +47,7 @@ BENCHMARKS: dict[str, Callable[..., Iterable[Figure]]] = {
     "events": sweep.events,
     "redis": redis.measure,
     "profile": profile.measure,
+    "hardware-profile": profile.hardware,
     "hotplug": hotplug.measure,
     "idle": idle.measure,
     "multiplexed": idle.multiplexed,
@@ -62,6 +63,7 @@ BENCHMARKS: dict[str, Callable[..., Iterable[Figure]]] = {
 KERNELS = {
     **dict.fromkeys(("defaults", "hardware", "switch", "one", "within"), ("6.1", "7.3")),
     **dict.fromkeys(("busy", "nothing", "multiplexed"), ("6.1", "7.3")),
+    "hardware-profile": ("6.1", "7.3"),
     "wait": tuple(kernels.SERIES),
 }
 
@@ -104,7 +106,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./run bench",
         description=__doc__,
-        epilog="benchmarks:\n" + "\n".join(f"  {name:12}{title(name)}" for name in BENCHMARKS),
+        epilog="benchmarks:\n" + "\n".join(f"  {name:18}{title(name)}" for name in BENCHMARKS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

@@ -3,14 +3,40 @@
 
 from collections.abc import Iterator
 
-from bench.contenders import CASES, TITLES, Setup, compare
+from bench.contenders import CASES, TITLES, Results, Setup, compare
 from bench.figure import Figure
-from bench.place import exact_guest
+from bench.place import Run, exact_guest
+from bench.switch import ARM_GROUP
 from bench.trace import Tracer
 
 NAMES = ("bare", "floor", "cgperfd", "bperf", "cgroup_events")
 
 LINES = {"data": "cache lines of data", "code": "cache lines of code"}
+
+
+def by_function(results: Results, case: str) -> Iterator[Figure]:
+    functions = {
+        key.partition(" in ")[2]: n - results.values.get(("nothing", key), 0)
+        for (name, key), n in results.values.items()
+        if name == "cgperfd" and key.startswith(f"{case} in ")
+    }
+    for function, n in sorted(functions.items(), key=lambda item: -item[1]):
+        if n != 0:
+            description = f"{CASES[case]}, cgperfd, in {function}"
+            yield Figure(f"{case}_in_{function}", description, n, "instructions")
+
+
+def hardware(run: Run) -> Iterator[Figure]:
+    """cgperfd's instructions by function, with a group of 4 hardware events; on arm64."""
+    setup = Setup(ARM_GROUP)
+    workload = f"workload pingpong {' '.join(setup.leaves[:2])} 1000000000"
+    with exact_guest("arm64", run.kernel, with_perf=False) as place:
+        tracer = Tracer(place)
+
+        def trace() -> dict[str, float]:
+            return {f"between in {name}": n for name, n in tracer.functions(workload).items()}
+
+        yield from by_function(compare(place, setup, ["cgperfd"], trace), "between")
 
 
 def measure() -> Iterator[Figure]:
@@ -38,13 +64,4 @@ def measure() -> Iterator[Figure]:
                 lines = results.added(name, f"{case} {kind}")
                 key, description = f"{case}_{kind}_{name}", f"{CASES[case]}, {TITLES[name]}"
                 yield Figure(key, description, lines, unit, reason=results.failures.get(name))
-
-        functions = {
-            key.partition(" in ")[2]: n - results.values.get(("nothing", key), 0)
-            for (name, key), n in results.values.items()
-            if name == "cgperfd" and key.startswith(f"{case} in ")
-        }
-        for function, n in sorted(functions.items(), key=lambda item: -item[1]):
-            if n != 0:
-                description = f"{CASES[case]}, cgperfd, in {function}"
-                yield Figure(f"{case}_in_{function}", description, n, "instructions")
+        yield from by_function(results, case)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Follows one context switch of an x86-64 guest instruction by instruction, in QEMU's log."""
+"""Follows one context switch of a guest instruction by instruction, in QEMU's log."""
 
 import re
 import tempfile
@@ -8,17 +8,18 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from bench.place import ExactGuest
 
 LINE = 64
-MARK = "__switch_to_asm"
+MARKS = ("__switch_to_asm", "cpu_switch_to")  # On x86-64, and on arm64.
 
 # At some 1.4 kB for each instruction, this holds a few switches of the dearest contender.
 LOG_SIZE = 100_000_000
 
+EXECUTED = re.compile(r"^Trace \d+: \w+ \[\w+/(\w+)/", re.MULTILINE)
 CODE = re.compile(r"^0x([0-9a-f]+): +(?:[0-9a-f]{2} )+ *([a-z].*)$", re.MULTILINE)
 STATE = re.compile(r"^RAX=.*?^GS =\w+ (\w+)", re.MULTILINE | re.DOTALL)
 REGISTER = re.compile(r"\b(R\w+) ?=(\w{16})")
@@ -53,6 +54,23 @@ def addresses(text: str, registers: dict[str, int], gs: int) -> Iterator[int]:
         )
 
 
+class Symbols:
+    def __init__(self, place: ExactGuest) -> None:
+        lines = place.run("cat /proc/kallsyms").splitlines()
+        self.table = sorted((int(line.split()[0], 16), line.split()[2]) for line in lines)
+        self.mark = next(address for address, name in self.table if name in MARKS)
+
+    def function_at(self, address: int) -> str:
+        name = self.table[bisect(self.table, (address, "~")) - 1][1]
+        return re.sub(r"^bpf_prog_[0-9a-f]{16}_", "", name)
+
+
+def median_span(marks: list[int]) -> slice:
+    """A switch of the median length, and so one that no interrupt came into."""
+    spans = sorted(pairwise(marks), key=lambda span: span[1] - span[0])
+    return slice(*spans[(len(spans) - 1) // 2])
+
+
 class Tracer:
     def __init__(self, place: ExactGuest) -> None:
         self.place = place
@@ -65,16 +83,20 @@ class Tracer:
         for line in lines:
             self.place.guest.qemu.command("human-monitor-command", **{"command-line": line})
 
-    def record(self) -> str:
+    def record(self, workload: str, items: str, size: int) -> str:
         one_by_one = "one-insn-per-tb {0}", "singlestep {0}"  # Its name from QEMU 8.1, and before.
+        process = self.place.guest.spawn(workload)
+        self.place.run("usleep 50000")
         with tempfile.NamedTemporaryFile() as file:
             log = Path(file.name)
             self.monitor(*(command.format("on") for command in one_by_one))
-            self.monitor(f"logfile {log}", "log cpu,in_asm,nochain")
+            self.monitor(f"logfile {log}", f"log {items},nochain")
             with self.place.guest.running():
-                while log.stat().st_size < LOG_SIZE:
+                while log.stat().st_size < size:
                     time.sleep(0.05)
             self.monitor("log none", *(command.format("off") for command in one_by_one))
+            self.place.run(f"kill -KILL -{process.pid}")
+            process.wait(check=False)
             return log.read_text()
 
     def learn(self, log: str) -> None:
@@ -86,32 +108,30 @@ class Tracer:
             goes_on = size == 8 and address + 8 not in self.texts
             self.sizes[address] = size + (pieces.get(address + 8, 0) if goes_on else 0)
 
+    def functions(self, workload: str) -> Counter[str]:
+        """The kernel's instructions in one switch, on any architecture."""
+        symbols = Symbols(self.place)
+        log = self.record(workload, "exec", LOG_SIZE // 10)
+        # QEMU logs an instruction twice if it turns out to read a device.
+        path = [int(address, 16) for address, _ in groupby(EXECUTED.findall(log))]
+        span = median_span([i for i, address in enumerate(path) if address == symbols.mark])
+        return Counter(symbols.function_at(address) for address in path[span] if address >> 63)
+
     def trace(self, workload: str) -> Switch:
-        """A switch of the median length, and so one that no interrupt came into."""
-        lines = self.place.run("cat /proc/kallsyms").splitlines()
-        symbols = sorted((int(line.split()[0], 16), line.split()[2]) for line in lines)
-        mark = next(address for address, name in symbols if name == MARK)
-
-        process = self.place.guest.spawn(workload)
-        self.place.run("usleep 50000")
-        log = self.record()
-        self.place.run(f"kill -KILL -{process.pid}")
-        process.wait(check=False)
-
+        """Only on x86-64."""
+        symbols = Symbols(self.place)
+        log = self.record(workload, "cpu,in_asm", LOG_SIZE)
         self.learn(log)
         states = list(STATE.finditer(log))
-        marks = [i for i, state in enumerate(states) if f"RIP={mark:x}" in state[0]]
-        spans = sorted(pairwise(marks), key=lambda span: span[1] - span[0])
-        start, end = spans[(len(spans) - 1) // 2]
+        marks = [i for i, state in enumerate(states) if f"RIP={symbols.mark:x}" in state[0]]
 
         functions: Counter[str] = Counter()
         data, code = set[int](), set[int]()
-        for state in states[start:end]:
+        for state in states[median_span(marks)]:
             registers = {name: int(value, 16) for name, value in REGISTER.findall(state[0])}
             if (rip := registers.get("RIP", 0)) < 1 << 63:
                 continue
-            name = symbols[bisect(symbols, (rip, "~")) - 1][1]
-            functions[re.sub(r"^bpf_prog_[0-9a-f]{16}_", "", name)] += 1
+            functions[symbols.function_at(rip)] += 1
             code.add(rip // LINE)
             registers["RIP"] += self.sizes[rip]
             for address in addresses(self.texts[rip], registers, int(state[1], 16)):

@@ -34,10 +34,21 @@ static __always_inline __u64 find_owner(struct journal *j, struct task_struct *t
 #define AFTER_GATE __always_inline
 #endif
 
+/* On arm64 the helper takes 18 instructions. On x86-64 it takes fewer than a kernel pointer does.
+ */
+static __always_inline __u32 cpu_of(struct task_struct *running)
+{
+#ifndef TARGET_X86_64
+	if (HAS(task_struct, thread_info.cpu))
+		return running->thread_info.cpu;
+#endif
+	return bpf_get_smp_processor_id();
+}
+
 static AFTER_GATE int on_switch(struct task_struct *prev, struct task_struct *next,
 				struct css_set *css_set, __u64 tag)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
+	__u32 cpu = cpu_of(prev);
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
 	__u64 owner;
 

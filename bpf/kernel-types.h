@@ -67,7 +67,12 @@ struct sched_entity {
 	struct list_head group_node;
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	int pid, prio, on_rq;
 	struct sched_entity se;
 	struct sched_info sched_info;

@@ -81,8 +81,9 @@ class Prometheus:
 
 @pytest.fixture(name="start_prometheus")
 def start_prometheus_fixture(request, debian_program, tmp_path):
-    def start(targets, **settings):
-        prometheus = Prometheus(debian_program("prometheus"), tmp_path, targets, **settings)
+    def start(targets, program=None, **settings):
+        program = program or debian_program("prometheus")
+        prometheus = Prometheus(program, tmp_path, targets, **settings)
         request.addfinalizer(prometheus.stop)
         prometheus.wait_until_ready()
         return prometheus

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Kubernetes's own programs, which Debian does not have."""
+"""Kubernetes's own programs, which Debian does not have, and a Prometheus that can ask them."""
 
 import shutil
 
@@ -8,6 +8,7 @@ import pytest
 from tools.host import cached, call, digest, say
 
 PACKAGES = ("etcd", "kubernetes-client=1.34", "kubernetes-node=1.34", "kubernetes-server=1.34")
+PACKAGES += ("prometheus",)
 
 
 def install(directory):
@@ -17,7 +18,9 @@ def install(directory):
     call("micromamba", "create", "-y", "-p", directory / "env", "-c", "conda-forge", *PACKAGES)
 
 
+def from_conda(name):
+    return cached(f"kubernetes/{digest(PACKAGES)}", install) / f"env/bin/{name}"
+
+
 def find(name):
-    return (
-        shutil.which(name) or cached(f"kubernetes/{digest(PACKAGES)}", install) / f"env/bin/{name}"
-    )
+    return shutil.which(name) or from_conda(name)

@@ -10,6 +10,7 @@ from tests import certificates
 from tests.debian import PATIENCE
 from tests.guest.prometheus import start_prometheus_fixture  # noqa: F401
 from tests.harness import wait_until
+from tests.kubernetes import programs
 from tests.kubernetes.control_plane import ControlPlane
 from tests.kubernetes.node import IMAGE, NAME, PROXY_PORT, node_of
 from tools import packages
@@ -134,7 +135,9 @@ def test_daemon_set_on_a_real_kubelet(cluster, start_prometheus, tmp_path, figur
     turn_on_tls(cluster, tmp_path)
     exporter = await_daemon_set(cluster)
 
-    prometheus = start_prometheus({}, jobs=scrape_jobs(cluster), interval=15)
+    # Debian builds it without the discovery of Kubernetes.
+    program = programs.from_conda("prometheus")
+    prometheus = start_prometheus({}, program, jobs=scrape_jobs(cluster), interval=15)
     prometheus.instances = {NAME}
     prometheus.wait_for_scrape()
 
