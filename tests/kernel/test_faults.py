@@ -41,6 +41,8 @@ def faults_that_need(fault):
 @pytest.mark.guest(kernel=[*ON_ARM64, OLD_IMAGE], arch="arm64", fresh=True, slow=True)
 @pytest.mark.guest(kernel=[f"6.12-with-{name}" for name in FIXED_UPSTREAM], fresh=True, slow=True)
 def test_kernel_has_the_faults_that_it_should(guest, figure):
+    if guest.machine.pmu:
+        guest.run("echo 0 >/proc/sys/kernel/nmi_watchdog")  # Its event would hide two faults.
     results, output = reproduce(guest, "--allow-harm")
     affected = [name for name, result in results.items() if result == "affected"]
     figure(guest.run("uname -r").stdout.strip(), " ".join(affected) or "no fault")
