@@ -75,6 +75,7 @@ void reproduce_pmu_left_disabled(void)
 	enum neighbours neighbours = neighbours_look();
 	int cgroup = cgroup_new(lab_cgroup(), "p");
 
-	conclude_beside(lab_has_pmu() ? stops_hardware(cgroup) : stops_software(cgroup), neighbours,
-			NEIGHBOURS_CGROUP);
+	/* A driver need not stop its counters when it is told to, so software gets a try too. */
+	conclude_beside((lab_has_pmu() && stops_hardware(cgroup)) || stops_software(cgroup),
+			neighbours, NEIGHBOURS_CGROUP);
 }

@@ -42,7 +42,24 @@ def test_little_but_the_command_is_counted(guest, figure):
     instructions = count(guest, "instructions:u", command)
     reference = guest.json(f"workload count -t instructions:u {command}")["instructions:u"]["raw"]
     figure("instructions:u", f"{instructions} of {reference}")
-    assert instructions == pytest.approx(reference, abs=20000)
+    assert instructions == pytest.approx(reference, abs=100)
+
+
+@pytest.mark.guest(arch="arm64", exact=True, slow=True)
+def test_command_has_perfs_count(guest, figure):
+    """perf adds to the environment, and a program's start goes through that. So both get it."""
+    guest.install("perf")
+    guest.daemon()
+    counted = "stat -x, -e instructions:u,instructions:k -- $(which workload) loop 1000"
+    output = guest.run(
+        f"perf {counted}; perf stat -o /dev/null -- $(which cgperf) {counted}"
+    ).stderr
+    theirs, their_kernel, ours, our_kernel = (
+        int(row[0]) for row in csv.reader(output.splitlines())
+    )
+    figure("instructions:u", f"{ours} of {theirs}")
+    figure("instructions:k", f"{our_kernel} of {their_kernel}")
+    assert ours == pytest.approx(theirs, abs=100)
 
 
 @pytest.mark.guest(exact=True)

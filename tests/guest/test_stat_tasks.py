@@ -104,3 +104,23 @@ def test_times_and_wildcards(guest):
         assert got["system_time"] < 0.03e9
         assert got["sched:sched_process_exit"] >= 1
         assert "sched:sched_process_exec" in got
+
+
+@pytest.mark.guest(arch="arm64", exact=True)
+def test_twenty_stats_of_one_process_are_counted_all_the_time(guest):
+    guest.daemon("-e", "cpu-clock")
+    job = guest.spawn("exec workload -w loop 100000000")
+    job.readline()
+    events = "cycles,cycles:u,cycles:k,instructions,instructions:u,instructions:k"
+    command = f"exec cgperf stat --json -e {events} -p {job.pid} -- sh -c 'echo; read _'"
+    stats = [guest.spawn(command) for _ in range(20)]
+    for stat in stats:
+        stat.readline()
+    job.write("\n")
+    job.wait()
+
+    for stat in stats:
+        stat.write("\n")
+        counters = json.loads(stat.wait().stdout)["task_total"]["counters"]
+        assert [c["running_ns"] / c["enabled_ns"] for c in counters.values()] == [1] * 6
+        assert counters["instructions:u"]["value"] == approx(100_000_000, rel=0.001)
