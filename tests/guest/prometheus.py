@@ -3,6 +3,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import time
 from urllib.parse import urlencode
@@ -42,17 +43,20 @@ class Prometheus:
         }
         (directory / "prometheus.yml").write_text(json.dumps(config))
         argv = [program, f"--config.file={directory}/prometheus.yml"]
-        argv += [f"--storage.tsdb.path={directory}/data", "--web.listen-address=127.0.0.1:0"]
+        argv += [f"--storage.tsdb.path={directory}/data"]
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        argv += [f"--web.listen-address=127.0.0.1:{self.port}"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(argv, stderr=log)
 
     def wait_until_ready(self):
-        def port():
+        def is_ready():
             log = self.log.read_text()
             assert self.process.poll() is None, log
-            return "Server is ready" in log and re.search(r"address=127.0.0.1:([1-9]\d*)", log)
+            return "Server is ready" in log
 
-        self.port = int(wait_until(port, "Prometheus to start")[1])
+        wait_until(is_ready, "Prometheus to start")
 
     def stop(self):
         self.process.kill()
