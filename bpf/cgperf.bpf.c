@@ -12,6 +12,9 @@ __u64 idle_css_set;
 
 volatile __u64 perf_events_address;
 
+/* Of perf_cpu_pmu_context.pmu_disable_count, or 0. kernel-types.h says why the daemon finds it. */
+__u64 disable_count_offset;
+
 static __always_inline __u64 find_owner(struct journal *j, struct task_struct *task,
 					struct css_set *css_set)
 {
@@ -101,11 +104,12 @@ int cgperf_lacks(void *context)
 	return kernel_lacks();
 }
 
-/* Likewise. With this field went the fault that gives BPF wrong times for an inactive event. */
+/* Likewise. It returns a set of enum perf_trait. */
 SEC("raw_tp")
-int cgperf_shadow(void *context)
+int cgperf_traits(void *context)
 {
-	return HAS(perf_event, shadow_ctx_time);
+	return (HAS(perf_event, shadow_ctx_time) ? HAS_SHADOW_TIME : 0) |
+	       (HAS(perf_event, pmu_ctx) ? HAS_PMU_CONTEXTS : 0);
 }
 
 /*
@@ -153,10 +157,10 @@ static __always_inline bool software_has_stopped(void)
 {
 	__u32 cpu = bpf_get_smp_processor_id();
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
-	struct perf_cpu_pmu_context *context;
 	struct bpf_event_entry *entry;
 	struct perf_event *event;
 	struct bpf_array *array;
+	int disable_count = 0;
 	__u64 key;
 
 	if (!j || !have_probe_read || !HAS(perf_event, pmu_ctx))
@@ -172,9 +176,10 @@ static __always_inline bool software_has_stopped(void)
 		return false;
 
 	event = BPF_CORE_READ(entry, event);
-	context = BPF_CORE_READ(event, pmu_ctx);
-	return BPF_CORE_READ(event, state) != PERF_EVENT_STATE_ACTIVE ||
-	       BPF_CORE_READ(context, pmu_disable_count) > 0;
+	if (disable_count_offset > 0)
+		bpf_probe_read_kernel(&disable_count, sizeof(disable_count),
+				      BPF_CORE_READ(event, pmu_ctx) + disable_count_offset);
+	return BPF_CORE_READ(event, state) != PERF_EVENT_STATE_ACTIVE || disable_count > 0;
 }
 
 /* Attached to nothing: the daemon runs it on a CPU of its choice, by interrupt. */

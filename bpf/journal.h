@@ -156,6 +156,12 @@ enum flush_result {
 	FLUSH_SOFTWARE_STOPPED, /* It is done, too. */
 };
 
+/* What the kernel's perf core has. */
+enum perf_trait {
+	HAS_SHADOW_TIME = 1 << 0, /* And so the fault that gives BPF wrong times. */
+	HAS_PMU_CONTEXTS = 1 << 1,
+};
+
 /* The ring buffer holds the creation and the removal of some 8,000 containers. */
 #define NOTICES_SIZE (1U << 20)
 

@@ -4,6 +4,9 @@
 /*
  * The kernel fields that the programs read. libbpf finds their real offsets at load time, so a
  * build needs no vmlinux.h and can be a cross build.
+ *
+ * Every kernel must have each of these types. libbpf looks for a missing one in all modules, which
+ * is slow, and takes CAP_SYS_ADMIN.
  */
 
 #include <linux/types.h>
@@ -79,10 +82,6 @@ struct task_struct {
 	unsigned sched_migrated : 1;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
-};
-
-struct perf_cpu_pmu_context {
-	int pmu_disable_count;
 };
 
 enum perf_event_state {

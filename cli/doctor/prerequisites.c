@@ -11,6 +11,7 @@
 #include "cli/doctor/prerequisites.h"
 #include "common/read-file.h"
 #include "kernel/lab/event.h"
+#include "kernel/lab/types.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
@@ -33,16 +34,22 @@ static bool capable(unsigned capability)
 	       (data[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+/* Vendors backport, so this looks for the newest thing that cgperfd uses: BPF run on a chosen CPU.
+ */
 static void check_kernel(struct finding *ret)
 {
 	struct utsname system;
 
 	uname(&system);
-	if (strverscmp(system.release, "5.10") >= 0)
+	if (!kernel_types_known())
+		finding_set(ret, VERDICT_SKIPPED, "without BTF, nothing tells what Linux %s can do",
+			    system.release);
+	else if (kernel_has_member("bpf_raw_tp_test_run_info", "prog"))
 		finding_set(ret, VERDICT_OK, "Linux %s on %s", system.release, system.machine);
 	else
 		finding_set(ret, VERDICT_AFFECTED,
-			    "Linux %s is too old: cgperfd needs 5.10 or later", system.release);
+			    "Linux %s is too old: cgperfd needs the BPF features of 5.10",
+			    system.release);
 }
 
 static void check_btf(struct finding *ret)

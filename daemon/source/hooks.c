@@ -4,7 +4,9 @@
 
 #include <assert.h>
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
@@ -22,6 +24,7 @@
 #define MAX_QUEUE_SIZE (1U << 20)
 #define MAX_WAIT_ITEMS 8192
 
+DEFINE_CLEANUP(struct btf *, btf__free)
 DEFINE_CLEANUP(struct cgperf_bpf *, cgperf_bpf__destroy)
 DEFINE_CLEANUP(struct probe_bpf *, probe_bpf__destroy)
 
@@ -146,6 +149,19 @@ static int load(struct hooks *h, const struct hook_maps *reused, bool with_move_
 	return 0;
 }
 
+/* In bytes, in one of the kernel's structs; or 0 if it has no such member. */
+static uint64_t member_offset(const char *structure, const char *member)
+{
+	_cleanup_(btf__freep) struct btf *btf = btf__load_vmlinux_btf();
+	int id = btf ? btf__find_by_name_kind(btf, structure, BTF_KIND_STRUCT) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, (__u32)id) : NULL;
+
+	for (unsigned i = 0; type && i < btf_vlen(type); i++)
+		if (streq(btf__name_by_offset(btf, btf_members(type)[i].name_off), member))
+			return btf_member_bit_offset(type, i) / CHAR_BIT;
+	return 0;
+}
+
 /* The hook for moves is optional, and a kernel whose scheduler is new to us may refuse cpu-wait. */
 static int load_what_fits(struct hooks *h, const struct hook_maps *reused)
 {
@@ -165,9 +181,12 @@ static int load_what_fits(struct hooks *h, const struct hook_maps *reused)
 		return negative_errno(errno);
 	h->no_wait = lacks[run.retval];
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_shadow), &run) < 0)
+	if (bpf_prog_test_run_opts(bpf_program__fd(h->bpf->progs.cgperf_traits), &run) < 0)
 		return negative_errno(errno);
-	h->trusts_enabled_time = !run.retval;
+	h->trusts_enabled_time = !(run.retval & HAS_SHADOW_TIME);
+	if (run.retval & HAS_PMU_CONTEXTS)
+		h->bpf->bss->disable_count_offset =
+			member_offset("perf_cpu_pmu_context", "pmu_disable_count");
 	return 0;
 }
 

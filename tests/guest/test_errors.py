@@ -23,6 +23,19 @@ def test_no_privileges(guest):
     assert_one_line(guest, AS_NOBODY, "not permitted", "run as root")
 
 
+@pytest.mark.guest(kernel=KERNELS, fresh=True)
+def test_two_capabilities_are_enough(guest):
+    """libbpf needs CAP_SYS_ADMIN to look in modules, as it does for a type that vmlinux lacks."""
+    guest.install("util-linux")
+    guest.run("echo 2 >/proc/sys/kernel/perf_event_paranoid")
+    # As in the unit. Linux 5.10 charges BPF maps to that limit.
+    guest.daemon(prefix="prlimit --memlock=unlimited setpriv --bounding-set=-all,+bpf,+perfmon")
+    guest.run("workload -c a fault 1000")
+    [a] = guest.json("cgperf read a --json")["cgroups"]
+    assert a["counters"]["page-faults"]["value"] == pytest.approx(1000, abs=20)
+    assert a["counters"]["cpu-wait"]["state"] == "counted"
+
+
 def test_no_btf(guest):
     command = "unshare -m sh -c 'mount -t tmpfs none /sys/kernel/btf && exec cgperfd'"
     assert_one_line(guest, command, "no BTF", "CONFIG_DEBUG_INFO_BTF")

@@ -131,6 +131,14 @@ def test_nameless_container_gets_the_setting_that_would_name_it(guest):
     assert "DockerRoot=" in task
 
 
+def test_kernel_is_judged_by_its_features(guest):
+    """As with RHEL 8, the version is too old for what the kernel has."""
+    guest.install("util-linux")
+    kernel = doctor(guest, "/usr/bin/env setarch --uname-2.6")["kernel"]
+    assert kernel["result"] == "ok"
+    assert kernel["detail"].startswith("Linux 2.6.")
+
+
 def test_verbose_adds_every_check(guest):
     lines = guest.run("cgperf doctor --verbose").stdout.split("\n\n")[2].splitlines()
     names = [line.split()[0] for line in lines if not line.startswith(" ")]
