@@ -73,6 +73,7 @@ static void write_record(struct buffer *out, enum record_type type, const struct
 	size_t end = strings_offset(&r);
 	char *start, *p;
 
+#pragma GCC unroll 12
 	for (size_t i = 0; i < MAX_LABELS; i++)
 		if (c->labels[i]) {
 			offsets[i] = end;
@@ -97,6 +98,7 @@ static void write_record(struct buffer *out, enum record_type type, const struct
 	p = mempcpy(p, offsets, sizeof(offsets));
 	if (c->n_cpus > 0)
 		memcpy(p, c->cpus, c->n_cpus * sizeof(*c->cpus));
+#pragma GCC unroll 12
 	for (size_t i = 0; i < MAX_LABELS; i++)
 		if (c->labels[i])
 			memcpy(start + offsets[i], c->labels[i], sizes[i]);
@@ -284,6 +286,7 @@ static bool read_record(struct record *r, struct contents *ret)
 
 	for (size_t i = 0; i < MAX_NUMBERS; i++)
 		ret->numbers[i] = i < r->n_numbers ? numbers[i] : 0;
+#pragma GCC unroll 12
 	for (size_t i = 0; i < MAX_LABELS; i++) {
 		uint32_t offset = i < r->n_labels ? labels[i] : 0;
 
