@@ -109,10 +109,10 @@ def increase(prometheus, series):
 
 
 def check_ids(prometheus, pod):
-    """kube-state-metrics takes its labels from these fields."""
+    """kube-state-metrics takes its labels from these fields. A Job's series may have ended."""
     [info] = prometheus.query(
-        f"{selector(pod, 'container')} * on (instance, cgroup)"
-        " group_left (uid, container_id) cgperf_container_info"
+        f"last_over_time({selector(pod, 'container')}[1d]) * on (instance, cgroup)"
+        " group_left (uid, container_id) last_over_time(cgperf_container_info[1d])"
     )
     assert info["metric"]["uid"] == pod["metadata"]["uid"]
     assert info["metric"]["container_id"] == pod["status"]["containerStatuses"][0]["containerID"]
