@@ -92,6 +92,7 @@ SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(cgperf_migrate, struct task_struct *task)
 {
 	/* Any other is being woken, and has not begun to wait. */
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's macro covers each size
 	if (can_measure_waits() && BPF_CORE_READ_BITFIELD(task, on_rq) == TASK_ON_RQ_MIGRATING)
 		interrupt_wait(task);
 	return 0;

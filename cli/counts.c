@@ -306,9 +306,11 @@ static void add_wait(struct counts *c, struct counts_row *row, const struct cgpe
 void counts_add(struct counts *c, const struct cgperf_cgroup *cgroup,
 		const struct cgperf_cgroup *as)
 {
-	struct counts_row *row = find_row(c, as ?: cgroup, as);
+	struct counts_row *row;
 
-	assert(c->source);
+	assert(c->source && cgroup);
+
+	row = find_row(c, as ?: cgroup, as);
 	if (!row)
 		return;
 

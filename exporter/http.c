@@ -93,6 +93,7 @@ static void client_unlink(struct http_client *c)
 		return;
 
 	client_release_response(c);
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in that list
 	DL_DELETE(c->http->clients, c);
 	c->http->n_clients--;
 	c->state = CLIENT_DROPPED;

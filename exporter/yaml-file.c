@@ -185,15 +185,15 @@ int yaml_file_get_bool(struct yaml_file *file, const yaml_node_t *node, const ch
 	return yaml_file_fail(file, node, "%s has to be true or false", what);
 }
 
-static int fail_unknown_key(struct yaml_file *file, const yaml_node_t *key, const char *what,
-			    const struct yaml_key *keys)
+static int fail_unknown_key(struct yaml_file *file, const yaml_node_t *key, const char *name,
+			    const char *what, const struct yaml_key *keys)
 {
 	_cleanup_(buffer_clear) struct buffer known = { 0 };
 
 	for (const struct yaml_key *k = keys; k->name; k++)
 		buffer_printf(&known, "%s%s", k == keys ? "" : ", ", k->name);
-	return yaml_file_fail(file, key, "'%.64s' is not supported; %s takes %s", text_of(key),
-			      what, known.data ?: "other keys");
+	return yaml_file_fail(file, key, "'%.64s' is not supported; %s takes %s", name, what,
+			      known.data ?: "other keys");
 }
 
 int yaml_file_read_keys(struct yaml_file *file, const yaml_node_t *node, const char *what,
@@ -213,7 +213,7 @@ int yaml_file_read_keys(struct yaml_file *file, const yaml_node_t *node, const c
 		while (keys[k].name && strcasecmp(keys[k].name, name) != 0)
 			k++;
 		if (!keys[k].name)
-			return fail_unknown_key(file, key, what, keys);
+			return fail_unknown_key(file, key, name, what, keys);
 
 		assert(k < 64);
 		if (seen & (UINT64_C(1) << k))

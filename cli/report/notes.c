@@ -106,10 +106,11 @@ static const char *what_is_left_out(const struct report *report, const char *nam
 static const char *event_at(const struct report *report, size_t i)
 {
 	const struct session *session = report->session;
-	const struct cgperf_event *event = session->events ? NULL : session->status->events[i];
+	const struct cgperf_event *event;
 
-	if (!event)
+	if (session->events)
 		return session->events[i];
+	event = session->status->events[i];
 
 	/* Without a PMU, one note covers the default events that are left out of readings. */
 	if (!session->status->pmu && !event->supported &&

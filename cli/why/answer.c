@@ -126,8 +126,7 @@ static void put_verdict(const struct answer *a, const struct subject *s, struct 
 		[CAUSE_ITSELF] =
 			"more runnable threads than CPUs. Run fewer, or give it more CPUs.",
 		[CAUSE_HYPERVISOR] = "the hypervisor, which gave this machine's CPUs to others.",
-		[CAUSE_HOST] = "kernel threads, or tasks in a cgroup above it. See 'cgperf top "
-			       "--processes'.",
+		[CAUSE_HOST] = "kernel threads, or tasks above it. See 'cgperf top --processes'.",
 		[CAUSE_UNKNOWN] = "not known. No cgroup held the CPU, as when it wakes from idle.",
 		[CAUSE_MEMORY] =
 			"lack of memory. See its memory.high and memory.max, and the machine's.",

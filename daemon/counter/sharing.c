@@ -193,6 +193,9 @@ static int acquire_together(struct counters *set, const struct members *m, bool 
 		*m->results[i] = counter;
 	}
 
+	if (!first_new)
+		return 0;
+
 	r = try_last_group(set, first_new, &refuser);
 	if (r >= 0 || perf_error_is_shortage(r))
 		return r;

@@ -74,8 +74,8 @@ static struct cgperf_container describe_container(const struct identity *identit
 		w->runtime, w->id, m->name, m->image, m->pod, m->pod_namespace
 	};
 
-	if (!c.pod && identity_is_container(identity) && is_hosts(identity) &&
-	    identity_is_pod(parent)) {
+	if (!c.pod && parent && parent->workload && identity_is_pod(parent) &&
+	    identity_is_container(identity) && is_hosts(identity)) {
 		c.pod = parent->workload->metadata.name;
 		c.pod_namespace = parent->workload->metadata.pod_namespace;
 	}
