@@ -164,7 +164,7 @@ static __always_inline bool software_has_stopped(void)
 	int disable_count = 0;
 	__u64 key;
 
-	if (!j || !have_probe_read || !HAS(perf_event, pmu_ctx))
+	if (!j || !have_probe_read)
 		return false;
 	key = active_plan(j)->software_key;
 	if (key == 0 || active_plan(j)->generation != j->generation)
@@ -177,7 +177,7 @@ static __always_inline bool software_has_stopped(void)
 		return false;
 
 	event = BPF_CORE_READ(entry, event);
-	if (disable_count_offset > 0)
+	if (HAS(perf_event, pmu_ctx) && disable_count_offset > 0)
 		bpf_probe_read_kernel(&disable_count, sizeof(disable_count),
 				      BPF_CORE_READ(event, pmu_ctx) + disable_count_offset);
 	return BPF_CORE_READ(event, state) != PERF_EVENT_STATE_ACTIVE || disable_count > 0;

@@ -112,7 +112,7 @@ const struct fault faults[] = {
 	{
 		.name = "pmu-left-disabled",
 		.reproduce = reproduce_pmu_left_disabled,
-		.patched = SERIES_5_10_46 | SERIES_6_12 | SERIES_7_3,
+		.patched = EVERY_SERIES & ~SERIES_6_1,
 		.expected =
 			"a PMU to go on counting after a switch has ended its last cgroup event",
 		.effect = "if another tool sets it off, events stop counting on that CPU",
