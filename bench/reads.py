@@ -43,7 +43,8 @@ def measure() -> Iterator[Figure]:
         results = compare(place, setup, NAMES, take)
 
     for case in scenes:
-        for name in NAMES:
+        # Cgroup events are read by being stopped, which the test PMU times but does not count.
+        for name in NAMES[:-1]:
             yield Figure(
                 f"{case}_reads_{name}",
                 f"{CASES[case]}, {TITLES[name]}",

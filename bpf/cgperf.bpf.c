@@ -160,7 +160,7 @@ static __always_inline bool software_has_stopped(void)
 	struct journal *j = bpf_map_lookup_elem(&journals, &cpu);
 	struct bpf_event_entry *entry;
 	struct perf_event *event;
-	struct bpf_array *array;
+	void **entries;
 	int disable_count = 0;
 	__u64 key;
 
@@ -172,8 +172,9 @@ static __always_inline bool software_has_stopped(void)
 
 	/* The verifier lets a map's address be used as a number only after it has been in a map. */
 	perf_events_address = (__u64)&perf_events;
-	array = (struct bpf_array *)perf_events_address;
-	if (bpf_probe_read_kernel(&entry, sizeof(entry), &array->ptrs[0] + key - 1) < 0 || !entry)
+	entries = (void **)(perf_events_address +
+			    __CORE_RELO((struct bpf_array *)0, ptrs, BYTE_OFFSET));
+	if (bpf_probe_read_kernel(&entry, sizeof(entry), entries + key - 1) < 0 || !entry)
 		return false;
 
 	event = BPF_CORE_READ(entry, event);

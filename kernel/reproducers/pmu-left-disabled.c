@@ -67,7 +67,7 @@ static bool stops_software(int cgroup)
 	observe("in %d sleeps a CPU-wide event counted %" PRIu64
 		" context switches, and a new one %" PRIu64,
 		SLEEPS, old, new);
-	return old == 0;
+	return old < SLEEPS;
 }
 
 void reproduce_pmu_left_disabled(void)

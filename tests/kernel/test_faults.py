@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.harness import KERNELS
+from tests.harness import KERNELS, wait_until
 from tests.kernel.table import (
     FIXED_UPSTREAM,
     LOCKDEP_ON_ARM64,
@@ -16,6 +16,8 @@ from tests.kernel.table import (
     variants,
 )
 from tools import kernel_build
+from tools.guest import Guest
+from tools.qemu import Machine
 
 ARCHES = ["x86_64", "arm64"]
 ON_ARM64 = [
@@ -43,10 +45,25 @@ def faults_that_need(fault):
 def test_kernel_has_the_faults_that_it_should(guest, figure):
     if guest.machine.pmu:
         guest.run("echo 0 >/proc/sys/kernel/nmi_watchdog")  # Its event would hide two faults.
-    results, output = reproduce(guest, "--allow-harm")
+    expected = expected_results(guest.machine)
+    crashes = guest.machine.kernel.startswith("5.10.46-unpatched")
+    if crashes:
+        expected["pmu-left-disabled"] = "skipped"
+    results, output = reproduce(guest, *["--allow-harm"] * (not crashes))
     affected = [name for name, result in results.items() if result == "affected"]
     figure(guest.run("uname -r").stdout.strip(), " ".join(affected) or "no fault")
-    assert results == expected_results(guest.machine), output
+    assert results == expected, output
+
+
+@pytest.mark.slow
+def test_losing_the_last_cgroup_event_crashes_the_old_kernel():
+    guest = Guest(Machine("5.10.46-unpatched", "arm64"))
+    try:
+        guest.spawn("cgperf-reproduce --allow-harm pmu-left-disabled")
+        log = guest.qemu.log
+        wait_until(lambda: "pc : perf_cgroup_switch" in log.read_text(), "the crash", timeout=120)
+    finally:
+        guest.close()
 
 
 @pytest.mark.guest(

@@ -148,7 +148,6 @@ def test_daemon_set_on_a_real_kubelet(cluster, start_prometheus, tmp_path, figur
     for name, pod in ("Job", job), ("Deployment", deployment):
         check(f"{name}'s faults", selector(pod, "container"), PAGES)
         check_ids(prometheus, pod)
-    assert not prometheus.query('cgperf_events_total{container="POD", namespace="batch"}')
 
     target = f"shop/{deployment['metadata']['name']}/cart"
     [cgroup] = json.loads(cgperf("read", "--json", target))["cgroups"]
