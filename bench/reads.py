@@ -43,7 +43,7 @@ def measure() -> Iterator[Figure]:
         results = compare(place, setup, NAMES, take)
 
     for case in scenes:
-        # Cgroup events are read by being stopped, which the test PMU times but does not count.
+        # Cgroup events are read by being stopped, which the test PMU neither counts nor slows.
         for name in NAMES[:-1]:
             yield Figure(
                 f"{case}_reads_{name}",

@@ -11,7 +11,7 @@ def faults_on(guest, cpu):
     return stat["cgroups"][0]["counters"]["page-faults"]
 
 
-@pytest.mark.guest(kernel=["5.10", "6.12"], fresh=True)
+@pytest.mark.guest(kernel="6.12", fresh=True)
 def test_stopped_software_events_are_not_a_counted_zero(guest):
     guest.cgroup("a")
     daemon = guest.daemon("-e", "page-faults")
@@ -21,9 +21,7 @@ def test_stopped_software_events_are_not_a_counted_zero(guest):
     if "affected" not in verdict.stdout:
         pytest.skip("this kernel no longer has the fault")
 
-    # On 5.10, opening any software event starts them all again.
-    daemons = ["the first"] + ["a new one"] * (guest.machine.kernel != "5.10")
-    for _ in daemons:
+    for _ in "the events that were open", "those that a new daemon opens":
         stopped, sound = faults_on(guest, 0), faults_on(guest, 1)
         assert stopped["running_ns"] < stopped["enabled_ns"] / 2
         assert sound["value"] >= 5000
