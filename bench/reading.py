@@ -19,10 +19,13 @@ READS = 100
 def cost(guest: Guest, targets: Sequence[str]) -> int:
     """Of one cgperf_read() on an open connection: client, daemon and kernel together."""
     guest.put("/tmp/targets", "\n".join(targets))
-    one, more = (
-        crowd.instructions(guest, f"read-loop {n} $(cat /tmp/targets)") for n in (1, 1 + READS)
-    )
-    return (more - one) // READS
+
+    def run(n: int) -> int:
+        """A flush of the daemon's own falls into some runs."""
+        script = f"read-loop {n} $(cat /tmp/targets)"
+        return median_low(crowd.instructions(guest, script) for _ in range(3))
+
+    return (run(1 + READS) - run(1)) // READS
 
 
 def create_docker(guest: Guest) -> dict[str, str]:
