@@ -4,6 +4,7 @@
 import json
 import random
 from collections.abc import Iterator, Sequence
+from statistics import median_low
 
 from bench import crowd, kubernetes
 from bench.figure import Figure
