@@ -52,7 +52,7 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             # Enough for 10,000 cgroups that each run on each of 256 CPUs: see docs/kubernetes.md.
-            limits: {memory: 512Mi}
+            limits: {memory: 640Mi}
           startupProbe:
             exec:
               command: [cgperf, status]
