@@ -53,7 +53,8 @@ def test_manuals_drop_ins(host):
     [capabilities] = re.findall(
         r"```ini\n(.*?)```", (ROOT / "docs/operations.md").read_text(), re.S
     )
-    [address] = re.findall(r"```\n(.*?)```", (ROOT / "man/cgperf-exporter.8.scd").read_text(), re.S)
+    page = (ROOT / "man/cgperf-exporter.8.scd").read_text()
+    [address] = re.findall(r"```\n(\[Socket\].*?)```", page, re.S)
     host.put("/run/systemd/system/cgperfd.service.d/test.conf", capabilities)
     host.put("/run/systemd/system/cgperf-exporter.socket.d/test.conf", address)
     host.put("/etc/default/cgperf-exporter", 'ARGS="--event.raw --timeout 600"\n')
@@ -184,7 +185,7 @@ def test_removal_leaves_nothing(host):
     assert host.run(f"pidof cgperfd cgperf-exporter || ls {SOCKET}", check=False).stdout == ""
     assert host.run("curl 127.0.0.1:9958", check=False).status == 7
 
-    host.run("dpkg --purge cgperf cgperf-exporter", timeout=PATIENCE)
+    host.run("dpkg --purge cgperf cgperf-exporter cgperf-pmu-events", timeout=PATIENCE)
     places = "/etc /usr/bin /usr/sbin /usr/lib/systemd /usr/share /var/lib/systemd"
     assert host.run(f"find {places} -name '*cgperf*'").stdout == ""
 
