@@ -7,7 +7,7 @@ import pytest
 
 from tests.guest.world.actions import play
 from tests.guest.world.world import World
-from tests.harness import KERNELS
+from tests.harness import CGROUP, KERNELS
 
 STEPS = int(os.environ.get("CGPERF_STEPS", "70"))
 
@@ -19,6 +19,9 @@ def chosen_seeds():
 
 
 def run(guest, seed, steps=STEPS):
+    if guest.machine.kernel.endswith("-rt"):
+        # There a move is exact only through perf_event's controller, which this write brings in.
+        guest.run(f"echo +pids >{CGROUP}/cgroup.subtree_control")
     world = World(guest, seed)
     try:
         play(world, steps)
