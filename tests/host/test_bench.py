@@ -21,7 +21,7 @@ def benchmarks(monkeypatch):
         yield Figure("ratio", "the ratio", 0.31, "times", limit=0.3)
 
     monkeypatch.setattr(bench, "BENCHMARKS", {"within": within, "beyond": beyond})
-    monkeypatch.setattr(bench, "KERNELS", {})
+    monkeypatch.setattr(bench, "KERNELS", {"one": bench.KERNELS["one"]})
 
 
 def test_missed_target_fails_the_run(capsys):
