@@ -152,6 +152,24 @@ void cpu_groups_unplan(struct cpu_groups *groups)
 	groups->in_doubt = false;
 }
 
+/* Two busy tasks are the commonest rhythm, so an even round gets a spacer at once. */
+static void reset_spacers(struct cpu_groups *groups)
+{
+	size_t n = 0;
+
+	for (const struct group *g = groups->list; g; g = g->next)
+		n += g->n_hardware > 0 && !g->leader.pinned;
+	if (!cpu_groups_multiplex(groups))
+		n = 0;
+	if (n == groups->n_spaced)
+		return;
+
+	groups->n_spaced = n;
+	spacers_clear(&groups->spacers);
+	if (n > 0 && n % 2 == 0)
+		cpu_groups_change_rhythm(groups);
+}
+
 void cpu_groups_close_unplanned(struct cpu_groups *groups)
 {
 	struct group *group, *next;
@@ -172,8 +190,7 @@ void cpu_groups_close_unplanned(struct cpu_groups *groups)
 		LL_DELETE(groups->list, group);
 		group_free(group);
 	}
-	if (!cpu_groups_multiplex(groups))
-		spacers_clear(&groups->spacers);
+	reset_spacers(groups);
 }
 
 void cpu_groups_abandon(struct cpu_groups *groups)

@@ -41,6 +41,7 @@ struct cpu_groups {
 	struct map watched; /* From the number of a group that could starve, to how it fares. */
 	bool in_doubt;      /* Some group may be starving. */
 	struct spacers spacers;
+	size_t n_spaced; /* How many groups took turns when the spacers were last reset. */
 };
 
 /* The perf events of a group. The first n_hardware of them take a counter. */

@@ -60,7 +60,7 @@ def test_topdown_of_two_cgroups(guest, figure, crowded):
     assert running < 0.7 or not crowded
 
 
-@on(*MODELS, cpus=1, slow=True)
+@on(*MODELS, slow=True)
 def test_prometheus_agrees(guest, start_prometheus, tmp_path, figure):
     start_work(guest)
     guest.put("/etc/cgperf/cgperfd.conf", f"[Counters]\nEvents={CROWD}\nMetrics=topdown\n")

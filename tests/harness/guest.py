@@ -136,7 +136,8 @@ class TestGuest(Guest):
         if self.failed:
             return False
         try:
-            self.run(RESET)
+            # The kernel closes a dead daemon's events a while later. An exact guest waits for free.
+            self.run(RESET + "sleep 2" * self.machine.exact)
         except GuestError:
             return False
         self.channel.forget_ended()
