@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: MIT
 """What the tests of cgperf on the test PMU share. See "The test PMU" in docs/testing.md."""
 
-import re
 import shlex
 
 import pytest
 
-from tests.harness import CGROUP
+from tests.guest.waiting import cpu_stat
 
 CONF = "/etc/cgperf/cgperfd.conf"
 WATCHDOG = "/proc/sys/kernel/nmi_watchdog"
@@ -35,8 +34,7 @@ def group(events, modifiers=""):
 
 def cpu_time(guest, cgroup):
     """In nanoseconds, from the scheduler, which knows nothing of perf."""
-    text = guest.get(f"{CGROUP}/{cgroup}/cpu.stat").decode()
-    return 1000 * int(re.search(r"usage_usec (\d+)", text)[1])
+    return cpu_stat(guest, cgroup, "usage")
 
 
 def stat_command(events, command, target="-G a", output="--json"):

@@ -102,14 +102,7 @@ def test_pause_gives_way_and_is_not_counted(guest):
 
 @on("zen4", slow=True)
 def test_pause_ends_by_itself_even_across_a_restart(guest):
-    supervisor = guest.spawn("exec workload supervise cgperfd")
-
-    def start():
-        supervisor.write("\n")
-        pid = int(supervisor.readline())
-        guest.run(f"until cgperf status; do kill -0 {pid} || exit; sleep 0.1; done >/dev/null")
-        return pid
-
+    start = guest.supervisor()
     pid = start()
     guest.run("workload -c a spin 50; cgperf pause 30")
     guest.run(f"kill -{SIGKILL} {pid}; sleep 1")

@@ -10,15 +10,7 @@ from tests.guest.waiting import Stage, assert_agrees, on_every_kernel, read_wait
 
 @on_every_kernel(exact=True)
 def test_waits_are_kept_and_the_gap_is_counted(guest):
-    supervisor = guest.spawn("exec workload supervise cgperfd")
-    ready = "until cgperf status >/dev/null 2>&1; do sleep 0.1; done"
-
-    def start():
-        supervisor.write("\n")
-        pid = int(supervisor.readline())
-        guest.run(f"timeout 60 sh -c '{ready}'")
-        return pid
-
+    start = guest.supervisor()
     pid = start()
     stage = Stage(guest)
     stage.add("db")

@@ -89,6 +89,19 @@ class TestGuest(Guest):
             self.check_daemons()
         return daemon
 
+    def supervisor(self):
+        """Gives a function that starts cgperfd with the last one's state, and returns its pid."""
+        process = self.spawn("exec workload supervise cgperfd")
+
+        def start():
+            process.write("\n")
+            pid = int(process.readline())
+            ready = f"until cgperf status; do kill -0 {pid} || exit; sleep 0.1; done >/dev/null"
+            self.run(f"timeout 60 sh -c '{ready}'")
+            return pid
+
+        return start
+
     def set_pmu(self, command):
         """Turns a knob of the test PMU until the test ends; tests/pmu/control.c lists them."""
         self.run(f"echo {shlex.quote(command)} >{pmu.CONTROL}")
